@@ -1,0 +1,1 @@
+"""Variational autoencoders. `vae_zoo.core` holds the machinery that every model shares."""

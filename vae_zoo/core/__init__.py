@@ -1,0 +1,1 @@
+"""Options, networks, training, run directories and export. Knows no model."""

@@ -1,0 +1,86 @@
+"""Checkpoints: `.npz` files keyed by variable path.
+
+`tf.train.Checkpoint` silently drops Keras 3 layers held in lists, so each variable is named here.
+"""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import keras
+import numpy as np
+
+from vae_zoo.core import arrays
+from vae_zoo.core.errors import InputError
+
+Variables = Mapping[str, keras.Variable]
+_NUM_KEPT = 2
+
+
+class Position(NamedTuple):
+    """Where a checkpoint stands in its run."""
+
+    step: int
+    score: float
+
+
+def by_path(variables: Iterable[keras.Variable]) -> dict[str, keras.Variable]:
+    named: dict[str, keras.Variable] = {}
+    for variable in variables:
+        if named.setdefault(variable.path, variable) is not variable:
+            raise ValueError(f"Two variables share the path '{variable.path}'.")
+    return named
+
+
+def save(path: Path, variables: Variables, position: Position) -> None:
+    values = {name: variable.numpy() for name, variable in variables.items()}
+    arrays.write_npz(path, values | {k: np.asarray(v) for k, v in position._asdict().items()})
+
+
+def restore(path: Path, variables: Variables) -> Position:
+    """Assigns all of `variables`, or none if the file does not fit them."""
+    values = arrays.read_npz(path, required=Position._fields, optional=variables)
+    for name, variable in variables.items():
+        found = values[name].shape if name in values else "missing"
+        if found != tuple(variable.shape):
+            raise InputError(
+                f"{path} does not fit this model: '{name}' should have shape "
+                f"{tuple(variable.shape)}, but it is {found}."
+            )
+    for name, variable in variables.items():
+        variable.assign(values[name])
+    return _position(values)
+
+
+def _position(values: arrays.Arrays) -> Position:
+    return Position(int(values["step"]), float(values["score"]))
+
+
+class Checkpoints:
+    """A run's best weights, and its latest training states for resuming."""
+
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.best = directory / "best.npz"
+
+    def states(self) -> list[Path]:
+        """Returns the training states, newest first."""
+        return sorted(self.directory.glob("step_*.npz"), reverse=True)
+
+    def save_state(self, variables: Variables, position: Position) -> None:
+        save(self.directory / f"step_{position.step:09d}.npz", variables, position)
+        for old in self.states()[_NUM_KEPT:]:
+            old.unlink()
+
+    def best_position(self) -> Position | None:
+        if not self.best.exists():
+            return None
+        return _position(arrays.read_npz(self.best, required=Position._fields))
+
+    def restore_best(self, variables: Variables) -> Position:
+        if not self.best.exists():
+            raise InputError(
+                f"{self.best} is missing: the run has not reached its first validation. "
+                "Run its training command again."
+            )
+        return restore(self.best, variables)

@@ -1,0 +1,111 @@
+"""Turns `Options` classes into absl flags, and errors into one message and an exit status."""
+
+import dataclasses
+import logging
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from absl import flags
+
+from vae_zoo.core import options
+from vae_zoo.core.errors import DivergenceError, InputError
+
+Given = dict[str, Any]
+
+
+def run(
+    main: Callable[..., int | None],
+    description: str | None,
+    *option_classes: type[options.Options],
+    argv: Sequence[str] | None = None,
+) -> int:
+    """Runs a binary and returns its exit status: 2 for bad input, 1 for any other failure.
+
+    Args:
+        main: Receives one dictionary for each option class, holding only the flags that were
+            given, so that it can lay them over a preset.
+    """
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)
+    argv = sys.argv[1:] if argv is None else argv
+    if {"-h", "--help", "--helpfull"} & set(argv):
+        print(_help(description, option_classes))
+        return 0
+    try:
+        return main(*parse(argv, *option_classes)) or 0
+    except InputError as error:
+        return _fail(str(error), 2)
+    except (DivergenceError, OSError) as error:
+        return _fail(str(error), 1)
+    except KeyboardInterrupt:
+        return _fail("Interrupted. Run the same command to continue.", 130)
+
+
+def parse(argv: Sequence[str], *option_classes: type[options.Options]) -> list[Given]:
+    """Returns the flags given in `argv`, as one dictionary for each class."""
+    values = _define(option_classes)
+    try:
+        _, *positional = values(["", *argv])
+    except (flags.Error, UnicodeDecodeError) as error:
+        raise InputError(f"{error}\nSee --help for the flags.") from error
+    if positional:
+        raise InputError(f"Unexpected argument '{positional[0]}'. Write flags as --name=value.")
+    return [
+        {name: values[name].value for name in cls.names() if values[name].present}
+        for cls in option_classes
+    ]
+
+
+def require(given: Given, *names: str) -> None:
+    for name in names:
+        if not given.get(name):
+            raise InputError(f"--{name} is required. See --help for the flags.")
+
+
+class _IntegerListParser(flags.ListParser):
+    def parse(self, argument: Any) -> list[Any]:
+        return [int(item) for item in super().parse(argument)]
+
+
+def _define(option_classes: Sequence[type[options.Options]]) -> flags.FlagValues:
+    # A registry of our own lets several binaries live in one process.
+    values = flags.FlagValues()
+    definers: dict[type, Callable[..., Any]] = {
+        bool: flags.DEFINE_boolean,
+        int: flags.DEFINE_integer,
+        float: flags.DEFINE_float,
+        str: flags.DEFINE_string,
+    }
+    for cls in option_classes:
+        for field in dataclasses.fields(cls):
+            kind = options.scalar_type(field)
+            if options.is_tuple(field):
+                parser = _IntegerListParser() if kind is int else flags.ListParser()
+                flags.DEFINE(parser, field.name, None, "", flag_values=values)
+            else:
+                definers[kind](field.name, None, "", flag_values=values)
+    return values
+
+
+def _help(description: str | None, option_classes: Sequence[type[options.Options]]) -> str:
+    lines = [description or ""]
+    for cls in option_classes:
+        for field in dataclasses.fields(cls):
+            rule = field.metadata["rule"]
+            default = field.default
+            if field.type is bool:
+                usage = f"--[no]{field.name}"
+            else:
+                usage = f"--{field.name}={'|'.join(rule.choices) or '...'}"
+            if isinstance(default, tuple):
+                default = ",".join(map(str, default))
+            suffix = "" if default in ("", None) else f" Default: {default}."
+            lines += [f"  {usage}", flags.text_wrap(rule.help + suffix, 96, " " * 6)]
+    return "\n".join([*lines, "  --flagfile=...", "      Read flags from a file, one a line."])
+
+
+def _fail(message: str, status: int) -> int:
+    print(message, file=sys.stderr)
+    return status

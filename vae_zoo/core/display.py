@@ -1,0 +1,73 @@
+"""What a run prints: messages, a progress bar and tables."""
+
+import datetime
+import time
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+
+
+def make_console(verbose: bool = True) -> Console:
+    """Returns a console that prints users' text as it is, never as markup."""
+    return Console(quiet=not verbose, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def print_table(console: Console, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD)
+    for index, name in enumerate(header):
+        table.add_column(name, justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console.print(table, soft_wrap=False)
+
+
+class TrainingProgress:
+    """A live bar with an ETA on a terminal; in a log, one line with an ETA for each validation."""
+
+    def __init__(self, console: Console, start: int, total: int) -> None:
+        self._console = console
+        self._step, self._total = start, total
+        self._first: tuple[int, float] | None = None
+        self._loss = self._validation = ""
+        self._bar = progress.Progress(
+            progress.BarColumn(bar_width=16),
+            progress.TextColumn("{task.description}", markup=False),
+            console=console,
+            refresh_per_second=2,
+            disable=not console.is_terminal,
+        )
+        self._task = self._bar.add_task("compiling", total=total, completed=start)
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._console.is_terminal:
+            self._bar.stop()
+
+    def say(self, message: str) -> None:
+        self._console.print(message)
+
+    def advance(self, loss: float) -> None:
+        self._step += 1
+        # The clock starts after the first step, which mostly compiles.
+        self._first = self._first or (self._step, time.monotonic())
+        self._loss = f"loss {loss:.5g}"
+        self._bar.update(self._task, completed=self._step, description=self._status())
+
+    def validated(self, name: str, value: float) -> None:
+        self._validation = f"validation {name} {value:.4g}"
+        self._bar.update(self._task, description=self._status())
+        if not self._console.is_terminal:
+            self.say(f"step {self._status()}")
+
+    def _status(self) -> str:
+        eta = "-:--:--"
+        if self._first and self._step > self._first[0]:
+            pace = (time.monotonic() - self._first[1]) / (self._step - self._first[0])
+            eta = str(datetime.timedelta(seconds=round(pace * (self._total - self._step))))
+        return f"{self._step}/{self._total}  ETA {eta}  {self._loss}  {self._validation}"

@@ -1,0 +1,21 @@
+"""The failures that a user can act on. Binaries print them without a traceback."""
+
+import contextlib
+from collections.abc import Iterator
+
+
+class InputError(ValueError):
+    """A bad option, file or array. The message says what was expected and what was found."""
+
+
+class DivergenceError(RuntimeError):
+    """A computation stopped giving finite numbers."""
+
+
+@contextlib.contextmanager
+def located(where: object) -> Iterator[None]:
+    """Puts `where`, usually a file's name, in front of an `InputError`'s message."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error

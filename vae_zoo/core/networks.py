@@ -1,0 +1,144 @@
+"""Dense and convolutional building blocks, all on inputs `[row, ...]`.
+
+Each takes `valid`, bool `[row]`, to keep padding rows out of batch normalisation's statistics.
+Layers are named explicitly, since checkpoints are keyed by those names.
+"""
+
+import math
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+
+def glorot(rng: np.random.Generator, gain: float = 1.0) -> keras.Initializer:
+    """Glorot's uniform initialiser times `gain`, seeded without touching any global state."""
+    seed = int(rng.integers(2**31))
+    return keras.initializers.VarianceScaling(gain**2, "fan_avg", "uniform", seed=seed)
+
+
+def linear(
+    units: int, name: str, rng: np.random.Generator, *, gain: float = 1.0, bias: float = 0.0
+) -> keras.layers.Dense:
+    return keras.layers.Dense(
+        units,
+        kernel_initializer=glorot(rng, gain),
+        bias_initializer=keras.initializers.Constant(bias),
+        name=name,
+    )
+
+
+def flatten(inputs: tf.Tensor) -> tf.Tensor:
+    return tf.reshape(inputs, [-1, math.prod(inputs.shape[1:])])
+
+
+class DenseStack(keras.Layer):
+    """Flattens each row and passes it through hidden layers."""
+
+    def __init__(
+        self, units: Sequence[int], activation: str, rng: np.random.Generator, name: str
+    ) -> None:
+        super().__init__(name=name)
+        self.hidden = [linear(size, f"hidden_{index}", rng) for index, size in enumerate(units)]
+        self.activation = keras.activations.get(
+            "linear" if activation == "identity" else activation
+        )
+
+    def call(
+        self, inputs: tf.Tensor, valid: tf.Tensor | None = None, training: bool = False
+    ) -> tf.Tensor:
+        features = flatten(inputs)
+        for layer in self.hidden:
+            features = self.activation(layer(features))
+        return features
+
+
+class _ConvBlock(keras.Layer):
+    """A convolution, batch normalisation and ReLU."""
+
+    def __init__(self, convolution: keras.Layer, name: str) -> None:
+        super().__init__(name=name)
+        self.convolution = convolution
+        self.norm = keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5, name="norm")
+
+    def call(self, inputs: tf.Tensor, valid: tf.Tensor | None, training: bool) -> tf.Tensor:
+        features = self.convolution(inputs)
+        mask = None if valid is None else valid[:, None, None]
+        return tf.nn.relu(self.norm(features, training=training, mask=mask))
+
+
+class ConvEncoder(keras.Layer):
+    """Maps images of any size to flat features by four stride-2 blocks that double in width."""
+
+    def __init__(self, filters: int, kernel_size: int, rng: np.random.Generator, name: str) -> None:
+        super().__init__(name=name)
+        self.blocks = [
+            _ConvBlock(
+                keras.layers.Conv2D(
+                    filters * 2**index,
+                    kernel_size,
+                    strides=2,
+                    padding="same",
+                    kernel_initializer=glorot(rng),
+                    name="conv",
+                ),
+                name=f"block_{index}",
+            )
+            for index in range(4)
+        ]
+
+    def call(
+        self, inputs: tf.Tensor, valid: tf.Tensor | None = None, training: bool = False
+    ) -> tf.Tensor:
+        for block in self.blocks:
+            inputs = block(inputs, valid, training=training)
+        return flatten(inputs)
+
+
+class ConvDecoder(keras.Layer):
+    """Maps vectors to images: a linear layer, three stride-2 blocks, then a stride-1 layer."""
+
+    _SEED_CHANNELS = 8
+
+    def __init__(
+        self,
+        image_shape: Sequence[int],
+        filters: int,
+        kernel_size: int,
+        rng: np.random.Generator,
+        name: str,
+    ) -> None:
+        super().__init__(name=name)
+        height, width, channels = image_shape
+        self._size = (height, width)
+        # An unpadded first kernel takes n to 2n + 1, so that sides such as 28 = 4 * 7 come out
+        # exactly. Other sides are rounded up to a multiple of 8 and cropped.
+        odd = all(side % 8 == 4 and side > 4 for side in self._size)
+        sides = [side // 8 if odd else math.ceil(side / 8) for side in self._size]
+        self._seed_shape = (*sides, self._SEED_CHANNELS)
+
+        def transposed(size: int, strides: int, unpadded: bool = False) -> keras.Layer:
+            return keras.layers.Conv2DTranspose(
+                size,
+                3 if unpadded else kernel_size,
+                strides=strides,
+                padding="valid" if unpadded else "same",
+                kernel_initializer=glorot(rng),
+                name="conv",
+            )
+
+        self.project = linear(math.prod(self._seed_shape), "project", rng)
+        self.blocks = [
+            _ConvBlock(transposed(filters * factor, 2, odd and index == 0), f"block_{index}")
+            for index, factor in enumerate((4, 2, 1))
+        ]
+        self.last = transposed(channels, 1)
+
+    def call(
+        self, inputs: tf.Tensor, valid: tf.Tensor | None = None, training: bool = False
+    ) -> tf.Tensor:
+        features = tf.reshape(self.project(inputs), [-1, *self._seed_shape])
+        for block in self.blocks:
+            features = block(features, valid, training=training)
+        return self.last(features)[:, : self._size[0], : self._size[1]]
