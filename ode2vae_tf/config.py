@@ -1,0 +1,161 @@
+"""Every option of a run. Each field is also a flag of `ode2vae_tf.train`."""
+
+import dataclasses
+
+from vae_zoo.core.errors import InputError
+from vae_zoo.core.options import MAX_SEED, Options, option
+from vae_zoo.core.training_options import TrainingOptions
+
+ACTIVATIONS = ("tanh", "relu", "silu", "softplus", "identity")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DataOptions(Options):
+    """Where the sequences come from."""
+
+    dataset: str = option("", "A named dataset, which also selects its preset.")
+    data: str = option("", "An .npz file with 'observations' and, optionally, 'times'.")
+    data_dir: str = option("data", "The folder that holds a named dataset's files.")
+    data_seed: int = option(0, "Seeds simulation and splitting.", minimum=0, maximum=MAX_SEED)
+    num_sequences: int | None = option(
+        None, "Training sequences to simulate, if not the dataset's own number.", minimum=1
+    )
+    sequence_length: int = option(10, "Frames in a simulated sequence.", minimum=2)
+    resolution: int = option(32, "Side of a simulated frame, in pixels.", minimum=4)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.dataset and self.data:
+            raise InputError("--dataset and --data both name the data. Give one of them.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ModelOptions(Options):
+    """What a set of weights means. `--init_from` carries these over."""
+
+    model: str = option(
+        "ode2vae",
+        "beta frees beta_position and beta_velocity; content adds a static code.",
+        choices=("ode2vae", "beta", "content"),
+    )
+    latent_dim: int = option(6, "Size of the position, and of the velocity.", minimum=1)
+    content_dim: int = option(2, "Size of the static code of --model=content.", minimum=1)
+    content_drives_field: bool = option(False, "Give the static code to the field too.")
+    context_length: int = option(3, "Frames that the encoder sees.", minimum=1)
+
+    network: str = option("dense", "Kind of encoder and decoder.", choices=("dense", "conv"))
+    encoder: str = option(
+        "joint",
+        "joint: one network on the context. separate: one for the position, on the first frame, "
+        "and one for the velocity, on the context.",
+        choices=("joint", "separate"),
+    )
+    encoder_units: tuple[int, ...] = option((128, 128), "Dense encoder's layers.", minimum=1)
+    decoder_units: tuple[int, ...] = option((128, 256), "Dense decoder's layers.", minimum=1)
+    activation: str = option("silu", "Of the dense encoder and decoder.", choices=ACTIVATIONS)
+    encoder_filters: int = option(16, "Filters in the conv encoder's first layer.", minimum=1)
+    decoder_filters: int = option(32, "Filters in the conv decoder's last block.", minimum=1)
+    encoder_kernel: int = option(5, "Kernel side in the conv encoder.", minimum=1)
+    decoder_kernel: int = option(5, "Kernel side in the conv decoder.", minimum=1)
+
+    field: str = option(
+        "bayesian",
+        "Weights of the acceleration field. bayesian: a variance for each. tied: one variance "
+        "for all. deterministic: none.",
+        choices=("bayesian", "tied", "deterministic"),
+    )
+    field_units: tuple[int, ...] = option((64, 64), "The field's hidden layers.", minimum=1)
+    field_activation: str = option("tanh", "Of the field.", choices=ACTIVATIONS)
+    time_per_frame: float = option(0.5, "Model time in the data's median gap.", above=0)
+
+    likelihood: str = option(
+        "auto",
+        "auto is bernoulli for images that are uint8 or within [0, 1], and otherwise gaussian.",
+        choices=("auto", "bernoulli", "gaussian"),
+    )
+    scaling: str = option(
+        "feature",
+        "A Gaussian model's values are centred and divided by each feature's spread, by one "
+        "shared spread, or left as they are.",
+        choices=("feature", "shared", "none"),
+    )
+    noise: str = option(
+        "bounded",
+        "Gaussian observation noise: fixed at noise_scale, learned above it, learned freely, or "
+        "decoded for each frame with a log-variance in (0, 1).",
+        choices=("fixed", "bounded", "learned", "decoded"),
+    )
+    noise_scale: float = option(0.1, "Standard deviation of the noise, after scaling.", above=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.noise == "decoded" and self.network != "dense":
+            raise InputError("--noise=decoded needs --network=dense.")
+
+    @property
+    def content_size(self) -> int:
+        return self.content_dim if self.model == "content" else 0
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SolverOptions(Options):
+    solver: str = option(
+        "dopri5",
+        "dopri5: TFP's adaptive Dormand-Prince, with adjoint gradients. rk4: fixed steps.",
+        choices=("dopri5", "rk4"),
+    )
+    tolerance: float = option(1e-3, "dopri5's error tolerance in training.", minimum=1e-7)
+    max_solver_steps: int = option(
+        100, "dopri5's budget between two frames in training.", minimum=1, maximum=10**6
+    )
+    steps_per_frame: int = option(1, "rk4's steps in the data's median gap.", minimum=1)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ObjectiveOptions(Options):
+    beta_position: float = option(1.0, "Weight of the initial position's KL.", minimum=0)
+    beta_velocity: float = option(1.0, "Weight of the initial velocity's KL.", minimum=0)
+    trajectory_kl: float = option(
+        0.02, "Weight of the KL at later frames; the thesis uses 1.", minimum=0
+    )
+    gamma: float = option(0.0, "Weight of agreement with the encoder at later frames.", minimum=0)
+    weight_kl: float | None = option(
+        None, "Weight of the field's KL; latent_dim / number of weights if not given.", minimum=0
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, DataOptions):
+    """A whole run. `ode2vae_tf.preset` returns the tuned one for a named dataset."""
+
+    init_from: str = option("", "Start from this run's best weights, with its model options.")
+    initialization: str = option(
+        "quiet",
+        "quiet starts with narrow posteriors, a weak field and the data's mean as output. "
+        "glorot is plain Glorot throughout.",
+        choices=("quiet", "glorot"),
+    )
+    initial_weight_variance: float = option(1e-5, "Of the field's posterior.", above=0)
+    curriculum: bool = option(True, "Train on short sequences first.")
+    curriculum_share: float = option(
+        0.2, "Share of the run over which sequences grow.", minimum=0, maximum=1
+    )
+    window_length: int | None = option(
+        None, "Train on random windows of this many frames, not on whole sequences.", minimum=2
+    )
+    compile: str = option(
+        "auto",
+        "What XLA compiles: the whole step, or the solver alone. auto takes the solver alone "
+        "for convolutions on a CPU, where XLA slows them down.",
+        choices=("auto", "step", "solver"),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.model != "beta" and (self.beta_position, self.beta_velocity) != (1, 1):
+            raise InputError("--beta_position and --beta_velocity need --model=beta.")
+        if self.window_length is not None and self.window_length <= self.context_length:
+            raise InputError(
+                f"--window_length must exceed --context_length ({self.context_length}), "
+                f"but it is {self.window_length}."
+            )

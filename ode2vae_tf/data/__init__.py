@@ -1,0 +1,1 @@
+"""Sequences: simulating, reading, describing and batching them. NumPy only."""

@@ -1,0 +1,48 @@
+"""Finds the data that a configuration names."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from ode2vae_tf.config import DataOptions
+from ode2vae_tf.data import mocap, readers, sequences, simulated
+from ode2vae_tf.data.sequences import Sequences, Splits
+from vae_zoo.core import arrays
+from vae_zoo.core.errors import InputError, located
+from vae_zoo.core.options import require_choice
+
+LOADERS: dict[str, Callable[[DataOptions], Splits]] = {
+    **dict.fromkeys(simulated.SIMULATORS, simulated.load),
+    "mocap_many": mocap.load_many,
+}
+
+
+def load_dataset(options: DataOptions) -> Splits:
+    """Returns the three parts of `options.dataset` or of the file `options.data`."""
+    if options.data:
+        data = readers.read_sequences(Path(options.data))
+        with located(options.data):
+            return sequences.split(data, options.data_seed)
+    if not options.dataset:
+        raise InputError("This configuration names no data. Give --data or --dataset.")
+    require_choice("dataset", options.dataset, LOADERS)
+    return LOADERS[options.dataset](options)
+
+
+def is_generated(options: DataOptions) -> bool:
+    return options.dataset in simulated.SIMULATORS
+
+
+def write_part(options: DataOptions, part: str, path: Path) -> Sequences:
+    """Saves the "train", "validation" or "test" part, with its true states if it has them."""
+    if path.suffix.lower() != ".npz":
+        raise InputError(f"{path}: the output's name must end in .npz.")
+    states: dict[str, np.ndarray] = {}
+    if is_generated(options):
+        data, motion = simulated.simulate(options, part)
+        states = motion._asdict()
+    else:
+        data = getattr(load_dataset(options), part)
+    arrays.write_npz(path, {"observations": data.observations, "times": data.times, **states})
+    return data

@@ -1,0 +1,124 @@
+"""What a model must know of its training data, measured once and stored with the run."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ode2vae_tf.config import ModelOptions
+from ode2vae_tf.data.sequences import Sequences
+from vae_zoo.core.errors import InputError
+
+_GAP_TOLERANCE = 1e-3
+_CHUNK_ELEMENTS = 2**22
+
+
+@dataclasses.dataclass(frozen=True)
+class DataSpec:
+    """Attributes:
+    event_shape: The shape of one frame.
+    frame_gap: The median gap between frames, in the data's unit of time.
+    likelihood: "bernoulli" or "gaussian".
+    peak: The range of the values, for PSNR.
+    irregular: Whether gaps differ. The encoder then sees those of its context.
+    has_missing: Whether values are missing. The encoder then sees which.
+    """
+
+    event_shape: tuple[int, ...]
+    frame_gap: float
+    likelihood: str
+    peak: float = 1.0
+    irregular: bool = False
+    has_missing: bool = False
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
+        return cls(**{**values, "event_shape": tuple(values["event_shape"])})
+
+    @property
+    def is_image(self) -> bool:
+        return is_image(self.event_shape)
+
+
+class Statistics(NamedTuple):
+    """Arrays of the event's shape. The networks work on (x - offset) / scale."""
+
+    offset: np.ndarray
+    scale: np.ndarray
+    mean: np.ndarray
+
+
+def is_image(event_shape: tuple[int, ...]) -> bool:
+    return len(event_shape) == 3
+
+
+def describe(train: Sequences, options: ModelOptions) -> DataSpec:
+    values = train.observations
+    if options.network == "conv" and not is_image(train.event_shape):
+        raise InputError(
+            "--network=conv needs frames of shape [height, width, channels], "
+            f"but they are {list(train.event_shape)}. Use --network=dense."
+        )
+    low, high = _range(values)
+    top = 255.0 if values.dtype == np.uint8 else 1.0
+    likelihood = options.likelihood
+    if likelihood == "auto":
+        pixels = is_image(train.event_shape) and low >= 0 and high <= top
+        likelihood = "bernoulli" if pixels and options.noise != "decoded" else "gaussian"
+    gaps = np.diff(train.times)
+    frame_gap = float(np.median(gaps))
+    return DataSpec(
+        event_shape=train.event_shape,
+        frame_gap=frame_gap,
+        likelihood=likelihood,
+        peak=top if likelihood == "bernoulli" else (high - low or 1.0),
+        irregular=bool(np.abs(gaps / frame_gap - 1).max() > _GAP_TOLERANCE),
+        has_missing=bool(np.isnan(values.min())),
+    )
+
+
+def measure(train: Sequences, spec: DataSpec, scaling: str) -> Statistics:
+    chunks = np.array_split(train.observations, 1 + train.observations.size // _CHUNK_ELEMENTS)
+    count = np.maximum(1, sum((~np.isnan(chunk)).sum((0, 1)) for chunk in chunks))
+    mean = sum(np.nansum(chunk, (0, 1), np.float64) for chunk in chunks) / count
+    zeros, ones = np.zeros(spec.event_shape), np.ones(spec.event_shape)
+    if spec.likelihood == "bernoulli":
+        return Statistics(zeros, spec.peak * ones, mean)
+    if scaling == "none":
+        return Statistics(zeros, ones, mean)
+    variance = sum(np.nansum((chunk - mean) ** 2, (0, 1)) for chunk in chunks) / count
+    # A pixel that is nearly always dark has no spread of its own worth dividing by.
+    if scaling == "shared" or spec.is_image:
+        variance = variance.mean() * ones
+    return Statistics(mean, np.sqrt(np.where(variance > 0, variance, 1.0)), mean)
+
+
+def require_usable(data: Sequences, context_length: int, name: str) -> None:
+    if data.length <= context_length:
+        raise InputError(
+            f"{name}: sequences must be longer than the context of {context_length} frames, but "
+            f"they have {data.length}. Use longer sequences or a lower --context_length."
+        )
+    for part, frames in (("in", slice(context_length)), ("after", slice(context_length, None))):
+        if np.isnan(_range(data.observations[:, frames])[0]):
+            raise InputError(f"{name}: every value {part} the context frames is missing.")
+
+
+def require_fit(observations: np.ndarray, spec: DataSpec, name: str) -> None:
+    """Checks `[sequence, time, *event]` against what the model was built for."""
+    if observations.shape[2:] != spec.event_shape:
+        raise InputError(
+            f"{name}: the model takes frames of shape {list(spec.event_shape)}, "
+            f"but these are {list(observations.shape[2:])}."
+        )
+    low, high = _range(observations)
+    if spec.likelihood == "bernoulli" and (low < 0 or high > spec.peak):
+        raise InputError(
+            f"{name}: a Bernoulli likelihood needs values within [0, {spec.peak:g}], but these "
+            f"span [{low:g}, {high:g}]. Rescale them, or train with --likelihood=gaussian."
+        )
+
+
+def _range(values: np.ndarray) -> tuple[float, float]:
+    return float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))

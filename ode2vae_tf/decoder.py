@@ -1,0 +1,71 @@
+"""The decoder: from a position and a content code to a distribution over one frame."""
+
+import math
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tensorflow_probability import distributions as tfd
+
+from ode2vae_tf.config import Config
+from ode2vae_tf.data.spec import DataSpec
+from vae_zoo.core import likelihoods, networks
+
+_DARKEST_START = 1e-3
+
+
+class Decoder(keras.Layer):
+    """`call` gives a tuple of parameters for each row, which `distribution` interprets."""
+
+    def __init__(self, config: Config, spec: DataSpec, rng: np.random.Generator) -> None:
+        super().__init__(name="decoder")
+        self._event_shape = spec.event_shape
+        self._bernoulli = spec.likelihood == "bernoulli"
+        self.location = self.log_variance = self.likelihood = None
+        if config.network == "conv":
+            self.trunk = networks.ConvDecoder(
+                spec.event_shape, config.decoder_filters, config.decoder_kernel, rng, "trunk"
+            )
+        else:
+            self.trunk = networks.DenseStack(config.decoder_units, config.activation, rng, "trunk")
+            self.location = networks.linear(math.prod(spec.event_shape), "location", rng)
+        if self._bernoulli:
+            self.likelihood = likelihoods.BernoulliLikelihood(name="likelihood")
+        elif config.noise == "decoded":
+            self.log_variance = networks.linear(1, "log_variance", rng)
+        else:
+            self.likelihood = likelihoods.GaussianLikelihood(
+                spec.event_shape, config.noise, config.noise_scale, "likelihood"
+            )
+        # Keras cannot tell that the likelihood, which is never called, is whole.
+        self.built = True
+
+    def call(
+        self, latents: tf.Tensor, valid: tf.Tensor | None = None, training: bool = False
+    ) -> tuple[tf.Tensor, ...]:
+        features = self.trunk(latents, valid, training=training)
+        if self.location is None:
+            return (features,)
+        location = tf.reshape(self.location(features), [-1, *self._event_shape])
+        if self.log_variance is None:
+            return (location,)
+        log_variance = tf.sigmoid(self.log_variance(features))
+        return location, tf.reshape(log_variance, [-1, *[1] * len(self._event_shape)])
+
+    def distribution(self, parameters: tuple[tf.Tensor, ...]) -> tfd.Distribution:
+        """Returns p(frame | latents), elementwise, over scaled values."""
+        if self.likelihood is None:
+            location, log_variance = parameters
+            return tfd.Normal(location, tf.exp(0.5 * log_variance))
+        return self.likelihood.distribution(*parameters)
+
+    def start_at(self, mean: np.ndarray) -> None:
+        """Sets the output's bias to the scaled data's mean, so that training starts from there."""
+        start = np.full(self._event_shape, mean.mean()) if self._bernoulli else mean
+        if self._bernoulli:
+            start = np.clip(start, _DARKEST_START, 1 - _DARKEST_START)
+            start = np.log(start / (1 - start))
+        if self.location is None:
+            self.trunk.last.bias.assign(start.mean((0, 1)))
+        else:
+            self.location.bias.assign(start.ravel())

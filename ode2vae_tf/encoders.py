@@ -1,0 +1,74 @@
+"""Encoders from a few frames to the mean and log-variance of a diagonal Gaussian."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from ode2vae_tf.config import Config
+from vae_zoo.core import networks
+
+_QUIET_LOG_VARIANCE = -6.0
+
+
+class GaussianEncoder(keras.Layer):
+    """Sees the first `num_frames` of its frames, and the gaps between those."""
+
+    def __init__(
+        self, size: int, num_frames: int, config: Config, rng: np.random.Generator, name: str
+    ) -> None:
+        super().__init__(name=name)
+        self._num_frames = num_frames
+        self._convolutional = config.network == "conv"
+        self.trunk = (
+            networks.ConvEncoder(config.encoder_filters, config.encoder_kernel, rng, "trunk")
+            if self._convolutional
+            else networks.DenseStack(config.encoder_units, config.activation, rng, "trunk")
+        )
+        start = {"gain": 0.1, "bias": _QUIET_LOG_VARIANCE}
+        self.mean = networks.linear(size, "mean", rng)
+        self.log_variance = networks.linear(
+            size, "log_variance", rng, **(start if config.initialization == "quiet" else {})
+        )
+
+    def call(
+        self,
+        frames: tf.Tensor,
+        gaps: tf.Tensor | None,
+        valid: tf.Tensor | None = None,
+        training: bool = False,
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Takes `frames` `[row, context, *event]` and `gaps` `[row, context - 1]`."""
+        frames = frames[:, : self._num_frames]
+        side = [] if gaps is None or self._num_frames == 1 else [gaps]
+        if self._convolutional:
+            as_channels = tf.concat(tf.unstack(frames, axis=1), -1)
+            features = tf.concat([self.trunk(as_channels, valid, training=training), *side], -1)
+        else:
+            features = self.trunk(tf.concat([networks.flatten(frames), *side], -1))
+        return self.mean(features), self.log_variance(features)
+
+
+class StateEncoder(keras.Layer):
+    """Gives the parameters of q(position, velocity), each `[row, 2 latent]`, position first."""
+
+    def __init__(self, config: Config, rng: np.random.Generator) -> None:
+        super().__init__(name="encoder")
+        size, context = config.latent_dim, config.context_length
+        if config.encoder == "joint":
+            self.parts = [GaussianEncoder(2 * size, context, config, rng, "state")]
+        else:
+            self.parts = [
+                GaussianEncoder(size, 1, config, rng, "position"),
+                GaussianEncoder(size, context, config, rng, "velocity"),
+            ]
+
+    def call(
+        self,
+        frames: tf.Tensor,
+        gaps: tf.Tensor | None,
+        valid: tf.Tensor | None = None,
+        training: bool = False,
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        outputs = [part(frames, gaps, valid, training=training) for part in self.parts]
+        means, log_variances = zip(*outputs, strict=True)
+        return tf.concat(means, -1), tf.concat(log_variances, -1)

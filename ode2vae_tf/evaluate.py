@@ -1,0 +1,39 @@
+"""Scores a run's best weights, prints the table, and updates metrics.json and the figures.
+
+python -m ode2vae_tf.evaluate --run_dir=runs/projectile
+"""
+
+import dataclasses
+import sys
+
+from ode2vae_tf import runs
+from vae_zoo.core import cli
+from vae_zoo.core.options import MAX_SEED, Options, option
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Flags(Options):
+    run_dir: str = option("", "The run to score.")
+    data: str = option("", "Score every sequence of this .npz file, not the run's test part.")
+    data_dir: str = option("", "Where the run's dataset is now, if it has moved.")
+    num_samples: int = option(10, "Draws of the weights and the initial state.", minimum=1)
+    seed: int | None = option(
+        None, "Seeds the draws; the run's seed if not given.", minimum=0, maximum=MAX_SEED
+    )
+
+
+def _evaluate(given: cli.Given) -> None:
+    cli.require(given, "run_dir")
+    flags = Flags(**given)
+    runs.read(runs.at(flags.run_dir))  # Fails before TensorFlow loads.
+    from ode2vae_tf import experiment
+
+    experiment.evaluate_run(**flags.to_dict())
+
+
+def main(argv: list[str] | None = None) -> int:
+    return cli.run(_evaluate, __doc__, Flags, argv=argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

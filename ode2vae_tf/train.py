@@ -1,0 +1,35 @@
+"""Trains ODE2VAE, then evaluates and exports its best weights. Run it again to resume.
+
+  python -m ode2vae_tf.train --dataset=projectile
+
+Flags override the dataset's preset, which overrides the defaults below.
+"""
+
+import dataclasses
+import sys
+
+from ode2vae_tf import configure
+from ode2vae_tf.config import Config
+from vae_zoo.core import cli
+from vae_zoo.core.options import Options, option
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Flags(Options):
+    run_dir: str = option("", "Where the run is kept; runs/NAME if not given.")
+
+
+def _train(flags: cli.Given, given: cli.Given) -> None:
+    run_dir = Flags(**flags).run_dir
+    config = configure.from_flags(given, run_dir)
+    from ode2vae_tf import experiment
+
+    experiment.fit(None, config, run_dir or configure.default_run_dir(config))
+
+
+def main(argv: list[str] | None = None) -> int:
+    return cli.run(_train, __doc__, Flags, Config, argv=argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
