@@ -7,9 +7,13 @@ from ode2vae_tf.config import Config
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.presets import PUBLISHED
 
+Scores = dict[str, dict[str, float]]
 
-def trivial(data: Sequences, mean: np.ndarray, context_length: int) -> dict[str, dict[str, float]]:
-    """Scores three trivial forecasts. `mean` is the training data's, or NaN if that is unknown."""
+
+def forecasting(
+    data: Sequences, mean: np.ndarray, train: Sequences | None, context_length: int
+) -> Scores:
+    """Scores trivial forecasts. `mean` is the training data's, or NaN if that is unknown."""
     truth = data.observations.astype(np.float32, copy=False)
     # Each value holds its latest observation in the context; the context itself is given.
     held = np.empty_like(truth)
@@ -18,7 +22,30 @@ def trivial(data: Sequences, mean: np.ndarray, context_length: int) -> dict[str,
         if index < context_length:
             latest = np.where(np.isnan(truth[:, index]), latest, truth[:, index])
         held[:, index] = latest
-    forecasts = {"training_mean": mean, "last_context_frame": held, "zero": np.zeros_like(mean)}
+    forecasts = {"training_mean": mean}
+    if train is not None and train.length == data.length:
+        forecasts["mean_at_each_frame"] = train.observations.mean(0, np.float64)
+    forecasts |= {"last_context_frame": held, "zero": np.zeros_like(mean)}
+    return _score(truth, forecasts, context_length)
+
+
+def imputation(whole: Sequences, frame: int, mean: np.ndarray) -> Scores:
+    neighbours = whole.observations[:, [frame - 1, frame + 1]].mean(1, keepdims=True)
+    forecasts = {"training_mean": mean, "mean_of_neighbours": neighbours}
+    return _score(whole.observations[:, [frame]], forecasts, 0)
+
+
+def published(config: Config) -> Scores:
+    """Returns the figures published for this run's task, if it is the published task."""
+    usual = Config()
+    protocol = ("context_length", "sequence_length", "resolution")
+    if any(getattr(config, name) != getattr(usual, name) for name in protocol):
+        return {}
+    return PUBLISHED.get(config.dataset, {})
+
+
+def _score(truth: np.ndarray, forecasts: dict[str, np.ndarray], context_length: int) -> Scores:
+    """Leaves out a forecast that has unknown values."""
     counts = metrics.count_observed(truth)
     later = slice(context_length, None)
     scores = {}
@@ -30,12 +57,3 @@ def trivial(data: Sequences, mean: np.ndarray, context_length: int) -> dict[str,
                 "mse_forecast": metrics.pooled(error[:, later], counts[:, later]),
             }
     return scores
-
-
-def published(config: Config) -> dict[str, dict[str, float]]:
-    """Returns the figures published for this run's task, if it is the published task."""
-    usual = Config()
-    protocol = ("context_length", "sequence_length", "resolution")
-    if any(getattr(config, name) != getattr(usual, name) for name in protocol):
-        return {}
-    return PUBLISHED.get(config.dataset, {})

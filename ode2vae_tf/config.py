@@ -7,6 +7,7 @@ from vae_zoo.core.options import MAX_SEED, Options, option
 from vae_zoo.core.training_options import TrainingOptions
 
 ACTIVATIONS = ("tanh", "relu", "silu", "softplus", "identity")
+ORIGINAL_FAULTS = ("density", "window", "likelihood", "weight_count")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,7 @@ class DataOptions(Options):
     )
     sequence_length: int = option(10, "Frames in a simulated sequence.", minimum=2)
     resolution: int = option(32, "Side of a simulated frame, in pixels.", minimum=4)
+    subject_id: int = option(0, "Which walk of mocap_single.", minimum=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -113,6 +115,14 @@ class SolverOptions(Options):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ObjectiveOptions(Options):
+    objective: str = option(
+        "corrected",
+        "original is the loss of cagatayyildiz/ODE2VAE. It has trajectory_kl=1 and no warm-up.",
+        choices=("corrected", "original"),
+    )
+    faults: tuple[str, ...] = option(
+        ORIGINAL_FAULTS, "Which faults --objective=original keeps.", choices=ORIGINAL_FAULTS
+    )
     beta_position: float = option(1.0, "Weight of the initial position's KL.", minimum=0)
     beta_velocity: float = option(1.0, "Weight of the initial velocity's KL.", minimum=0)
     trajectory_kl: float = option(
@@ -129,6 +139,15 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
     """A whole run. `ode2vae_tf.preset` returns the tuned one for a named dataset."""
 
     init_from: str = option("", "Start from this run's best weights, with its model options.")
+    num_epochs: int | None = option(
+        None, "Sets num_steps to this many passes over the training sequences.", minimum=0
+    )
+    selection: str = option(
+        "mse",
+        "The best weights have the mean path's lowest validation error, have its highest "
+        "validation likelihood, or are the last.",
+        choices=("mse", "likelihood", "last"),
+    )
     initialization: str = option(
         "quiet",
         "quiet starts with narrow posteriors, a weak field and the data's mean as output. "
@@ -137,11 +156,22 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
     )
     initial_weight_variance: float = option(1e-5, "Of the field's posterior.", above=0)
     curriculum: bool = option(True, "Train on short sequences first.")
+    curriculum_kind: str = option(
+        "ramp",
+        "ramp grows sequences over curriculum_share of the run. original starts at a fifth of "
+        "their length and adds a frame every second epoch.",
+        choices=("ramp", "original"),
+    )
     curriculum_share: float = option(
         0.2, "Share of the run over which sequences grow.", minimum=0, maximum=1
     )
     window_length: int | None = option(
         None, "Train on random windows of this many frames, not on whole sequences.", minimum=2
+    )
+    augment: tuple[str, ...] = option(
+        (),
+        "Symmetries of the data, each applied to a random half of every batch.",
+        choices=("flip_x", "flip_y", "transpose", "reverse"),
     )
     compile: str = option(
         "auto",
@@ -154,6 +184,8 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
         super().__post_init__()
         if self.model != "beta" and (self.beta_position, self.beta_velocity) != (1, 1):
             raise InputError("--beta_position and --beta_velocity need --model=beta.")
+        if self.objective == "original" and self.model != "ode2vae":
+            raise InputError(f"--objective=original has no terms for --model={self.model}.")
         if self.window_length is not None and self.window_length <= self.context_length:
             raise InputError(
                 f"--window_length must exceed --context_length ({self.context_length}), "

@@ -14,7 +14,7 @@ from ode2vae_tf.solvers import Solver
 
 
 class Path(NamedTuple):
-    """Latent states, `[sample, batch, time, latent]`, and log q of each, `[sample, batch, time]`."""
+    """States `[sample, batch, time, latent]`, and log q of each, `[sample, batch, time]`."""
 
     position: tf.Tensor
     velocity: tf.Tensor

@@ -15,6 +15,7 @@ from vae_zoo.core.options import MAX_SEED, Options, option
 class Flags(Options):
     run_dir: str = option("", "The run to score.")
     data: str = option("", "Score every sequence of this .npz file, not the run's test part.")
+    dataset: str = option("", "Score this dataset's test part, not the run's own.")
     data_dir: str = option("", "Where the run's dataset is now, if it has moved.")
     num_samples: int = option(10, "Draws of the weights and the initial state.", minimum=1)
     seed: int | None = option(
@@ -26,9 +27,9 @@ def _evaluate(given: cli.Given) -> None:
     cli.require(given, "run_dir")
     flags = Flags(**given)
     runs.read(runs.at(flags.run_dir))  # Fails before TensorFlow loads.
-    from ode2vae_tf import experiment
+    from ode2vae_tf import evaluation
 
-    experiment.evaluate_run(**flags.to_dict())
+    evaluation.evaluate_run(**flags.to_dict())
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -62,13 +62,12 @@ class BayesianDense(keras.Layer):
     ) -> None:
         super().__init__(name=name)
         self.kernel_log_variance = self.bias_log_variance = log_variance
-        with keras.name_scope(name):
-            self.kernel = self.add_weight(shape, initializer, name="kernel")
-            self.bias = self.add_weight(shape[1:], "zeros", name="bias")
-            if isinstance(log_variance, float):
-                start = keras.initializers.Constant(log_variance)
-                self.kernel_log_variance = self.add_weight(shape, start, name="kernel_log_variance")
-                self.bias_log_variance = self.add_weight(shape[1:], start, name="bias_log_variance")
+        self.kernel = self.add_weight(shape, initializer, name="kernel")
+        self.bias = self.add_weight(shape[1:], "zeros", name="bias")
+        if isinstance(log_variance, float):
+            start = keras.initializers.Constant(log_variance)
+            self.kernel_log_variance = self.add_weight(shape, start, name="kernel_log_variance")
+            self.bias_log_variance = self.add_weight(shape[1:], start, name="bias_log_variance")
         self.built = True
 
     def posteriors(self) -> list[tfd.Distribution]:
@@ -114,10 +113,10 @@ class AccelerationField(keras.Layer):
         gains = [*[1.0] * len(units), output_gain]
         self.num_weights = sum((inputs + 1) * outputs for inputs, outputs in shapes)
         log_variance = None if kind == "deterministic" else math.log(initial_variance)
+        if kind == "tied":
+            start = keras.initializers.Constant(log_variance)
+            log_variance = self.add_weight((1,), start, name="log_variance")
         with keras.name_scope(self.name):
-            if kind == "tied":
-                start = keras.initializers.Constant(log_variance)
-                log_variance = self.add_weight((1,), start, name="log_variance")
             self.dense = [
                 BayesianDense(shape, networks.glorot(rng, gain), log_variance, f"layer_{index}")
                 for index, (shape, gain) in enumerate(zip(shapes, gains, strict=True))

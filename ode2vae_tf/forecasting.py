@@ -14,6 +14,7 @@ from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.metrics import NUM_SAMPLES, Evaluator
 from ode2vae_tf.model import ODE2VAE
 from vae_zoo.core import files, saved_model, seeds
+from vae_zoo.core.arrays import Arrays
 from vae_zoo.core.errors import DivergenceError, InputError
 from vae_zoo.core.options import require_count
 
@@ -49,6 +50,7 @@ class Forecaster:
         self.network = network
         self.evaluator = Evaluator(network)
         self._signatures = serving.signatures(network)
+        self._swap = serving.content_swap(network)
 
     @property
     def config(self) -> Config:
@@ -69,18 +71,54 @@ class Forecaster:
             context_times: `[context_length]` or `[batch, context_length]`.
             times: Any times, in any order: `[time]` or `[batch, time]`.
         """
-        require_count("num_samples", num_samples, minimum=1)
-        require_count("seed", seed, minimum=0)
-        inputs = self._checked(context, context_times, times)
-        path = self._run("serving_default", *inputs)
-        draws = self._run(
-            "sample", *inputs, np.int32(num_samples), seeds.stateless(seed, "forecast")
-        )
+        draws = self.sample(context, context_times, times, num_samples, seed)
+        path = self.mean_path(context, context_times, times)
         observed = draws["mean"]
         if "noise_scale" in draws:
             observed = seeds.generator(seed, "observation").normal(observed, draws["noise_scale"])
         lower, upper = np.quantile(observed, _INTERVAL, axis=0).astype(np.float32)
-        return Forecast(times=inputs[-1], lower=lower, upper=upper, samples=draws["mean"], **path)
+        times = sequences.as_times(times, "times", len(lower))
+        return Forecast(times=times, lower=lower, upper=upper, samples=draws["mean"], **path)
+
+    def mean_path(self, context: ArrayLike, context_times: ArrayLike, times: ArrayLike) -> Arrays:
+        """Returns the outputs of the SavedModel's "serving_default" signature."""
+        inputs = self._checked(context, context_times, times)
+        return self._finite(self._signatures["serving_default"](*inputs))
+
+    def sample(
+        self,
+        context: ArrayLike,
+        context_times: ArrayLike,
+        times: ArrayLike,
+        num_samples: int = 50,
+        seed: int = 0,
+    ) -> Arrays:
+        """Returns the outputs of the SavedModel's "sample" signature for the seed `[seed, 0]`."""
+        require_count("num_samples", num_samples, minimum=1)
+        require_count("seed", seed, minimum=0)
+        inputs = self._checked(context, context_times, times)
+        sampling = np.int32(num_samples), np.array([seed, 0], np.int32)
+        return self._finite(self._signatures["sample"](*inputs, *sampling))
+
+    def swap_content(
+        self,
+        context: ArrayLike,
+        context_times: ArrayLike,
+        times: ArrayLike,
+        content_from: ArrayLike,
+    ) -> np.ndarray:
+        """Returns the mean path's frames for the motion of `context` with another's object.
+
+        Args:
+            content_from: Contexts, shaped like `context`, whose first frames give the content code.
+        """
+        if not self.config.content_size:
+            raise InputError("Only a run with --model=content has a content code to swap.")
+        inputs = self._checked(context, context_times, times)
+        donors = self._checked(content_from, context_times, times)[0]
+        if donors.shape != inputs[0].shape:
+            raise InputError(f"'content_from' has {len(donors)} sequences, not {len(inputs[0])}.")
+        return self._finite(self._swap(*inputs, donors))["mean"]
 
     def evaluate(
         self, data: Sequences, num_samples: int = NUM_SAMPLES, seed: int = 0
@@ -89,6 +127,7 @@ class Forecaster:
         require_count("num_samples", num_samples, minimum=1)
         require_count("seed", seed, minimum=0)
         self.require_fit(data, "data")
+        data = data.with_default_gap(self.network.spec.frame_gap)
         return self.evaluator(data, num_samples=num_samples, seed=seed)
 
     def export(self, path: files.PathLike) -> None:
@@ -114,8 +153,8 @@ class Forecaster:
         sequences.require_increasing(stamps, "context_times")
         return frames.astype(np.float32), stamps, sequences.as_times(times, "times", len(frames))
 
-    def _run(self, signature: str, *inputs: Any) -> dict[str, np.ndarray]:
-        outputs = {k: v.numpy() for k, v in self._signatures[signature](*inputs).items()}
+    def _finite(self, tensors: serving.Outputs) -> Arrays:
+        outputs = {name: tensor.numpy() for name, tensor in tensors.items()}
         if not np.isfinite(outputs["position"]).all():
             raise DivergenceError(
                 "The ODE solver gave up: the latent path blows up, or the times lie too far from "

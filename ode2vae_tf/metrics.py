@@ -37,9 +37,18 @@ class Evaluator:
         num_samples: int = NUM_SAMPLES,
         seed: int = 0,
         batch_size: int | None = None,
+        context: Sequences | None = None,
     ) -> dict[str, Any]:
-        """Returns the figures of one section of metrics.json."""
-        frame_elements = data.length * math.prod(data.event_shape)
+        """Returns the figures of one section of metrics.json.
+
+        Args:
+            context: The frames to predict from, if not the first of `data`. They are not scored.
+        """
+        observations, times, given = data.observations, data.times, 0
+        if context is not None:
+            observations = np.concatenate([context.observations, observations], 1)
+            times, given = np.concatenate([context.times, times], 1), context.length
+        frame_elements = math.prod(observations.shape[1:])
         batch_size = batch_size or max(
             1, _ELEMENTS_AT_ONCE // (frame_elements * min(num_samples, _SAMPLES_AT_ONCE))
         )
@@ -47,15 +56,17 @@ class Evaluator:
         for start in range(0, num_samples, _SAMPLES_AT_ONCE):
             count = min(_SAMPLES_AT_ONCE, num_samples - start)
             noise = self._model.sample_noise(count, len(data), seeds.stateless(seed, "test", start))
-            rounds.append(self._score_all(data, noise, batch_size))
+            rounds.append(self._score_all(observations, times, noise, batch_size))
         scores = {name: np.concatenate([part[name] for part in rounds]) for name in rounds[0]}
-        return self._summarise(scores, data)
+        return self._summarise(scores, count_observed(observations), given)
 
-    def _score_all(self, data: Sequences, noise: Noise, batch_size: int) -> Scores:
+    def _score_all(
+        self, observations: np.ndarray, times: np.ndarray, noise: Noise, batch_size: int
+    ) -> Scores:
         parts = []
-        for start in range(0, len(data), batch_size):
+        for start in range(0, len(times), batch_size):
             rows = slice(start, start + batch_size)
-            batch = make_batch(data.observations[rows], data.times[rows])
+            batch = make_batch(observations[rows], times[rows])
             own_noise = noise._replace(initial=noise.initial[:, rows])
             parts.append(self._trace(batch, own_noise)(batch, own_noise))
         return {name: np.concatenate([part[name] for part in parts], 1) for name in parts[0]}
@@ -94,10 +105,11 @@ class Evaluator:
         error = self._model.scaler.to_data(draw.frames.mean()) - batch.observations
         return self._model.sum_over_event(tf.where(batch.mask, tf.square(error), 0.0))
 
-    def _summarise(self, scores: Scores, data: Sequences) -> dict[str, Any]:
+    def _summarise(self, scores: Scores, counts: np.ndarray, given: int) -> dict[str, Any]:
         scores = {name: value.astype(np.float64) for name, value in scores.items()}
-        counts = count_observed(data.observations)
+        # The likelihoods cover every frame; the errors leave out the `given` ones.
         num_frames = np.count_nonzero(counts)
+        counts = counts * (np.arange(counts.shape[1]) >= given)
         later = slice(self._model.config.context_length, None)
         error, mean_path_error = scores["error"].mean(0), scores["mean_path_error"][0]
         frame_mse = scores["error"] / np.maximum(counts, 1)
@@ -131,7 +143,7 @@ def count_observed(observations: np.ndarray) -> np.ndarray:
 
 
 def pooled(squared_error: np.ndarray, counts: np.ndarray) -> float:
-    return float(squared_error.sum() / counts.sum())
+    return float(squared_error[counts > 0].sum() / counts.sum())
 
 
 def _curves(name: str, values: np.ndarray, counts: np.ndarray) -> dict[str, list[float | None]]:

@@ -222,3 +222,10 @@ class ODE2VAE(keras.Layer):
 def observed_frames(batch: Batch) -> tf.Tensor:
     """Returns which frames hold any value, `[batch, time]`."""
     return tf.reduce_any(batch.mask, list(range(2, len(batch.mask.shape))))
+
+
+def log_densities_apart(draw: Draw) -> tuple[tf.Tensor, tf.Tensor]:
+    """Splits log q(z_t) as Koyuncu's (4.4) and (4.5) do: only the velocity's part changes."""
+    initial = draw.posterior.position.log_prob(draw.path.position[:, :, 0])
+    position = initial[..., None] + tf.zeros_like(draw.path.log_density)
+    return position, draw.path.log_density - position

@@ -6,10 +6,12 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from ode2vae_tf.data.batches import Batch
-from ode2vae_tf.model import ODE2VAE, Draw, Mode, Posterior, observed_frames
+from ode2vae_tf.model import ODE2VAE, Draw, Mode, Posterior, log_densities_apart, observed_frames
 from vae_zoo.core.likelihoods import standard_normal_like
 
 Terms = dict[str, tf.Tensor]
+# Reported only. Their sum is in the loss.
+_PARTS_OF_TRAJECTORY_KL = ("position_trajectory_kl", "velocity_trajectory_kl")
 
 
 class Windows(NamedTuple):
@@ -33,14 +35,18 @@ def terms(model: ODE2VAE, batch: Batch, draw: Draw, mode: Mode, *, consistency: 
         "velocity_kl": _kl_to_prior(draw.posterior.velocity),
         "trajectory_kl": over_time((path.log_density - log_prior)[..., 1:], observed[:, 1:]),
     }
+    if model.config.model == "beta":
+        pairs = zip(log_densities_apart(draw), (path.position, path.velocity), strict=True)
+        for name, (log_q, values) in zip(_PARTS_OF_TRAJECTORY_KL, pairs, strict=True):
+            result[name] = over_time(
+                (log_q - log_standard_normal(values))[..., 1:], observed[:, 1:]
+            )
     if model.content_encoder is not None:
         result["content_kl"] = _kl_to_prior(draw.posterior.content)
     if consistency:
-        count = batch.times.shape[1] - model.config.context_length + 1
-        windows = encode_windows(
-            model, batch, mode, count, frames_needed=model.config.context_length
-        )
-        mismatch = path.log_density[..., :count] - log_encoder_density(draw, windows)
+        windows = encode_windows(model, batch, mode, model.config.context_length)
+        log_q = path.log_density[..., : windows.valid.shape[1]]
+        mismatch = log_q - log_encoder_density(draw, windows)
         result["encoder_consistency"] = over_time(mismatch, windows.valid)
     if consistency and model.content_encoder is not None:
         result["content_consistency"] = _content_consistency(model, batch, draw, mode)
@@ -66,7 +72,13 @@ def weights(model: ODE2VAE, warmup: tf.Tensor | float = 1.0) -> dict[str, tf.Ten
 
 def loss(model: ODE2VAE, values: Terms, warmup: tf.Tensor | float = 1.0) -> tf.Tensor:
     factors = weights(model, warmup)
-    return tf.add_n([factors[name] * value for name, value in values.items()])
+    return tf.add_n(
+        [
+            factors[name] * value
+            for name, value in values.items()
+            if name not in _PARTS_OF_TRAJECTORY_KL
+        ]
+    )
 
 
 def elbo(values: Terms, num_sequences: int) -> tf.Tensor:
@@ -85,14 +97,9 @@ def log_importance_weights(model: ODE2VAE, batch: Batch, draw: Draw) -> tf.Tenso
     return tf.reduce_sum(model.log_likelihood(batch, draw.frames), -1) + tf.add_n(log_ratios)
 
 
-def encode_windows(
-    model: ODE2VAE, batch: Batch, mode: Mode, count: int, *, frames_needed: int
-) -> Windows:
-    """Encodes the contexts that start at the first `count` frames.
-
-    A window is valid if the `frames_needed` frames from its start are all observed.
-    """
-    starts = tf.range(count)[:, None]
+def encode_windows(model: ODE2VAE, batch: Batch, mode: Mode, frames_needed: int) -> Windows:
+    """Encodes the context at each frame that starts a run of `frames_needed` observed frames."""
+    starts = tf.range(batch.times.shape[1] - frames_needed + 1)[:, None]
     needed = tf.gather(observed_frames(batch), starts + tf.range(frames_needed), axis=1)
     valid = tf.reduce_all(needed, -1)
     frames = starts + tf.range(model.config.context_length)

@@ -24,6 +24,7 @@ class Record(NamedTuple):
     config: Config
     spec: DataSpec
     fingerprint: str | None
+    imported_from: str | None = None
 
 
 def at(path: files.PathLike) -> RunDirectory:
@@ -36,6 +37,7 @@ def create(run: RunDirectory, record: Record) -> None:
             "options": _with_absolute_paths(record.config),
             "data": dataclasses.asdict(record.spec),
             "fingerprint": record.fingerprint,
+            "imported_from": record.imported_from,
         }
     )
 
@@ -45,25 +47,25 @@ def read(run: RunDirectory) -> Record:
     with located(run.config):
         try:
             config = Config.from_dict(content["options"])
-            return Record(config, DataSpec.from_dict(content["data"]), content["fingerprint"])
+            spec = DataSpec.from_dict(content["data"])
+            return Record(config, spec, content["fingerprint"], content["imported_from"])
         except (KeyError, TypeError) as error:
             raise InputError(f"an entry is missing or malformed ({error}).") from error
 
 
-def require_same_options(run: RunDirectory, config: Config) -> None:
+def require_same(run: RunDirectory, config: Config, fingerprint: str | None) -> None:
+    """Refuses to train in `run` unless it is this very run."""
+
     def comparable(config: Config) -> dict[str, Any]:
         options = _with_absolute_paths(config)
         return {name: value for name, value in options.items() if name not in ("data", "data_dir")}
 
-    run.require_same(comparable(read(run).config), comparable(config))
-
-
-def require_same_data(run: RunDirectory, fingerprint: str | None) -> None:
-    if read(run).fingerprint != fingerprint:
-        raise InputError(
-            f"{run.path} holds a run on different data. Choose another --run_dir. "
-            f"To start from this run's weights, add --init_from={run.path}."
-        )
+    stored = read(run)
+    if stored.imported_from:
+        raise run.refusal("imported weights")
+    run.require_same(comparable(stored.config), comparable(config))
+    if stored.fingerprint != fingerprint:
+        raise run.refusal("a run on different data")
 
 
 def is_finished(run: RunDirectory) -> bool:

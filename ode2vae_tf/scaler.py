@@ -12,11 +12,10 @@ class Scaler(keras.Layer):
     def __init__(self, spec: DataSpec) -> None:
         super().__init__(name="scaler")
         self._has_density = spec.likelihood == "gaussian"
-        with keras.name_scope(self.name):
-            self.offset, self.scale, self.mean = (
-                self.add_weight(spec.event_shape, start, trainable=False, name=name)
-                for name, start in (("offset", "zeros"), ("scale", "ones"), ("mean", "zeros"))
-            )
+        self.offset, self.scale, self.mean = (
+            self.add_weight(spec.event_shape, start, trainable=False, name=name)
+            for name, start in (("offset", "zeros"), ("scale", "ones"), ("mean", "zeros"))
+        )
         self.built = True
 
     def adapt(self, statistics: Statistics) -> None:

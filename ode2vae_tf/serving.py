@@ -1,4 +1,4 @@
-"""The two inference graphs. The library runs them and the SavedModel holds them."""
+"""The inference graphs. The library runs them and the SavedModel holds them."""
 
 import math
 from typing import Any
@@ -7,25 +7,19 @@ import tensorflow as tf
 
 from ode2vae_tf import dynamics, modes
 from ode2vae_tf.data.batches import Batch
-from ode2vae_tf.model import ODE2VAE
+from ode2vae_tf.model import ODE2VAE, Posterior, log_densities_apart
 from ode2vae_tf.noise import Noise
 
 Outputs = dict[str, tf.Tensor]
 
 
 def signatures(model: ODE2VAE) -> dict[str, Any]:
-    """Returns "serving_default" (the mean path) and "sample". See docs/saved_model.md."""
-    length = model.config.context_length
-    inputs = [
-        tf.TensorSpec([None, length, *model.spec.event_shape], tf.float32, "context"),
-        tf.TensorSpec([None, length], tf.float64, "context_times"),
-        tf.TensorSpec([None, None], tf.float64, "times"),
-    ]
+    """Returns "serving_default" (the mean path) and "sample". See docs/library.md."""
     sampling = [tf.TensorSpec([], tf.int32, "num_samples"), tf.TensorSpec([2], tf.int32, "seed")]
 
     def mean_path(context: tf.Tensor, context_times: tf.Tensor, times: tf.Tensor) -> Outputs:
-        outputs = predict(model, context, context_times, times, None)
-        return {name: value[0] for name, value in outputs.items()}
+        posterior = _infer(model, context, context_times)
+        return _mean_path(model, posterior, context_times, times)
 
     def sample(
         context: tf.Tensor,
@@ -35,25 +29,59 @@ def signatures(model: ODE2VAE) -> dict[str, Any]:
         seed: tf.Tensor,
     ) -> Outputs:
         noise = model.sample_noise(num_samples, tf.shape(context)[0], seed)
-        return predict(model, context, context_times, times, noise)
+        return _predict(model, _infer(model, context, context_times), context_times, times, noise)
 
     return {
-        "serving_default": tf.function(mean_path, inputs, autograph=False),
-        "sample": tf.function(sample, inputs + sampling, autograph=False),
+        "serving_default": tf.function(mean_path, _inputs(model), autograph=False),
+        "sample": tf.function(sample, _inputs(model) + sampling, autograph=False),
     }
 
 
-def predict(
+def content_swap(model: ODE2VAE) -> Any:
+    """Returns the mean path as a function that takes its content code from a fourth input."""
+
+    def swap(
+        context: tf.Tensor, context_times: tf.Tensor, times: tf.Tensor, donors: tf.Tensor
+    ) -> Outputs:
+        content = _infer(model, donors, context_times).content
+        posterior = _infer(model, context, context_times)._replace(content=content)
+        return _mean_path(model, posterior, context_times, times)
+
+    inputs = _inputs(model)
+    return tf.function(swap, [*inputs, tf.TensorSpec(inputs[0].shape)], autograph=False)
+
+
+def _inputs(model: ODE2VAE) -> list[tf.TensorSpec]:
+    length = model.config.context_length
+    return [
+        tf.TensorSpec([None, length, *model.spec.event_shape], tf.float32, "context"),
+        tf.TensorSpec([None, length], tf.float64, "context_times"),
+        tf.TensorSpec([None, None], tf.float64, "times"),
+    ]
+
+
+def _infer(model: ODE2VAE, context: tf.Tensor, context_times: tf.Tensor) -> Posterior:
+    batch = Batch(context, context_times, ~tf.math.is_nan(context))
+    return model.infer(batch, modes.for_inference(model.config))
+
+
+def _mean_path(
+    model: ODE2VAE, posterior: Posterior, context_times: tf.Tensor, times: tf.Tensor
+) -> Outputs:
+    outputs = _predict(model, posterior, context_times, times, None)
+    return {name: value[0] for name, value in outputs.items()}
+
+
+def _predict(
     model: ODE2VAE,
-    context: tf.Tensor,
+    posterior: Posterior,
     context_times: tf.Tensor,
     times: tf.Tensor,
     noise: Noise | None,
 ) -> Outputs:
     """Returns tensors `[sample, batch, time, ...]`, with rates in the data's unit of time."""
-    mode = modes.for_inference(model.config)
-    posterior = model.infer(Batch(context, context_times, ~tf.math.is_nan(context)), mode)
-    draw = model.generate(posterior, tf.concat([context_times[:, :1], times], 1), noise, mode)
+    from_start = tf.concat([context_times[:, :1], times], 1)
+    draw = model.generate(posterior, from_start, noise, modes.for_inference(model.config))
     rate = model.time_factor
     outputs = {
         "mean": model.scaler.to_data(draw.frames.mean()),
@@ -61,9 +89,14 @@ def predict(
         "velocity": rate * draw.path.velocity,
         "acceleration": rate**2 * dynamics.acceleration_along(model.field, draw.field, draw.path),
     }
-    if draw.path.log_density is not None:
-        # The density of the position and of the velocity as it is reported.
-        outputs["log_density"] = draw.path.log_density - model.config.latent_dim * math.log(rate)
-    if noise is not None and model.spec.likelihood == "gaussian":
-        outputs["noise_scale"] = draw.frames.stddev() * model.scaler.scale
+    if noise is not None:
+        # Densities are those of the velocity as it is reported.
+        rescaling = model.config.latent_dim * math.log(rate)
+        outputs["log_density"] = draw.path.log_density - rescaling
+        if model.config.model == "beta":
+            position, velocity = log_densities_apart(draw)
+            outputs["log_density_position"] = position
+            outputs["log_density_velocity"] = velocity - rescaling
+        if model.spec.likelihood == "gaussian":
+            outputs["noise_scale"] = draw.frames.stddev() * model.scaler.scale
     return {name: value[:, :, 1:] for name, value in outputs.items()}

@@ -10,6 +10,7 @@ import sys
 
 from ode2vae_tf import configure
 from ode2vae_tf.config import Config
+from ode2vae_tf.original.flags import OriginalFlags
 from vae_zoo.core import cli
 from vae_zoo.core.options import Options, option
 
@@ -19,16 +20,15 @@ class Flags(Options):
     run_dir: str = option("", "Where the run is kept; runs/NAME if not given.")
 
 
-def _train(flags: cli.Given, given: cli.Given) -> None:
-    run_dir = Flags(**flags).run_dir
-    config = configure.from_flags(given, run_dir)
+def _train(flags: cli.Given, given: cli.Given, original: cli.Given) -> None:
+    config, run_dir = configure.from_flags(given, original, Flags(**flags).run_dir)
     from ode2vae_tf import experiment
 
-    experiment.fit(None, config, run_dir or configure.default_run_dir(config))
+    experiment.fit(None, config, run_dir)
 
 
 def main(argv: list[str] | None = None) -> int:
-    return cli.run(_train, __doc__, Flags, Config, argv=argv)
+    return cli.run(_train, __doc__, Flags, Config, OriginalFlags, argv=argv)
 
 
 if __name__ == "__main__":

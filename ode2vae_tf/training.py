@@ -1,55 +1,80 @@
 """Presents ODE2VAE to the shared training loop."""
 
-from collections.abc import Callable
-from typing import Any
+import math
 
 import numpy as np
 import tensorflow as tf
 
 from ode2vae_tf import modes, objective
+from ode2vae_tf.config import Config
 from ode2vae_tf.data.batches import Batch, TrainingBatches
 from ode2vae_tf.data.sequences import Splits
 from ode2vae_tf.metrics import Evaluator
 from ode2vae_tf.model import ODE2VAE
+from ode2vae_tf.original import curriculum as original_curriculum
+from ode2vae_tf.original import objective as original_objective
 from vae_zoo.core.loop import Task
-from vae_zoo.core.training_options import kl_weight_at
+from vae_zoo.core.training_options import kl_weight_at, ramp
 
 
 def make_task(model: ODE2VAE, splits: Splits, evaluate: Evaluator) -> Task:
-    config = model.config
+    config, num_sequences = model.config, len(splits.train)
     batches = TrainingBatches(splits.train, config)
     mode = modes.for_training(model, splits.train.times, batches.length)
 
     def batch_at(step: int) -> tuple[Batch, np.ndarray]:
-        return batches(step), np.array(kl_weight_at(step, config), np.float32)
+        batch = batches(step, horizon_at(step, config, batches.length, num_sequences))
+        return batch, np.array(kl_weight_at(step, config), np.float32)
 
     def loss(inputs: tuple[Batch, tf.Tensor], seed: tf.Tensor) -> objective.Terms:
         batch, warmup = inputs
         draw = model.draw(batch, model.sample_noise(1, batches.size, seed), mode)
-        terms = objective.terms(model, batch, draw, mode, consistency=config.gamma > 0)
-        logged = {
-            # First, so that a failed solve is named before the terms that it spoils.
-            "latent_path": tf.abs(draw.path.position),
-            **terms,
-            "loss": objective.loss(model, terms, warmup),
-            "elbo": objective.elbo(terms, len(splits.train)),
-        }
+        faithful = config.objective == "original"
+        terms = objective.terms(
+            model, batch, draw, mode, consistency=config.gamma > 0 and not faithful
+        )
+        elbo = objective.elbo(terms, num_sequences)
+        if faithful:
+            terms = original_objective.terms(model, batch, draw, mode)
+        else:
+            terms["loss"] = objective.loss(model, terms, warmup)
+        # The path goes first, so that a failed solve is named before the terms that it spoils.
+        logged = {"latent_path": tf.abs(draw.path.position), **terms, "elbo": elbo}
         return {name: tf.reduce_mean(value) for name, value in logged.items()}
+
+    def validate() -> dict[str, float]:
+        figures = evaluate(splits.validation, num_samples=1)
+        names = ("mse", "psnr", "mse_mean_path", "nll_mean_path")
+        return {name: figures[name] for name in names} | figures["terms"]
 
     return Task(
         model=model,
         batch_at=batch_at,
         loss=loss,
-        validate=_validator(evaluate, splits),
-        score="mse_mean_path",
+        validate=validate,
+        score="nll_mean_path" if config.selection == "likelihood" else "mse_mean_path",
+        keep_last=config.selection == "last",
         jit_compile=modes.compiles_whole_step(config),
     )
 
 
-def _validator(evaluate: Evaluator, splits: Splits) -> Callable[[], dict[str, Any]]:
-    def validate() -> dict[str, Any]:
-        figures = evaluate(splits.validation, num_samples=1)
-        names = ("mse", "psnr", "mse_mean_path", "nll_mean_path")
-        return {name: figures[name] for name in names} | figures["terms"]
+def horizon_at(step: int, config: Config, length: int, num_sequences: int) -> int:
+    """Returns how many of a batch's `length` frames count at `step`."""
+    if not config.curriculum:
+        return length
+    if config.curriculum_kind == "original":
+        epoch = step // _steps_per_epoch(config, num_sequences)
+        return original_curriculum.horizon(epoch, length, config.context_length)
+    shortest = config.context_length + 1
+    growth = ramp(step, config.curriculum_share * config.num_steps)
+    return shortest + int(growth * (length - shortest))
 
-    return validate
+
+def with_epochs_as_steps(config: Config, num_sequences: int) -> Config:
+    if config.num_epochs is None:
+        return config
+    return config.replace(num_steps=config.num_epochs * _steps_per_epoch(config, num_sequences))
+
+
+def _steps_per_epoch(config: Config, num_sequences: int) -> int:
+    return math.ceil(num_sequences / config.batch_size)

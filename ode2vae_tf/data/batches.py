@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ode2vae_tf.config import Config
+from ode2vae_tf.data import augmentation
 from ode2vae_tf.data.sequences import Sequences
 from vae_zoo.core import seeds
-from vae_zoo.core.training_options import ramp
 
 
 class Batch(NamedTuple):
@@ -38,25 +38,22 @@ class TrainingBatches:
     """Shuffled sequences or random windows of them, all of one shape so that XLA compiles once."""
 
     def __init__(self, train: Sequences, config: Config) -> None:
+        augmentation.require_possible(config.augment, train.event_shape)
         self._train = train
         self._config = config
         self.length = min(config.window_length or train.length, train.length)
         self._num_starts = train.length - self.length + 1
         self.size = min(config.batch_size, len(train) * self._num_starts)
 
-    def horizon(self, step: int) -> int:
-        """Returns how many frames count at `step`."""
-        config = self._config
-        if not config.curriculum:
-            return self.length
-        shortest = config.context_length + 1
-        growth = ramp(step, config.curriculum_share * config.num_steps)
-        return shortest + int(growth * (self.length - shortest))
-
-    def __call__(self, step: int) -> Batch:
+    def __call__(self, step: int, horizon: int) -> Batch:
         seed = self._config.seed
         rows = seeds.shuffled_indices(seed, step, self.size, len(self._train))[:, None]
         starts = seeds.generator(seed, "window", step).integers(self._num_starts, size=rows.shape)
         frames = starts + np.arange(self.length)
-        observations, times = self._train.observations, self._train.times
-        return make_batch(observations[rows, frames], times[rows, frames], self.horizon(step))
+        observations, times = (
+            self._train.observations[rows, frames],
+            self._train.times[rows, frames],
+        )
+        rng = seeds.generator(seed, "augment", step)
+        augmentation.augment(observations, times, self._config.augment, rng)
+        return make_batch(observations, times, horizon)

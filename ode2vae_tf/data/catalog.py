@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ode2vae_tf.config import DataOptions
-from ode2vae_tf.data import mocap, readers, sequences, simulated
+from ode2vae_tf.data import bballs, mocap, readers, rotating_mnist, sequences, simulated
 from ode2vae_tf.data.sequences import Sequences, Splits
 from vae_zoo.core import arrays
 from vae_zoo.core.errors import InputError, located
@@ -15,6 +15,10 @@ from vae_zoo.core.options import require_choice
 LOADERS: dict[str, Callable[[DataOptions], Splits]] = {
     **dict.fromkeys(simulated.SIMULATORS, simulated.load),
     "mocap_many": mocap.load_many,
+    "mocap_single": mocap.load_single,
+    "bballs": bballs.load,
+    "rotating_mnist": rotating_mnist.load,
+    "rotating_mnist_gaps": rotating_mnist.load_with_gaps,
 }
 
 
@@ -30,7 +34,7 @@ def load_dataset(options: DataOptions) -> Splits:
     return LOADERS[options.dataset](options)
 
 
-def is_generated(options: DataOptions) -> bool:
+def is_simulated(options: DataOptions) -> bool:
     return options.dataset in simulated.SIMULATORS
 
 
@@ -39,9 +43,9 @@ def write_part(options: DataOptions, part: str, path: Path) -> Sequences:
     if path.suffix.lower() != ".npz":
         raise InputError(f"{path}: the output's name must end in .npz.")
     states: dict[str, np.ndarray] = {}
-    if is_generated(options):
-        data, motion = simulated.simulate(options, part)
-        states = motion._asdict()
+    if is_simulated(options):
+        data, motion, kinds = simulated.simulate(options, part)
+        states = {**motion._asdict(), "kinds": kinds}
     else:
         data = getattr(load_dataset(options), part)
     arrays.write_npz(path, {"observations": data.observations, "times": data.times, **states})

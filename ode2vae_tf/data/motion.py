@@ -12,10 +12,8 @@ class Motion(NamedTuple):
         positions: Centres in metres, `[sequence, time, object, 2]`, as (x, y).
         velocities: In metres a second, with the same shape.
         events: bool `[sequence, time]`: collisions or turning points.
-        radii: `[sequence]`.
     """
 
     positions: np.ndarray
     velocities: np.ndarray
     events: np.ndarray
-    radii: np.ndarray

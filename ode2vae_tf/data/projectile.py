@@ -37,4 +37,4 @@ def throw(forward: np.ndarray, upward: np.ndarray, height: np.ndarray, times: np
         upward, height = RESTITUTION * impact_speed, np.zeros_like(height)
     positions = np.stack([x, y], -1) + RADIUS
     velocities = np.stack([np.broadcast_to(forward, shape), rise], -1) * ~resting[..., None]
-    return Motion(positions[:, :, None], velocities[:, :, None], resting, np.full(len(x), RADIUS))
+    return Motion(positions[:, :, None], velocities[:, :, None], resting)

@@ -9,6 +9,7 @@ from vae_zoo.core import arrays
 from vae_zoo.core.errors import InputError, located
 
 ORIGINAL_FRAME_GAP = 0.1
+ORIGINAL_URL = "https://github.com/cagatayyildiz/ODE2VAE"
 
 
 def read_sequences(path: Path) -> Sequences:
@@ -20,13 +21,12 @@ def read_sequences(path: Path) -> Sequences:
 def on_original_grid(observations: np.ndarray, path: Path) -> Sequences:
     """The original's files hold no times. It puts their frames 0.1 apart."""
     with located(path):
-        data = Sequences(observations)
-    return Sequences(data.observations, ORIGINAL_FRAME_GAP * data.times)
+        return Sequences(observations).with_default_gap(ORIGINAL_FRAME_GAP)
 
 
 def require_published(path: Path, layout: str) -> None:
     if not path.is_file():
         raise InputError(
             f"{path}: no such file. It should hold {layout}.\nIt is published through the README "
-            "of https://github.com/cagatayyildiz/ODE2VAE. Point --data_dir at its folder."
+            f"of {ORIGINAL_URL}. Point --data_dir at its folder."
         )

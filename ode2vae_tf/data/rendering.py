@@ -12,12 +12,11 @@ def pixel_centres(resolution: int) -> tuple[np.ndarray, np.ndarray]:
     return x, BOX - x
 
 
-def draw_balls(centres: np.ndarray, radii: np.ndarray, resolution: int) -> np.ndarray:
+def draw_balls(centres: np.ndarray, radius: float, resolution: int) -> np.ndarray:
     """Each ball adds exp(-(distance / radius)^8) to a pixel, and the sum is capped at 1.
 
     Args:
         centres: `[sequence, time, ball, 2]`, as (x, y).
-        radii: `[sequence]`.
 
     Returns:
         float32 `[sequence, time, resolution, resolution, 1]`.
@@ -25,12 +24,11 @@ def draw_balls(centres: np.ndarray, radii: np.ndarray, resolution: int) -> np.nd
     count, length, num_balls, _ = centres.shape
     x, y = pixel_centres(resolution)
     flat = centres.reshape(-1, num_balls, 2).astype(np.float32)
-    flat_radii = np.repeat(radii, length).astype(np.float32)[:, None, None]
     frames = np.empty((len(flat), resolution, resolution), np.float32)
     for start in range(0, len(flat), _FRAMES_AT_ONCE):
         part = slice(start, start + _FRAMES_AT_ONCE)
-        across = ((x - flat[part, :, :1]) / flat_radii[part]) ** 2
-        up = ((y - flat[part, :, 1:]) / flat_radii[part]) ** 2
+        across = ((x - flat[part, :, :1]) / radius) ** 2
+        up = ((y - flat[part, :, 1:]) / radius) ** 2
         squared = up[..., :, None] + across[..., None, :]
         frames[part] = np.minimum(1, np.exp(-np.square(np.square(squared))).sum(1))
     return frames.reshape(count, length, resolution, resolution, 1)

@@ -20,6 +20,7 @@ class Sequences:
             Images have the event shape `[height, width, channels]`.
         times: float64 `[sequence, time]`, strictly increasing. May be given as `[time]`, or
             left out for 0, 1, 2, ...
+        timed: Whether times were given. If not, a trained model assumes its own frame gap.
     """
 
     def __init__(self, observations: ArrayLike, times: ArrayLike | None = None) -> None:
@@ -27,13 +28,20 @@ class Sequences:
         count, length = self.observations.shape[:2]
         self.times = as_times(np.arange(length) if times is None else times, "times", count, length)
         require_increasing(self.times, "times")
+        self.timed = times is not None
 
     def __len__(self) -> int:
         return len(self.observations)
 
     def __getitem__(self, index: Any) -> "Sequences":
         """Selects sequences, or sequences and frames: `data[:10]`, `data[:, :50]`."""
-        return Sequences(self.observations[index], self.times[index])
+        selected = Sequences(self.observations[index], self.times[index])
+        selected.timed = self.timed
+        return selected
+
+    def with_default_gap(self, gap: float) -> "Sequences":
+        """Puts frames `gap` apart, unless they have times of their own."""
+        return self if self.timed else Sequences(self.observations, gap * self.times)
 
     @property
     def length(self) -> int:
@@ -46,9 +54,20 @@ class Sequences:
 
 @dataclasses.dataclass(frozen=True)
 class Splits:
+    """Attributes:
+    imputed_frame: If set, `test` holds the training sequences whole, and the test is to predict
+        this one frame of each from its context in `train`.
+    """
+
     train: Sequences
     validation: Sequences
     test: Sequences
+    imputed_frame: int | None = None
+
+    def with_default_gap(self, gap: float) -> "Splits":
+        parts = (part.with_default_gap(gap) for part in (self.train, self.validation, self.test))
+        train, validation, test = parts
+        return Splits(train, validation, test, self.imputed_frame)
 
 
 def split(data: Sequences, seed: int) -> Splits:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+import h5py
 import numpy as np
 import scipy.io
 
@@ -13,10 +14,12 @@ from vae_zoo.core.errors import InputError
 Arrays = dict[str, np.ndarray]
 
 
-def read_npz(path: Path, required: Sequence[str], optional: Iterable[str] = ()) -> Arrays:
+def read_npz(path: Path, required: Sequence[str], optional: Iterable[str] | None = ()) -> Arrays:
+    """Reads the named arrays, or all of them if `optional` is None."""
     with reading(path, "an .npz file of numeric arrays"), np.lib.npyio.NpzFile(path) as archive:
         require_keys(path, archive.files, required)
-        return {name: archive[name] for name in (*required, *optional) if name in archive.files}
+        names = archive.files if optional is None else (*required, *optional)
+        return {name: archive[name] for name in names if name in archive.files}
 
 
 def write_npz(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
@@ -29,6 +32,19 @@ def read_mat(path: Path, required: Sequence[str]) -> Arrays:
         require_keys(path, [name for name, *_ in scipy.io.whosmat(path)], required)
         content = scipy.io.loadmat(path, variable_names=required)
         return {name: content[name] for name in required}
+
+
+def read_hdf5(path: Path, any_of: Sequence[str]) -> np.ndarray:
+    """Reads the first of the datasets `any_of` that the file has."""
+    with reading(path, "an HDF5 file"), h5py.File(path) as file:
+        for name in any_of:
+            if isinstance(file.get(name), h5py.Dataset):
+                return np.asarray(file[name])
+        found = [key if isinstance(file[key], h5py.Dataset) else f"the group {key}" for key in file]
+        raise InputError(
+            f"{path}: expected an array named {' or '.join(any_of)}, "
+            f"but it holds {', '.join(found) or 'none'}."
+        )
 
 
 def require_keys(path: Path, found: Collection[str], required: Sequence[str]) -> None:

@@ -1,7 +1,5 @@
 """The device that TensorFlow places the work on."""
 
-import os
-
 import tensorflow as tf
 
 
@@ -12,6 +10,6 @@ def has_gpu() -> bool:
 def describe() -> str:
     gpus = tf.config.get_visible_devices("GPU")
     if not gpus:
-        return f"CPU ({os.cpu_count()} cores; TensorFlow sees no GPU)"
+        return "CPU (TensorFlow sees no GPU)"
     details = tf.config.experimental.get_device_details(gpus[0])
     return f"GPU ({details.get('device_name', gpus[0].name)})"

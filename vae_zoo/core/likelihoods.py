@@ -26,12 +26,11 @@ class GaussianLikelihood(keras.Layer):
         self._floor = {"fixed": scale, "bounded": scale, "learned": 0.0}[noise]
         self._log_excess = None
         if noise != "fixed":
-            with keras.name_scope(name):
-                self._log_excess = self.add_weight(
-                    name="log_scale",
-                    shape=event_shape,
-                    initializer=keras.initializers.Constant(math.log(scale)),
-                )
+            self._log_excess = self.add_weight(
+                name="log_scale",
+                shape=event_shape,
+                initializer=keras.initializers.Constant(math.log(scale)),
+            )
 
     def distribution(self, location: tf.Tensor) -> tfd.Distribution:
         excess = 0.0 if self._log_excess is None else tf.exp(self._log_excess)

@@ -30,6 +30,7 @@ class Task:
         loss: Maps a batch and a stateless seed to named scalars, "loss" among them.
         validate: Returns named figures for the current weights.
         score: The figure by whose lowest value the best weights are picked.
+        keep_last: Pick the last weights with a finite score instead.
     """
 
     model: keras.Layer
@@ -37,6 +38,7 @@ class Task:
     loss: LossFunction
     validate: Callable[[], Mapping[str, float]]
     score: str
+    keep_last: bool = False
     jit_compile: bool = True
 
 
@@ -49,9 +51,7 @@ def train(task: Task, options: TrainingOptions, run: RunDirectory, console: Cons
     Raises:
         DivergenceError: Steps or validations kept giving non-finite values.
     """
-    take_step = TrainingStep(
-        task.model, task.loss, clip_norm=options.clip_norm, jit_compile=task.jit_compile
-    )
+    take_step = TrainingStep(task.model, task.loss, options, task.jit_compile)
     keeper = _Keeper(task.model, take_step.optimizer, Checkpoints(run.checkpoints))
     start = keeper.resume(console)
     validation_steps = _spread(options.num_validations, options.num_steps)
@@ -76,7 +76,7 @@ def train(task: Task, options: TrainingOptions, run: RunDirectory, console: Cons
                 _log("validation", figures, done)
                 bar.validated(task.score, figures[task.score])
                 if skipped == 0 and math.isfinite(figures[task.score]):
-                    keeper.save(Position(done, figures[task.score]))
+                    keeper.save(Position(done, figures[task.score]), task.keep_last)
                 elif done == options.num_steps and keeper.best is None:
                     raise keeper.divergence("the last steps", {**terms, **figures})
     if options.num_steps == 0:
@@ -110,9 +110,9 @@ class _Keeper:
                 return step
         return 0
 
-    def save(self, position: Position) -> None:
+    def save(self, position: Position, always_best: bool = False) -> None:
         # The best goes first: a run killed between the two writes repeats steps but loses nothing.
-        if self.best is None or position.score < self.best.score:
+        if always_best or self.best is None or position.score < self.best.score:
             checkpoints.save(self._files.best, self._weights, position)
             self.best = position
         self._files.save_state(self._state, position)

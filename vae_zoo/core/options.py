@@ -64,8 +64,10 @@ def require_choice(what: str, value: str, choices: Iterable[str]) -> None:
 
 
 def require_count(name: str, value: Any, minimum: int) -> None:
-    if not isinstance(value, numbers.Integral) or int(value) < minimum:
-        raise InputError(f"'{name}' must be a whole number from {minimum}, but it is {value!r}.")
+    if not isinstance(value, numbers.Integral) or not minimum <= int(value) <= MAX_SEED:
+        raise InputError(
+            f"'{name}' must be a whole number from {minimum} to {MAX_SEED}, but it is {value!r}."
+        )
 
 
 def scalar_type(field: dataclasses.Field[Any]) -> type:

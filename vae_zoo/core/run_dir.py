@@ -64,11 +64,14 @@ class RunDirectory:
         ]
         if differences:
             more = f"; and {len(differences) - 5} more" if len(differences) > 5 else ""
-            raise InputError(
-                f"{self.path} holds a run with a different configuration: "
-                f"{'; '.join(differences[:5])}{more}.\nChoose another --run_dir. To start from "
-                f"this run's weights, add --init_from={self.path}."
-            )
+            listed = "; ".join(differences[:5]) + more
+            raise self.refusal(f"a run with a different configuration: {listed}")
+
+    def refusal(self, content: str) -> InputError:
+        return InputError(
+            f"{self.path} holds {content}.\nChoose another --run_dir. "
+            f"To start from this run's weights, add --init_from={self.path}."
+        )
 
     def read_metrics(self) -> dict[str, Any]:
         return files.read_json(self.metrics) if self.metrics.is_file() else {}

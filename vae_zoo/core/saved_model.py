@@ -11,7 +11,7 @@ from vae_zoo.core import files
 
 
 def write(path: Path, model: keras.Layer, signatures: Mapping[str, Any]) -> None:
-    """Saves `signatures`, which are `tf.function`s with input signatures, over `model`'s weights."""
+    """Saves `signatures`, `tf.function`s with input signatures, with `model`'s weights."""
     files.make_directory(path)
     module = tf.Module()
     module.weights = [variable.value for variable in model.variables]

@@ -6,12 +6,15 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from vae_zoo.core.soap import Soap
+from vae_zoo.core.training_options import TrainingOptions
+
 Terms = dict[str, tf.Tensor]
 LossFunction = Callable[[Any, tf.Tensor], Terms]
 
 
 class TrainingStep:
-    """Computes `loss(batch, seed)["loss"]` and its gradients, and applies them with Adam.
+    """Computes `loss(batch, seed)["loss"]` and its gradients, and applies them.
 
     Args:
         loss: Returns named scalars. All of them are logged.
@@ -19,13 +22,17 @@ class TrainingStep:
     """
 
     def __init__(
-        self, model: keras.Layer, loss: LossFunction, *, clip_norm: float, jit_compile: bool
+        self, model: keras.Layer, loss: LossFunction, options: TrainingOptions, jit_compile: bool
     ) -> None:
         self._weights = list(model.trainable_variables)
         self._statistics = list(model.non_trainable_variables)
         self._loss = loss
-        self._clip_norm = clip_norm
-        self.optimizer = keras.optimizers.Adam(epsilon=1e-8, name="adam")
+        self._clip_norm = options.clip_norm
+        self.optimizer = (
+            Soap()
+            if options.optimizer == "soap"
+            else keras.optimizers.Adam(epsilon=1e-8, name="adam")
+        )
         self.optimizer.build(self._weights)
         self._gradients = tf.function(self._compute, jit_compile=jit_compile, autograph=False)
         self._update = tf.function(self._apply, jit_compile=True, autograph=False)
@@ -44,7 +51,13 @@ class TrainingStep:
         statistics = [tf.identity(variable.value) for variable in self._statistics]
         values, gradients = self._gradients(batch, seed)
         finite = tf.reduce_all(tf.math.is_finite(values))
-        tf.cond(finite, lambda: self._update(gradients, learning_rate), lambda: tf.constant(False))
+
+        def update() -> None:
+            self._update(gradients, learning_rate)
+            if isinstance(self.optimizer, Soap):
+                self.optimizer.refresh()
+
+        tf.cond(finite, update, lambda: None)
         # The forward pass has already moved batch normalisation's statistics.
         for variable, before in zip(self._statistics, statistics, strict=True):
             variable.assign(tf.where(finite, variable.value, before))
@@ -62,7 +75,6 @@ class TrainingStep:
         self._names = [*terms, "gradient_norm"]
         return tf.stack([*terms.values(), norm]), gradients
 
-    def _apply(self, gradients: list[tf.Tensor], learning_rate: tf.Tensor) -> tf.Tensor:
+    def _apply(self, gradients: list[tf.Tensor], learning_rate: tf.Tensor) -> None:
         self.optimizer.learning_rate = learning_rate
         self.optimizer.apply(gradients, self._weights)
-        return tf.constant(True)

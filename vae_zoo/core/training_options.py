@@ -11,7 +11,12 @@ class TrainingOptions(Options):
     seed: int = option(0, "Seeds weights, batches and noise.", minimum=0, maximum=MAX_SEED)
     num_steps: int = option(2000, "Gradient steps in the whole run.", minimum=0)
     batch_size: int = option(32, "Examples in a batch.", minimum=1)
-    learning_rate: float = option(3e-3, "Adam's peak learning rate.", above=0)
+    optimizer: str = option(
+        "adam",
+        "soap preconditions each dense layer: a dearer step, but far fewer are needed.",
+        choices=("adam", "soap"),
+    )
+    learning_rate: float = option(3e-3, "The peak learning rate.", above=0)
     schedule: str = option(
         "cosine",
         "cosine: a short warm-up, then a cosine to zero. staircase: multiply by decay_rate "

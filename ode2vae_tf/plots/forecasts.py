@@ -1,4 +1,4 @@
-"""The figures of a run. They are drawn without pyplot, so they need no display."""
+"""Forecasts beside the truth, their error over time, and their latent paths."""
 
 from pathlib import Path
 from typing import Any
@@ -17,31 +17,36 @@ _GIF_SIDE = 128
 _GIF_FRAME_MILLISECONDS = 200
 
 
-def frames(path: Path, truth: Sequences, forecast: Forecast, context: int, peak: float) -> None:
-    """Shows each sequence's true frames above its predicted ones."""
-    columns = np.unique(np.linspace(0, truth.length - 1, _MAX_COLUMNS).round().astype(int))
-    figure = Figure(figsize=(0.8 * len(columns) + 0.6, 1.7 * len(truth)), layout="constrained")
-    for row, panel in enumerate(figure.subfigures(len(truth), 1, squeeze=False)[:, 0]):
-        axes = panel.subplots(2, len(columns), squeeze=False)
-        for line, (label, images) in zip(axes, _both(truth, forecast, peak).items(), strict=True):
-            line[0].set_ylabel(label, fontsize=9)
-            for ax, column in zip(line, columns, strict=True):
-                ax.imshow(images[row, column])
-                ax.set(xticks=[], yticks=[])
-        if row == 0:
-            for ax, column in zip(axes[0], columns, strict=True):
-                ax.set_title(f"{column} (given)" if column < context else str(column), fontsize=9)
+def frames(path: Path, rows: dict[str, np.ndarray], context: int, peak: float) -> None:
+    """Shows a labelled strip of each of `rows`, `[sequence, time, *image]`, for each sequence."""
+    clips = _as_rgb(rows, peak)
+    _, count, length = clips.shape[:3]
+    columns = np.unique(np.linspace(0, length - 1, _MAX_COLUMNS).round().astype(int))
+    size = (0.8 * len(columns) + 0.4, count * (0.8 * len(rows) + 0.12) + 0.3)
+    figure = Figure(figsize=size, layout="constrained")
+    figure.get_layout_engine().set(w_pad=0.01, h_pad=0.01, wspace=0, hspace=0)
+    # A thin empty row parts one sequence from the next.
+    heights = [*[1.0] * len(rows), 0.12] * count
+    grid = figure.add_gridspec(len(heights), len(columns), height_ratios=heights)
+    for sequence, row, place in np.ndindex(count, len(rows), len(columns)):
+        ax = figure.add_subplot(grid[sequence * (len(rows) + 1) + row, place])
+        column = columns[place]
+        ax.imshow(clips[row, sequence, column])
+        ax.set(xticks=[], yticks=[])
+        ax.set_ylabel(list(rows)[row] if place == 0 else "", fontsize=9)
+        if sequence == row == 0:
+            ax.set_title(f"{column} (given)" if column < context else str(column), fontsize=9)
     figure.savefig(path, dpi=110)
 
 
-def animation(path: Path, truth: Sequences, forecast: Forecast, peak: float) -> None:
-    """Writes a GIF with the truth in its top row and the forecast below."""
-    clips = np.stack(list(_both(truth, forecast, peak).values()))
-    zoom = max(1, _GIF_SIDE // max(truth.event_shape[:2]))
+def animation(path: Path, rows: dict[str, np.ndarray], peak: float) -> None:
+    """Writes a GIF with a row for each of `rows` and a column for each sequence."""
+    clips = _as_rgb(rows, peak)
+    zoom = max(1, _GIF_SIDE // max(clips.shape[3:5]))
     clips = clips.repeat(zoom, 3).repeat(zoom, 4)
     clips = np.pad(clips, [(0, 0)] * 3 + [(1, 1)] * 2 + [(0, 0)], constant_values=128)
-    rows, columns, length, height, width, _ = clips.shape
-    tiled = clips.transpose(2, 0, 3, 1, 4, 5).reshape(length, rows * height, columns * width, 3)
+    _, count, length, height, width, _ = clips.shape
+    tiled = clips.transpose(2, 0, 3, 1, 4, 5).reshape(length, len(rows) * height, count * width, 3)
     iio.imwrite(path, tiled, duration=_GIF_FRAME_MILLISECONDS, loop=0)
 
 
@@ -96,14 +101,10 @@ def latent_paths(path: Path, forecast: Forecast) -> None:
     figure.savefig(path, dpi=110)
 
 
-def _both(truth: Sequences, forecast: Forecast, peak: float) -> dict[str, np.ndarray]:
-    """Returns the truth and the forecast as uint8 RGB, on one scale."""
-    observed = np.nan_to_num(truth.observations.astype(np.float32), nan=0.0)
-    floor = max(min(0.0, observed.min()), observed.max() - peak)
-
-    def as_rgb(values: np.ndarray) -> np.ndarray:
-        if values.shape[-1] != 3:
-            values = values[..., :1].repeat(3, -1)
-        return np.asarray(255 * np.clip((values - floor) / peak, 0, 1)).round().astype(np.uint8)
-
-    return {"truth": as_rgb(observed), "forecast": as_rgb(forecast.mean)}
+def _as_rgb(rows: dict[str, np.ndarray], peak: float) -> np.ndarray:
+    """Stacks the rows as uint8 RGB, all on the scale of the first."""
+    values = np.nan_to_num(np.stack(list(rows.values()), dtype=np.float32))
+    floor = max(min(0.0, values[0].min()), values[0].max() - peak)
+    if values.shape[-1] != 3:
+        values = values[..., :1].repeat(3, -1)
+    return np.asarray(255 * np.clip((values - floor) / peak, 0, 1)).round().astype(np.uint8)

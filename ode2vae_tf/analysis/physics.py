@@ -1,0 +1,142 @@
+"""Runs the whole analysis of a model on the test part of a simulated dataset."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+
+from ode2vae_tf.analysis import kinds, latents
+from ode2vae_tf.config import DataOptions
+from ode2vae_tf.data import simulated
+from ode2vae_tf.data.motion import Motion
+from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.forecasting import Forecaster
+from ode2vae_tf.metrics import NUM_SAMPLES
+from ode2vae_tf.plots import analysis as plots
+from vae_zoo.core import display, seeds
+
+HORIZON_FACTOR = 3
+_SEQUENCES_AT_ONCE = 50
+_NUM_SHOWN = 3
+
+
+def analyse(model: Forecaster, options: DataOptions, directory: Path, seed: int) -> dict[str, Any]:
+    """Returns the "analysis" section of metrics.json, and draws its figures in `directory`."""
+    simulator = simulated.SIMULATORS[options.dataset]
+    length = options.sequence_length
+    longer, motion, labels = simulated.simulate(
+        options.replace(sequence_length=HORIZON_FACTOR * length), "test"
+    )
+    data = longer[:, :length]
+    motion = Motion(*(part[:, :length] for part in motion))
+    paths = _paths(model, data, seed)
+    events = latents.widen(motion.events, simulator.event_window)
+    norms = latents.norms(paths["sampled_velocity"], paths["sampled_acceleration"])
+    beyond = model.evaluate(longer, seed=seed)["over_time"]
+    result = {
+        "event": simulator.event,
+        "norms": {name: latents.by_event(values, events) for name, values in norms.items()},
+        "probe_r2": latents.probe(paths["position"], paths["velocity"], motion),
+        "units": latents.units(paths["position"]),
+        "extrapolation": {
+            "mse_by_horizon": np.reshape(beyond["mse"], (HORIZON_FACTOR, -1)).mean(1).tolist(),
+            "over_time": beyond,
+        },
+    }
+    if len(simulator.kinds) > 1:
+        result["static_feature_kept"] = _kept(model, data, labels, paths, simulator)
+    shown = np.argsort(~motion.events[:, 1:].any(1), kind="stable")[:_NUM_SHOWN]
+    plots.norms_above_frames(
+        directory / "latent_norms.png",
+        data[shown],
+        paths["mean"][shown],
+        {name: values[shown] for name, values in norms.items()},
+        motion.events[shown],
+        simulator.event,
+    )
+    plots.events_against_others(directory / "events.png", norms, events, simulator.event)
+    plots.extrapolation(directory / "extrapolation.png", beyond, length)
+    return result
+
+
+def print_summary(console: Console, analysis: dict[str, Any]) -> None:
+    def text(value: float | None, form: str) -> str:
+        return "-" if value is None else format(value, form)
+
+    display.print_table(
+        console,
+        ["Latent norm", f"At a {analysis['event']}", "Elsewhere", "Sequences higher there"],
+        (
+            [
+                name.replace("_", " "),
+                *(text(row[k], ".3g") for k in ("event", "other")),
+                text(row["share_higher"], ".0%"),
+            ]
+            for name, row in analysis["norms"].items()
+        ),
+    )
+    probe, units = analysis["probe_r2"], analysis["units"]
+    errors = ", ".join(f"{mse:.3g}" for mse in analysis["extrapolation"]["mse_by_horizon"])
+    console.print(
+        "Linear probe, R^2: " + ", ".join(f"{k} {text(v, '.3f')}" for k, v in probe.items())
+    )
+    console.print(
+        "Latent units: " + ", ".join(f"{len(units[k])} {k}" for k in ("moving", "static", "unused"))
+    )
+    console.print(f"MSE over 1, 2 and 3 training horizons: {errors}")
+    if "static_feature_kept" in analysis:
+        shares = (
+            f"{k.replace('_', ' ')} {v:.1%}" for k, v in analysis["static_feature_kept"].items()
+        )
+        console.print("Right count, radius or shape in the last frame: " + ", ".join(shares))
+
+
+def _paths(model: Forecaster, data: Sequences, seed: int) -> dict[str, np.ndarray]:
+    """Returns the mean paths, and of the samples only what the analysis needs, to bound memory."""
+    context = model.config.context_length
+    means, draws = [], []
+    for start in range(0, len(data), _SEQUENCES_AT_ONCE):
+        part = data[start : start + _SEQUENCES_AT_ONCE]
+        inputs = (part.observations[:, :context], part.times[:, :context], part.times)
+        means.append(model.mean_path(*inputs))
+        own_seed = int(seeds.stateless(seed, "analysis", start)[0])
+        draw = model.sample(*inputs, num_samples=NUM_SAMPLES, seed=own_seed)
+        draws.append(
+            {
+                "sampled_velocity": draw["velocity"],
+                "sampled_acceleration": draw["acceleration"],
+                "sampled_last_frame": draw["mean"][:, :, -1].copy(),
+            }
+        )
+    return {name: np.concatenate([part[name] for part in means]) for name in means[0]} | {
+        name: np.concatenate([part[name] for part in draws], 1) for name in draws[0]
+    }
+
+
+def _kept(
+    model: Forecaster,
+    data: Sequences,
+    labels: np.ndarray,
+    paths: dict[str, np.ndarray],
+    simulator: simulated.Simulator,
+) -> dict[str, float]:
+    """Returns the share of last frames that show their sequence's kind."""
+
+    def share(frames: np.ndarray, expected: np.ndarray) -> float:
+        return float(np.mean(kinds.classify(frames, simulator.kinds) == expected))
+
+    sampled = paths["sampled_last_frame"]
+    result = {
+        "samples": share(np.concatenate(sampled), np.tile(labels, len(sampled))),
+        "mean_path": share(paths["mean"][:, -1], labels),
+        "true_frames": share(data.observations[:, -1], labels),
+    }
+    if model.config.content_size:
+        context = data[:, : model.config.context_length]
+        donors = np.roll(context.observations, 1, 0)
+        swapped = model.swap_content(
+            context.observations, context.times, data.times[:, -1:], donors
+        )
+        result["after_content_swap"] = share(swapped[:, 0], np.roll(labels, 1))
+    return result

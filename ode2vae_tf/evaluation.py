@@ -1,0 +1,151 @@
+"""Evaluates a trained model: scores, baselines, figures and, on simulated data, the analysis."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ode2vae_tf import baselines, report, runs, weights
+from ode2vae_tf.analysis import physics
+from ode2vae_tf.config import Config
+from ode2vae_tf.data import catalog, readers
+from ode2vae_tf.data.sequences import Sequences, Splits
+from ode2vae_tf.forecasting import Forecaster
+from ode2vae_tf.metrics import NUM_SAMPLES
+from ode2vae_tf.plots import forecasts as plots
+from vae_zoo.core import display, files
+from vae_zoo.core.errors import DivergenceError, InputError
+from vae_zoo.core.run_dir import RunDirectory
+
+Figures = dict[str, Any]
+_NUM_SHOWN = 4
+
+
+def evaluate_run(
+    run_dir: files.PathLike,
+    *,
+    data: files.PathLike | None = None,
+    dataset: str = "",
+    data_dir: files.PathLike | None = None,
+    num_samples: int = NUM_SAMPLES,
+    seed: int | None = None,
+    verbose: bool = True,
+) -> Figures:
+    """Scores a run on its test part, another dataset's, or all of the file `data`.
+
+    The run's own test part is stored as "test" in metrics.json; anything else under "other".
+    """
+    run = runs.at(run_dir)
+    record = runs.read(run)
+    model = Forecaster(weights.best_of(run))
+    seed = record.config.seed if seed is None else seed
+    source = record.config.replace(data_dir=data_dir or record.config.data_dir)
+    name = Path(data).name if data else dataset if dataset != source.dataset else ""
+    if data or dataset:
+        source = source.replace(data=data or "", dataset=dataset)
+    directory = run.figures / name
+    if data:
+        sequences = readers.read_sequences(Path(data)).with_default_gap(record.spec.frame_gap)
+        model.require_fit(sequences, str(data))
+        figures = _forecast_test(model, sequences, None, directory, num_samples, seed)
+    else:
+        splits = _load(run, source, None if name else record.fingerprint)
+        splits = splits.with_default_gap(record.spec.frame_gap)
+        model.require_fit(splits.test, source.dataset or source.data)
+        simulated_by = source if catalog.is_simulated(source) and not record.fingerprint else None
+        figures = test(model, splits, directory, simulated_by, num_samples=num_samples, seed=seed)
+    others = run.read_metrics().get("other", {})
+    run.update_metrics({"other": others | {name: figures}} if name else {"test": figures})
+    console = display.make_console(verbose)
+    report.print_figures(console, name or "Test", figures, baselines.published(source))
+    console.print(f"Wrote {run.metrics} and the figures in {directory}")
+    return figures
+
+
+def test(
+    model: Forecaster,
+    splits: Splits,
+    directory: Path,
+    simulated_by: Config | None,
+    *,
+    num_samples: int = NUM_SAMPLES,
+    seed: int,
+) -> Figures:
+    """Returns the "test" section of metrics.json, and draws its figures in `directory`."""
+    if splits.imputed_frame is not None:
+        return _imputation_test(model, splits, splits.imputed_frame, directory, num_samples, seed)
+    figures = _forecast_test(model, splits.test, splits.train, directory, num_samples, seed)
+    if simulated_by is not None:
+        figures["analysis"] = physics.analyse(model, simulated_by, directory, seed)
+    return figures
+
+
+def _load(run: RunDirectory, source: Config, fingerprint: str | None) -> Splits:
+    if not source.dataset and not source.data:
+        raise InputError(f"{run.path} names no file or dataset to test on. Give --data.")
+    splits = catalog.load_dataset(source)
+    if fingerprint not in (None, runs.fingerprint(splits)):
+        raise InputError(
+            f"{source.data or source.dataset} is not the data that {run.path} was trained on, so "
+            "its test part is unknown. Give the sequences to score with --data."
+        )
+    return splits
+
+
+def _forecast_test(
+    model: Forecaster,
+    data: Sequences,
+    train: Sequences | None,
+    directory: Path,
+    num_samples: int,
+    seed: int,
+) -> Figures:
+    length = model.config.context_length
+    figures = _finite(model.evaluate(data, num_samples, seed))
+    figures["baselines"] = baselines.forecasting(
+        data, model.network.scaler.mean.numpy(), train, length
+    )
+    _draw(model, data[:_NUM_SHOWN], data[:_NUM_SHOWN, :length], directory)
+    plots.error_over_time(directory / "error_over_time.png", figures["over_time"], length)
+    return figures
+
+
+def _imputation_test(
+    model: Forecaster, splits: Splits, frame: int, directory: Path, num_samples: int, seed: int
+) -> Figures:
+    context, target = splits.train[:, : model.config.context_length], splits.test[:, [frame]]
+    figures = _finite(model.evaluator(target, num_samples=num_samples, seed=seed, context=context))
+    figures["baselines"] = baselines.imputation(
+        splits.test, frame, model.network.scaler.mean.numpy()
+    )
+    _draw(model, splits.test[:_NUM_SHOWN], context[:_NUM_SHOWN], directory)
+    return figures | {"imputed_frame": frame}
+
+
+def _finite(figures: Figures) -> Figures:
+    if not math.isfinite(figures["mse"]):
+        raise DivergenceError(
+            "Evaluation gave non-finite values: the latent path blows up on these sequences, or "
+            "their times are far longer than the training data's. The checkpoints are intact."
+        )
+    return figures
+
+
+def _draw(model: Forecaster, truth: Sequences, context: Sequences, directory: Path) -> None:
+    files.make_directory(directory)
+    spec = model.network.spec
+    inputs = (context.observations, context.times, truth.times)
+    forecast = model.forecast(*inputs)
+    plots.latent_paths(directory / "latent_paths.png", forecast)
+    if not spec.is_image:
+        plots.curves(directory / "forecast.png", truth, forecast, context.length)
+        return
+    rows = {"truth": truth.observations, "forecast": forecast.mean}
+    plots.frames(directory / "forecast.png", rows, context.length, spec.peak)
+    plots.animation(directory / "forecast.gif", rows, spec.peak)
+    if model.config.content_size:
+        donors = np.roll(truth.observations, 1, 0)
+        swapped = model.swap_content(*inputs, content_from=np.roll(context.observations, 1, 0))
+        rows = {"motion of": truth.observations, "object of": donors, "result": swapped}
+        plots.frames(directory / "content_swap.png", rows, context.length, spec.peak)

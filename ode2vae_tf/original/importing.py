@@ -1,0 +1,28 @@
+"""Turns a checkpoint of the original into a run directory."""
+
+import math
+from pathlib import Path
+
+from ode2vae_tf import runs
+from ode2vae_tf.forecasting import Forecaster
+from ode2vae_tf.original import checkpoint, flags
+from vae_zoo.core import checkpoints, files
+from vae_zoo.core.options import require_choice
+
+
+def import_checkpoint(
+    prefix: files.PathLike, activation_fn: str, run_dir: files.PathLike, task: str = ""
+) -> Forecaster:
+    """Writes a new run, with its SavedModel, that holds the checkpoint's weights."""
+    require_choice("activation_fn", activation_fn, flags.ACTIVATIONS)
+    network = checkpoint.load(Path(prefix), activation_fn, task).model
+    run = runs.at(run_dir)
+    source = str(checkpoint.find_prefix(Path(prefix)).resolve())
+    runs.create(run, runs.Record(network.config, network.spec, None, imported_from=source))
+    best = checkpoints.Checkpoints(run.checkpoints).best
+    checkpoints.save(
+        best, checkpoints.by_path(network.variables), checkpoints.Position(0, math.inf)
+    )
+    model = Forecaster(network)
+    model.export(run.saved_model)
+    return model

@@ -1,0 +1,46 @@
+"""Where a model's weights come from: a run's checkpoint, another run's, or a fresh start."""
+
+from ode2vae_tf import runs
+from ode2vae_tf.config import Config, ModelOptions
+from ode2vae_tf.data import spec
+from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.model import ODE2VAE
+from vae_zoo.core import checkpoints
+from vae_zoo.core.errors import InputError
+from vae_zoo.core.run_dir import RunDirectory
+
+# These leave the meaning of the weights alone, but for a content code, which is checked apart.
+_FREE_TO_CHANGE = ("model", "noise_scale")
+
+
+def best_of(run: RunDirectory, config: Config | None = None) -> ODE2VAE:
+    """Returns the run's best weights, under its own configuration or a compatible one."""
+    record = runs.read(run)
+    config = config or record.config
+    changed = [
+        f"{name} is {getattr(record.config, name)!r} there and {getattr(config, name)!r} here"
+        for name in (*ModelOptions.names(), "content_size")
+        if getattr(record.config, name) != getattr(config, name) and name not in _FREE_TO_CHANGE
+    ]
+    if changed:
+        raise InputError(f"The weights of {run.path} do not fit this model: {'; '.join(changed)}.")
+    network = ODE2VAE(config, record.spec)
+    checkpoints.Checkpoints(run.checkpoints).restore_best(checkpoints.by_path(network.variables))
+    return network
+
+
+def initial(train: Sequences, config: Config, run: RunDirectory) -> ODE2VAE:
+    """Returns the model from which `run` starts."""
+    spec.require_usable(train, config.context_length, "training data")
+    if run.exists() and checkpoints.Checkpoints(run.checkpoints).states():
+        # The loop restores every weight, so `init_from` need no longer exist.
+        return ODE2VAE(config, runs.read(run).spec)
+    if not config.init_from:
+        network = ODE2VAE(config, spec.describe(train, config))
+        network.adapt(spec.measure(train, network.spec, config.scaling))
+        return network
+    # The weights only make sense with the scaling that they were trained under.
+    network = best_of(runs.at(config.init_from), config)
+    spec.require_fit(train.observations, network.spec, "training data")
+    network.scaler.mean.assign(spec.measure(train, network.spec, "none").mean)
+    return network
