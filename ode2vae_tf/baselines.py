@@ -1,11 +1,9 @@
-"""Forecasts that need no model, and published figures, to set beside a run's."""
+"""Forecasts that need no model, to set beside a run's."""
 
 import numpy as np
 
 from ode2vae_tf import metrics
-from ode2vae_tf.config import Config
 from ode2vae_tf.data.sequences import Sequences
-from ode2vae_tf.presets import PUBLISHED
 
 Scores = dict[str, dict[str, float]]
 
@@ -33,15 +31,6 @@ def imputation(whole: Sequences, frame: int, mean: np.ndarray) -> Scores:
     neighbours = whole.observations[:, [frame - 1, frame + 1]].mean(1, keepdims=True)
     forecasts = {"training_mean": mean, "mean_of_neighbours": neighbours}
     return _score(whole.observations[:, [frame]], forecasts, 0)
-
-
-def published(config: Config) -> Scores:
-    """Returns the figures published for this run's task, if it is the published task."""
-    usual = Config()
-    protocol = ("context_length", "sequence_length", "resolution")
-    if any(getattr(config, name) != getattr(usual, name) for name in protocol):
-        return {}
-    return PUBLISHED.get(config.dataset, {})
 
 
 def _score(truth: np.ndarray, forecasts: dict[str, np.ndarray], context_length: int) -> Scores:

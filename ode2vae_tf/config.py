@@ -53,6 +53,9 @@ class ModelOptions(Options):
         choices=("joint", "separate"),
     )
     encoder_units: tuple[int, ...] = option((128, 128), "Dense encoder's layers.", minimum=1)
+    encoder_pooling: int = option(
+        1, "The encoder sees images averaged over squares of this side.", minimum=1
+    )
     decoder_units: tuple[int, ...] = option((128, 256), "Dense decoder's layers.", minimum=1)
     activation: str = option("silu", "Of the dense encoder and decoder.", choices=ACTIVATIONS)
     encoder_filters: int = option(16, "Filters in the conv encoder's first layer.", minimum=1)

@@ -48,12 +48,15 @@ def _base(given: Mapping[str, Any], run_dir: str) -> Config:
     4. The default dataset's preset.
     """
     parent = runs.read(runs.at(given["init_from"])).config if given.get("init_from") else None
+    variant = {"model": given["model"]} if "model" in given else {}
     if given.get("dataset") or given.get("data"):
-        base = presets.preset(given["dataset"]) if given.get("dataset") else Config()
+        if parent is not None:
+            variant = {"model": parent.model} | variant
+        base = presets.preset(given["dataset"], **variant) if given.get("dataset") else Config()
         inherited = [*ModelOptions.names(), "solver", "steps_per_frame"] if parent else []
-        return base.replace(**{name: getattr(parent, name) for name in inherited})
+        return base.replace(**{name: getattr(parent, name) for name in inherited} | variant)
     if parent is not None:
         return parent
     if run_dir and runs.at(run_dir).exists():
         return runs.read(runs.at(run_dir)).config
-    return presets.preset(DEFAULT_DATASET)
+    return presets.preset(DEFAULT_DATASET, **variant)

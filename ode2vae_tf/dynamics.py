@@ -18,7 +18,7 @@ class Path(NamedTuple):
 
     position: tf.Tensor
     velocity: tf.Tensor
-    log_density: tf.Tensor | None
+    log_density: tf.Tensor  # None on a mean path.
 
 
 def integrate(

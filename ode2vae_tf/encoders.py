@@ -18,6 +18,7 @@ class GaussianEncoder(keras.Layer):
     ) -> None:
         super().__init__(name=name)
         self._num_frames = num_frames
+        self._pooling = config.encoder_pooling
         self._convolutional = config.network == "conv"
         self.trunk = (
             networks.ConvEncoder(config.encoder_filters, config.encoder_kernel, rng, "trunk")
@@ -40,9 +41,12 @@ class GaussianEncoder(keras.Layer):
         """Takes `frames` `[row, context, *event]` and `gaps` `[row, context - 1]`."""
         frames = frames[:, : self._num_frames]
         side = [] if gaps is None or self._num_frames == 1 else [gaps]
+        if self._convolutional or self._pooling > 1:
+            frames = tf.concat(tf.unstack(frames, axis=1), -1)  # Frames become channels.
+        if self._pooling > 1:
+            frames = tf.nn.avg_pool2d(frames, self._pooling, self._pooling, "SAME")
         if self._convolutional:
-            as_channels = tf.concat(tf.unstack(frames, axis=1), -1)
-            features = tf.concat([self.trunk(as_channels, valid, training=training), *side], -1)
+            features = tf.concat([self.trunk(frames, valid, training=training), *side], -1)
         else:
             features = self.trunk(tf.concat([networks.flatten(frames), *side], -1))
         return self.mean(features), self.log_variance(features)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ode2vae_tf import baselines, report, runs, weights
+from ode2vae_tf import baselines, presets, report, runs, weights
 from ode2vae_tf.analysis import physics
 from ode2vae_tf.config import Config
 from ode2vae_tf.data import catalog, readers
@@ -58,7 +58,7 @@ def evaluate_run(
     others = run.read_metrics().get("other", {})
     run.update_metrics({"other": others | {name: figures}} if name else {"test": figures})
     console = display.make_console(verbose)
-    report.print_figures(console, name or "Test", figures, baselines.published(source))
+    report.print_figures(console, name or "Test", figures, presets.published(source))
     console.print(f"Wrote {run.metrics} and the figures in {directory}")
     return figures
 

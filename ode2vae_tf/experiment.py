@@ -5,7 +5,7 @@ import time
 
 from rich.console import Console
 
-from ode2vae_tf import baselines, evaluation, modes, report, runs, training, weights
+from ode2vae_tf import evaluation, modes, presets, report, runs, training, weights
 from ode2vae_tf.config import Config
 from ode2vae_tf.data import catalog, sequences
 from ode2vae_tf.data.sequences import Sequences, Splits
@@ -62,7 +62,7 @@ def _fit(
         if runs.is_finished(run):
             console.print(f"{run.path} is finished. Choose another --run_dir to train again.")
             report.print_figures(
-                console, "Test", run.read_metrics()["test"], baselines.published(config)
+                console, "Test", run.read_metrics()["test"], presets.published(config)
             )
             return load(run.path)
 
@@ -81,10 +81,13 @@ def _fit(
         model.export(run.saved_model)
         source = config if fingerprint is None else None
         figures = evaluation.test(model, splits, run.figures, source, seed=config.seed)
-        report.print_figures(console, "Test", figures, baselines.published(config))
-        seconds = round(time.monotonic() - started)
-        summary = {"best_step": best.step, f"validation_{task.score}": best.score}
-        summary |= {"seconds": seconds, "device": devices.describe()}
+        report.print_figures(console, "Test", figures, presets.published(config))
+        summary = {
+            "best_step": best.step,
+            f"validation_{task.score}": best.score,
+            "seconds": round(time.monotonic() - started),
+            "device": devices.describe(),
+        }
         run.update_metrics({"test": figures, "training": summary})
         console.print(f"Done. Metrics, figures, logs and the SavedModel are in {run.path}")
     return model

@@ -116,24 +116,67 @@ class RungeKutta4:
             tf.gather(sizes, tf.searchsorted(ends, steps, "right"), batch_dims=1)
         )
 
-        def advance(index: tf.Tensor, state: tf.Tensor, path: tf.TensorArray) -> tuple[Any, ...]:
-            size = tf.gather(schedule, index)[:, None]
-            first = derivative(state, constants)
-            second = derivative(state + size / 2 * first, constants)
-            third = derivative(state + size / 2 * second, constants)
-            fourth = derivative(state + size * third, constants)
-            after = state + size / 6 * (first + 2 * (second + third) + fourth)
-            after = tf.ensure_shape(after, state.shape)
-            return index + 1, after, path.write(index + 1, after)
-
-        path = tf.TensorArray(state.dtype, capacity + 1, element_shape=state.shape).write(0, state)
-        _, _, path = tf.while_loop(
-            lambda index, *_: index < needed, advance, (0, state, path), maximum_iterations=capacity
-        )
-        by_sequence = tf.transpose(path.stack(), [2, 0, 1, 3])
+        path = _march(derivative, state, constants, schedule, needed)
+        by_sequence = tf.transpose(path, [2, 0, 1, 3])
         states = tf.gather(by_sequence, tf.minimum(ends, needed), batch_dims=1)
         states = tf.where((ends <= needed)[..., None, None], states, np.nan)
         return tf.transpose(states, [2, 0, 1, 3])
+
+
+def _rk4_step(
+    derivative: Derivative, state: tf.Tensor, size: tf.Tensor, constants: Any
+) -> tf.Tensor:
+    first = derivative(state, constants)
+    second = derivative(state + size / 2 * first, constants)
+    third = derivative(state + size / 2 * second, constants)
+    fourth = derivative(state + size * third, constants)
+    return tf.ensure_shape(state + size / 6 * (first + 2 * (second + third) + fourth), state.shape)
+
+
+def _march(
+    derivative: Derivative, state: tf.Tensor, constants: Any, schedule: tf.Tensor, count: tf.Tensor
+) -> tf.Tensor:
+    """Takes the first `count` steps of `schedule`, and returns `[1 + step, sample, batch, size]`.
+
+    The gradient is that of the discrete steps. It repeats each step instead of storing its
+    intermediates, which is faster than TensorFlow's own loop gradient and takes far less memory.
+    """
+
+    def step(index: tf.Tensor, state: tf.Tensor, flat: Any) -> tf.Tensor:
+        size = tf.gather(schedule, index)[:, None]
+        return _rk4_step(derivative, state, size, tf.nest.pack_sequence_as(constants, flat))
+
+    @tf.custom_gradient
+    def march(start: tf.Tensor, *flat: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
+        start, flat = tf.nest.map_structure(tf.stop_gradient, (start, flat))
+
+        def forward(index: tf.Tensor, state: tf.Tensor, path: tf.TensorArray) -> tuple[Any, ...]:
+            state = step(index, state, flat)
+            return index + 1, state, path.write(index + 1, state)
+
+        empty = tf.TensorArray(start.dtype, tf.shape(schedule)[0] + 1, element_shape=start.shape)
+        loop = (0, start, empty.write(0, start))
+        path = tf.while_loop(lambda index, *_: index < count, forward, loop)[-1].stack()
+
+        def pull_back(upstream: tf.Tensor) -> list[tf.Tensor]:
+            upstream = tf.convert_to_tensor(upstream)
+
+            def backward(index: tf.Tensor, adjoint: tf.Tensor, totals: Any) -> tuple[Any, ...]:
+                inputs = tf.gather(path, index - 1), flat
+                with tf.GradientTape() as tape:
+                    tape.watch(inputs)
+                    after = step(index - 1, *inputs)
+                earlier, parts = tape.gradient(after, inputs, adjoint, unconnected_gradients="zero")
+                earlier = tf.ensure_shape(earlier + tf.gather(upstream, index - 1), adjoint.shape)
+                return index - 1, earlier, tf.nest.map_structure(tf.add, totals, parts)
+
+            loop = (count, tf.gather(upstream, count), tf.nest.map_structure(tf.zeros_like, flat))
+            _, adjoint, totals = tf.while_loop(lambda index, *_: index > 0, backward, loop)
+            return [adjoint, *totals]
+
+        return path, pull_back
+
+    return march(state, *tf.nest.flatten(constants))
 
 
 @dataclasses.dataclass(frozen=True)

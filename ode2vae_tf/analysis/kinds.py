@@ -21,13 +21,13 @@ def classify(frames: np.ndarray, kinds: Sequence[Kind]) -> np.ndarray:
         frames: `[frame, side, side, 1]`.
     """
     pixels = frames.reshape(len(frames), -1)
-    most = max(kind.count for kind in kinds) + 1
+    most = max(kind.num_objects for kind in kinds) + 1
     labels, errors = [], []
     for look in dict.fromkeys(kind.look for kind in kinds):
         grid = (np.arange(_PLACES) + 0.5) * BOX / _PLACES
         places = np.stack(np.meshgrid(grid, grid), -1).reshape(-1, 1, 1, 2)
         templates = look.draw(places, frames.shape[1]).reshape(len(places), -1)
-        known = {kind.count: index for index, kind in enumerate(kinds) if kind.look == look}
+        known = {kind.num_objects: index for index, kind in enumerate(kinds) if kind.look == look}
         labels += [known.get(count, NONE_OF_THEM) for count in range(most + 1)]
         errors += _errors_by_count(pixels, templates, most)
     return np.asarray(labels)[np.argmin(errors, 0)]

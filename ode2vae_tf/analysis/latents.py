@@ -19,7 +19,7 @@ def widen(events: np.ndarray, window: int) -> np.ndarray:
 
 def norms(velocity: np.ndarray, acceleration: np.ndarray) -> dict[str, np.ndarray]:
     """Maps sampled paths to each norm's mean and spread over the samples, `[sequence, time]`."""
-    result = {}
+    result: dict[str, np.ndarray] = {}
     for name, values in (("speed", velocity), ("acceleration", acceleration)):
         norm = np.linalg.norm(values, axis=-1)
         result |= {name: norm.mean(0), f"{name}_uncertainty": norm.std(0)}

@@ -56,7 +56,7 @@ def analyse(model: Forecaster, options: DataOptions, directory: Path, seed: int)
         simulator.event,
     )
     plots.events_against_others(directory / "events.png", norms, events, simulator.event)
-    plots.extrapolation(directory / "extrapolation.png", beyond, length)
+    plots.extrapolation(directory / "extrapolation.png", {options.dataset: beyond}, length)
     return result
 
 

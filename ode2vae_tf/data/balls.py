@@ -27,7 +27,7 @@ def simulate(
     unplaced = np.ones(count, bool)
     while unplaced.any():
         positions[unplaced] = rng.uniform(_LOWEST_START, BOX, (unplaced.sum(), num_balls, 2))
-        unplaced = ((positions < radius) | (positions > BOX - radius)).any((1, 2))
+        unplaced[:] = ((positions < radius) | (positions > BOX - radius)).any((1, 2))
         for first, second in itertools.combinations(range(num_balls), 2):
             apart = np.linalg.norm(positions[:, first] - positions[:, second], axis=-1)
             unplaced |= apart < 2 * radius

@@ -14,7 +14,10 @@ _LAYOUT = f"[sequence, time, {_SIDE**2}]"
 
 def load(options: DataOptions) -> Splits:
     directory = Path(options.data_dir, "bouncing_ball_data")
-    return Splits(*(_read(directory / f"{name}.hkl") for name in ("training", "val", "test")))
+    train, validation, test = (
+        _read(directory / f"{name}.hkl") for name in ("training", "val", "test")
+    )
+    return Splits(train, validation, test)
 
 
 def _read(path: Path) -> Sequences:

@@ -13,7 +13,8 @@ def load_many(options: DataOptions) -> Splits:
     path = Path(options.data_dir, "mocap35.mat")
     readers.require_published(path, "Xtr, Xval and Xtest, each [sequence, time, 50]")
     parts = arrays.read_mat(path, ("Xtr", "Xval", "Xtest"))
-    return Splits(*(readers.on_original_grid(part, path) for part in parts.values()))
+    train, validation, test = (readers.on_original_grid(part, path) for part in parts.values())
+    return Splits(train, validation, test)
 
 
 def load_single(options: DataOptions) -> Splits:

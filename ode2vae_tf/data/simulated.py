@@ -36,7 +36,7 @@ class Kind(NamedTuple):
 
     move: Callable[[int, np.ndarray, np.random.Generator], Motion]
     look: Look
-    count: int = 1
+    num_objects: int = 1
 
 
 class Simulator(NamedTuple):
@@ -105,13 +105,14 @@ def simulate(options: DataOptions, part: str) -> Simulation:
     frames = np.empty(shape, np.float32)
     motions = []
     for index, kind in enumerate(simulator.kinds):
-        motions.append(kind.move(np.count_nonzero(kinds == index), times, rng))
+        motions.append(kind.move(int(np.sum(kinds == index)), times, rng))
         frames[kinds == index] = kind.look.draw(motions[-1].positions, options.resolution)
     return Simulation(Sequences(frames, times), _interleave(motions, kinds), kinds)
 
 
 def load(options: DataOptions) -> Splits:
-    return Splits(*(simulate(options, part).sequences for part in ("train", "validation", "test")))
+    train, validation, test = (simulate(options, part) for part in ("train", "validation", "test"))
+    return Splits(train.sequences, validation.sequences, test.sequences)
 
 
 def _interleave(motions: list[Motion], kinds: np.ndarray) -> Motion:

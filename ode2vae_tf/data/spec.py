@@ -55,10 +55,11 @@ def is_image(event_shape: tuple[int, ...]) -> bool:
 
 def describe(train: Sequences, options: ModelOptions) -> DataSpec:
     values = train.observations
-    if options.network == "conv" and not is_image(train.event_shape):
+    needs_images = options.network == "conv" or options.encoder_pooling > 1
+    if needs_images and not is_image(train.event_shape):
         raise InputError(
-            "--network=conv needs frames of shape [height, width, channels], "
-            f"but they are {list(train.event_shape)}. Use --network=dense."
+            "--network=conv and --encoder_pooling need frames of shape [height, width, channels], "
+            f"but they are {list(train.event_shape)}."
         )
     low, high = _range(values)
     top = 255.0 if values.dtype == np.uint8 else 1.0

@@ -68,10 +68,10 @@ def compare(case: Path, activation: str = "") -> Comparison:
 def _differences(imported: checkpoint.Imported, recorded: Arrays) -> Iterator[Difference]:
     model = imported.model
     model.config = model.config.replace(gamma=float(recorded["gamma"]))
-    ours = {"beta_w": objective.weight_kl_factor(model)}
+    ours = {"beta_w": np.array(objective.weight_kl_factor(model))}
     # Evaluation goes first, since a training pass moves batch normalisation's statistics.
     for phase in ("eval", "train"):
-        ours |= _measure(imported, recorded, phase)
+        ours |= measure(imported, recorded, phase)
     for name, value in ours.items():
         if name.startswith(_GRADIENTS):
             continue
@@ -93,7 +93,7 @@ def _differences(imported: checkpoint.Imported, recorded: Arrays) -> Iterator[Di
     yield Difference("train/gradient", "relative", _relative(whole, expected), _GRADIENT)
 
 
-def _measure(imported: checkpoint.Imported, recorded: Arrays, phase: str) -> Arrays:
+def measure(imported: checkpoint.Imported, recorded: Arrays, phase: str) -> Arrays:
     """Returns our values under the recording's names."""
     model, training = imported.model, phase == "train"
     batch, mode = _batch(model, recorded), Mode(modes.for_inference(model.config).solver, training)

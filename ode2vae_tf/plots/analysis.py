@@ -36,7 +36,9 @@ def norms_above_frames(
                 transform=ax.get_xaxis_transform(),
             )
             ax.set_ylabel(f"latent {name}" if column == 0 else "")
-        rows = [np.hstack(frames[column, ..., 0]) for frames in (truth.observations, predicted)]
+        rows = [
+            np.concatenate(frames[column, ..., 0], 1) for frames in (truth.observations, predicted)
+        ]
         extent = (-0.5, truth.length - 0.5, -0.5, 1.5)
         strip.imshow(np.vstack(rows), "gray", vmin=0, vmax=1, extent=extent, aspect="auto")
         strip.vlines(index[1:] - 0.5, -0.5, 1.5, "grey", linewidth=0.6)
@@ -58,11 +60,13 @@ def events_against_others(
     figure.savefig(path, dpi=110)
 
 
-def extrapolation(path: Path, over_time: dict[str, Any], trained_length: int) -> None:
-    figure = Figure(figsize=(5.5, 3.2), layout="constrained")
+def extrapolation(path: Path, curves: dict[str, Any], trained_length: int) -> None:
+    """Draws the "over_time" section of each named run."""
+    figure = Figure(figsize=(7.5, 3.6), layout="constrained")
     ax = figure.subplots()
     ax.axvspan(-0.5, trained_length - 0.5, color="0.92", label="training horizon")
-    ax.semilogy(over_time["mse"], ".-")
+    for name, over_time in curves.items():
+        ax.semilogy(over_time["mse"], ".-", label=name)
     ax.set(xlabel="frame", ylabel="MSE")
-    ax.legend()
+    figure.legend(loc="outside right upper")
     figure.savefig(path, dpi=110)

@@ -22,12 +22,21 @@ def frames(path: Path, rows: dict[str, np.ndarray], context: int, peak: float) -
     clips = _as_rgb(rows, peak)
     _, count, length = clips.shape[:3]
     columns = np.unique(np.linspace(0, length - 1, _MAX_COLUMNS).round().astype(int))
-    size = (0.8 * len(columns) + 0.4, count * (0.8 * len(rows) + 0.12) + 0.3)
-    figure = Figure(figsize=size, layout="constrained")
-    figure.get_layout_engine().set(w_pad=0.01, h_pad=0.01, wspace=0, hspace=0)
+    size = (0.8 * len(columns), 0.8 * count * (len(rows) + 0.12))
+    figure = Figure(figsize=size)
     # A thin empty row parts one sequence from the next.
     heights = [*[1.0] * len(rows), 0.12] * count
-    grid = figure.add_gridspec(len(heights), len(columns), height_ratios=heights)
+    grid = figure.add_gridspec(
+        len(heights),
+        len(columns),
+        height_ratios=heights,
+        wspace=0.04,
+        hspace=0.04,
+        left=0,
+        right=1,
+        bottom=0,
+        top=1,
+    )
     for sequence, row, place in np.ndindex(count, len(rows), len(columns)):
         ax = figure.add_subplot(grid[sequence * (len(rows) + 1) + row, place])
         column = columns[place]
@@ -36,7 +45,7 @@ def frames(path: Path, rows: dict[str, np.ndarray], context: int, peak: float) -
         ax.set_ylabel(list(rows)[row] if place == 0 else "", fontsize=9)
         if sequence == row == 0:
             ax.set_title(f"{column} (given)" if column < context else str(column), fontsize=9)
-    figure.savefig(path, dpi=110)
+    figure.savefig(path, dpi=110, bbox_inches="tight")
 
 
 def animation(path: Path, rows: dict[str, np.ndarray], peak: float) -> None:

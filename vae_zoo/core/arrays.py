@@ -16,7 +16,11 @@ Arrays = dict[str, np.ndarray]
 
 def read_npz(path: Path, required: Sequence[str], optional: Iterable[str] | None = ()) -> Arrays:
     """Reads the named arrays, or all of them if `optional` is None."""
-    with reading(path, "an .npz file of numeric arrays"), np.lib.npyio.NpzFile(path) as archive:
+    with (
+        reading(path, "an .npz file of numeric arrays"),
+        path.open("rb") as file,
+        np.lib.npyio.NpzFile(file) as archive,
+    ):
         require_keys(path, archive.files, required)
         names = archive.files if optional is None else (*required, *optional)
         return {name: archive[name] for name in names if name in archive.files}

@@ -27,8 +27,7 @@ def run(
         main: Receives one dictionary for each option class, holding only the flags that were
             given, so that it can lay them over a preset.
     """
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    logging.getLogger("tensorflow").setLevel(logging.ERROR)
+    silence_tensorflow()
     argv = sys.argv[1:] if argv is None else argv
     if {"-h", "--help", "--helpfull"} & set(argv):
         print(_help(description, option_classes))
@@ -41,6 +40,12 @@ def run(
         return _fail(str(error), 1)
     except KeyboardInterrupt:
         return _fail("Interrupted. Run the same command to continue.", 130)
+
+
+def silence_tensorflow() -> None:
+    """Hides its start-up notices. This must precede its import, and only a binary may do it."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)
 
 
 def parse(argv: Sequence[str], *option_classes: type[options.Options]) -> list[Given]:

@@ -8,7 +8,9 @@ import tensorflow as tf
 _MOMENTUM = 0.9
 _MEMORY = 0.99
 _EPSILON = 1e-8
-_REFRESH_EVERY = 25
+_OBSERVE_EVERY = 4
+_COVARIANCE_MEMORY = 0.98
+_REBASE_EVERY = 40
 # A longer side keeps its own axes: rotating it would cost more than the step it saves.
 _MAX_SIDE = 256
 _MAX_ELEMENTS = 2**19
@@ -43,9 +45,7 @@ class Soap(keras.optimizers.Optimizer):
     ) -> None:
         mean, square, sides = self._slots[self._get_variable_index(variable)]
         rotated = gradient
-        for axis, covariance, basis in sides:
-            product = tf.matmul(gradient, gradient, transpose_a=axis == 1, transpose_b=axis == 0)
-            covariance.assign(_MEMORY * covariance + (1 - _MEMORY) * product)
+        for axis, _, basis in sides:
             rotated = _along(axis, basis, rotated)
         mean.assign(_MOMENTUM * mean + (1 - _MOMENTUM) * rotated)
         square.assign(_MEMORY * square + (1 - _MEMORY) * tf.square(rotated))
@@ -56,9 +56,20 @@ class Soap(keras.optimizers.Optimizer):
             update = _along(axis, tf.transpose(basis), update)
         self.assign_sub(variable, learning_rate * update)
 
-    def refresh(self) -> None:
-        """Now and then finds the eigenbases anew. Keep it outside XLA, whose `eigh` is slow."""
-        tf.cond(self.iterations % _REFRESH_EVERY == 0, self._rebase, lambda: None)
+    def refresh(self, gradients: list[tf.Tensor]) -> None:
+        """Now and then updates the eigenbases. Keep it outside XLA, whose `eigh` is slow."""
+        tf.cond(
+            self.iterations % _OBSERVE_EVERY == 0, lambda: self._observe(gradients), lambda: None
+        )
+        tf.cond(self.iterations % _REBASE_EVERY == 0, self._rebase, lambda: None)
+
+    def _observe(self, gradients: list[tf.Tensor]) -> None:
+        for gradient, slots in zip(gradients, self._slots, strict=True):
+            for axis, covariance, _ in slots.sides:
+                product = tf.matmul(
+                    gradient, gradient, transpose_a=axis == 1, transpose_b=axis == 0
+                )
+                covariance.assign(_COVARIANCE_MEMORY * covariance + product)
 
     def _rebase(self) -> None:
         for mean, square, sides in self._slots:

@@ -55,7 +55,7 @@ class TrainingStep:
         def update() -> None:
             self._update(gradients, learning_rate)
             if isinstance(self.optimizer, Soap):
-                self.optimizer.refresh()
+                self.optimizer.refresh(gradients)
 
         tf.cond(finite, update, lambda: None)
         # The forward pass has already moved batch normalisation's statistics.

@@ -1,0 +1,55 @@
+"""Runs the experiments of docs/results.md, and writes their tables and figures. It resumes.
+
+python -m ode2vae_tf.reproduce --datasets=projectile,pendulum
+"""
+
+import dataclasses
+import sys
+from pathlib import Path
+
+from ode2vae_tf import reproduction
+from ode2vae_tf.data.simulated import SIMULATORS
+from vae_zoo.core import cli
+from vae_zoo.core.errors import InputError
+from vae_zoo.core.options import Options, option
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Flags(Options):
+    datasets: tuple[str, ...] = option(tuple(SIMULATORS), "Any named datasets.")
+    variants: bool = option(True, "Train all three variants where a static feature varies.")
+    run_dir: str = option("runs/reproduce", "The folder that holds a run for each experiment.")
+    output: str = option("", "Where results.md and the figures go; RUN_DIR/results if not given.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Overrides(Options):
+    seed: int = option(0, "Seeds every run.")
+    data_dir: str = option("data", "The folder that holds datasets which are not simulated.")
+    num_steps: int | None = option(None, "Replaces every preset's, for a quick trial.")
+    num_sequences: int | None = option(None, "Replaces every preset's, for a quick trial.")
+
+
+def _reproduce(given: cli.Given, overrides: cli.Given) -> None:
+    flags = Flags(**given)
+    if not flags.datasets:
+        raise InputError("--datasets is empty. Name at least one dataset, or leave the flag out.")
+    experiments = reproduction.plan(
+        flags.datasets, Path(flags.run_dir), variants=flags.variants, overrides=overrides
+    )
+    for number, experiment in enumerate(experiments, 1):
+        print(f"[{number}/{len(experiments)}] {experiment.run_dir}", flush=True)
+        reproduction.train(experiment)
+    from ode2vae_tf import results
+
+    output = Path(flags.output or Path(flags.run_dir, "results"))
+    print(results.write(experiments, output))
+    print(f"Wrote results.md and the figures in {output}")
+
+
+def main(argv: list[str] | None = None) -> int:
+    return cli.run(_reproduce, __doc__, Flags, Overrides, argv=argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

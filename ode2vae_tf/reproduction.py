@@ -1,0 +1,51 @@
+"""The experiments behind docs/results.md: which runs they are, and training them in turn."""
+
+import concurrent.futures
+import multiprocessing
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ode2vae_tf import presets, runs
+from ode2vae_tf.config import Config
+from ode2vae_tf.data.simulated import SIMULATORS
+from vae_zoo.core import cli
+
+
+class Experiment(NamedTuple):
+    config: Config
+    run_dir: Path
+    is_preset: bool
+
+
+def plan(
+    datasets: Sequence[str], root: Path, *, variants: bool, overrides: Mapping[str, Any]
+) -> list[Experiment]:
+    """Lists each dataset's preset and, if it has a varying static feature, the other variants."""
+    experiments = []
+    for dataset in dict.fromkeys(datasets):
+        preset = presets.preset(dataset, **overrides)
+        models = [preset.model]
+        if variants and dataset in SIMULATORS and len(SIMULATORS[dataset].kinds) > 1:
+            models = list(presets.VARIANTS)
+        for model in models:
+            config = presets.preset(dataset, **overrides, model=model)
+            experiments.append(Experiment(config, root / f"{dataset}_{model}", config == preset))
+    return experiments
+
+
+def train(experiment: Experiment) -> None:
+    """Trains or resumes one run in its own process, which returns its memory when it ends."""
+    run = runs.at(experiment.run_dir)
+    if runs.is_finished(run):
+        runs.require_same(run, experiment.config, runs.read(run).fingerprint)
+        return
+    context = multiprocessing.get_context("spawn")
+    with concurrent.futures.ProcessPoolExecutor(1, context, cli.silence_tensorflow) as pool:
+        pool.submit(_fit, experiment).result()
+
+
+def _fit(experiment: Experiment) -> None:
+    from ode2vae_tf.experiment import fit
+
+    fit(None, experiment.config, experiment.run_dir)

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from ode2vae_tf.rows import apply_to_rows
+from vae_zoo.core import likelihoods, networks
+
+
+@pytest.mark.parametrize("shape", [(32, 32, 1), (28, 28, 1), (28, 20, 3), (9, 30, 1), (4, 4, 2)])
+def test_convolutional_networks_take_any_image_size(shape):
+    rng = np.random.default_rng(0)
+    features = networks.ConvEncoder(2, 5, rng, "encoder")(tf.zeros([2, *shape]))
+    assert networks.ConvDecoder(shape, 2, 5, rng, "decoder")(features).shape == (2, *shape)
+
+
+@pytest.mark.parametrize("skip_padding", [False, True])
+def test_padding_stays_out_of_batch_statistics(skip_padding):
+    network = networks.ConvDecoder((8, 8, 1), 2, 3, np.random.default_rng(0), "decoder")
+    inputs = np.random.default_rng(1).normal(size=(2, 4, 3)).astype(np.float32)
+    valid = np.array([[1, 1, 1, 0], [1, 1, 0, 0]], bool)
+    expected = network(inputs[valid], training=True)
+    inputs[~valid] = 100
+    outputs = apply_to_rows(
+        network,
+        (tf.constant(inputs),),
+        tf.constant(valid),
+        training=True,
+        skip_padding=skip_padding,
+    )
+    np.testing.assert_allclose(outputs.numpy()[valid], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("noise", "start", "lowest"), [("fixed", 0.5, 0.5), ("bounded", 1.0, 0.5), ("learned", 0.5, 0)]
+)
+def test_observation_noise(noise, start, lowest):
+    likelihood = likelihoods.GaussianLikelihood((2,), noise, 0.5, "likelihood")
+    np.testing.assert_allclose(likelihood.distribution(tf.zeros(2)).stddev(), start, rtol=1e-6)
+    assert len(likelihood.trainable_variables) == (noise != "fixed")
+    for variable in likelihood.trainable_variables:
+        variable.assign([-50.0, -50.0])
+    np.testing.assert_allclose(likelihood.distribution(tf.zeros(2)).stddev(), lowest, atol=1e-6)

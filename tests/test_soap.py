@@ -1,0 +1,54 @@
+import keras
+import numpy as np
+import tensorflow as tf
+
+from vae_zoo.core.soap import Soap
+
+
+def minimise(optimizer, gradient, shape, num_steps, learning_rate):
+    weight = keras.Variable(np.zeros(shape, np.float32), name="weight")
+    optimizer.build([weight])
+
+    @tf.function(autograph=False)
+    def step(rate):
+        optimizer.learning_rate = rate
+        gradients = [gradient(weight.value)]
+        optimizer.apply(gradients, [weight])
+        if isinstance(optimizer, Soap):
+            optimizer.refresh(gradients)
+
+    for index in range(num_steps):
+        step(tf.constant(learning_rate(index)))
+    return weight.numpy()
+
+
+def test_until_its_first_rotation_it_is_adam():
+    target = np.arange(6, dtype=np.float32).reshape(2, 3) + 1
+    weight, mean, square = np.zeros((3, 2, 3))
+    for count in range(1, 21):
+        mean = 0.9 * mean + 0.1 * (weight - target)
+        square = 0.99 * square + 0.01 * (weight - target) ** 2
+        weight = weight - 0.1 * mean / (1 - 0.9**count) / np.sqrt(square / (1 - 0.99**count))
+    found = minimise(Soap(), lambda w: w - target, (2, 3), 20, lambda _: 0.1)
+    np.testing.assert_allclose(found, weight, atol=1e-4)
+
+
+def test_it_solves_a_rotated_ill_conditioned_problem_that_stalls_adam():
+    rng = np.random.default_rng(0)
+    rotation = np.linalg.qr(rng.normal(size=(8, 8)))[0]
+    curvature = np.float32(rotation * np.logspace(0, -4, 8) @ rotation.T)
+    target = np.float32(rng.normal(size=(8, 300)))
+    errors = [
+        np.abs(
+            minimise(
+                optimizer,
+                lambda w: curvature @ (w - target),
+                target.shape,
+                400,
+                lambda index: 0.05 * (1 - index / 400),
+            )
+            - target
+        ).mean()
+        for optimizer in (Soap(), keras.optimizers.Adam(beta_2=0.99))
+    ]
+    assert errors[0] < errors[1] / 10
