@@ -117,7 +117,7 @@ def test_every_gapped_sequence_keeps_frame_0_and_lacks_frame_3_and_four_others(t
     ],
 )
 def test_a_missing_file_is_named_with_where_it_is_published(tmp_path, dataset, name):
-    with pytest.raises(InputError, match="github.com/cagatayyildiz") as caught:
+    with pytest.raises(InputError, match="cagatayyildiz/ODE2VAE") as caught:
         load(dataset, tmp_path)
     assert name in str(caught.value)
 

@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 
@@ -33,7 +34,7 @@ def vector_weights(encoder, decoder, field, features=7, latent=2, context=4):
         ("enc_v0", [context * features, *encoder], [latent, latent]),
         ("dec", [latent, *decoder], [features, 1]),
     ):
-        layers = [*zip(sizes, sizes[1:], strict=False), *((sizes[-1], head) for head in heads)]
+        layers = [*itertools.pairwise(sizes), *((sizes[-1], head) for head in heads)]
         for index, shape in enumerate(layers):
             name = f"{scope}/fully_connected" + (f"_{index}" if index else "")
             shapes |= {f"{name}/weights": shape, f"{name}/biases": shape[1:]}

@@ -1,0 +1,67 @@
+# Bazel is optional. It builds against the Python on PATH; docs/development.md has the commands.
+load("@rules_python//python:defs.bzl", "py_binary", "py_library", "py_test")
+
+package(default_visibility = ["//visibility:public"])
+
+py_library(
+    name = "vae_zoo_lib",
+    srcs = glob(["vae_zoo/**/*.py"]),
+)
+
+py_library(
+    name = "ode2vae_tf_lib",
+    srcs = glob(["ode2vae_tf/**/*.py"]),
+    deps = [":vae_zoo_lib"],
+)
+
+filegroup(
+    name = "flagfiles",
+    srcs = glob(["flags/**/*.flags"]),
+)
+
+filegroup(
+    name = "parity_cases",
+    srcs = glob(["tests/parity/**"]),
+)
+
+[
+    py_binary(
+        name = binary,
+        srcs = ["ode2vae_tf/%s.py" % binary],
+        data = [
+            ":flagfiles",
+            ":parity_cases",
+        ],
+        deps = [":ode2vae_tf_lib"],
+    )
+    for binary in [
+        "compare_original",
+        "evaluate",
+        "export",
+        "generate",
+        "import_original",
+        "reproduce",
+        "train",
+    ]
+]
+
+[
+    py_test(
+        name = path.removeprefix("tests/").removesuffix(".py"),
+        size = "large",
+        srcs = [path] + glob(
+            ["tests/*.py"],
+            exclude = ["tests/test_*.py"],
+        ),
+        args = [path],
+        data = [
+            "README.md",
+            "pyproject.toml",
+            ":flagfiles",
+            ":parity_cases",
+        ] + glob(["docs/*.md"]),
+        main = "tests/bazel_main.py",
+        deps = [":ode2vae_tf_lib"],
+    )
+    for path in glob(["tests/test_*.py"])
+]
