@@ -1,6 +1,7 @@
 """Every option of a run. Each field is also a flag of `ode2vae_tf.train`."""
 
 import dataclasses
+from typing import Any, Self
 
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.options import MAX_SEED, Options, option
@@ -45,7 +46,12 @@ class ModelOptions(Options):
     content_drives_field: bool = option(False, "Give the static code to the field too.")
     context_length: int = option(3, "Frames that the encoder sees.", minimum=1)
 
-    network: str = option("dense", "Kind of encoder and decoder.", choices=("dense", "conv"))
+    network: str = option(
+        "dense",
+        "Kind of encoder and decoder. blobs suits grey frames of a few bright, round objects.",
+        choices=("dense", "conv", "blobs"),
+    )
+    num_objects: int = option(1, "The most objects in a frame, for --network=blobs.", minimum=1)
     encoder: str = option(
         "joint",
         "joint: one network on the context. separate: one for the position, on the first frame, "
@@ -96,6 +102,13 @@ class ModelOptions(Options):
         super().__post_init__()
         if self.noise == "decoded" and self.network != "dense":
             raise InputError("--noise=decoded needs --network=dense.")
+        slot_size, spare = divmod(self.latent_dim, self.num_objects)
+        if self.network == "blobs" and (spare or slot_size < 2):
+            raise InputError(
+                f"--network=blobs gives each of {self.num_objects} objects two or more units, so "
+                f"--latent_dim must be {2 * self.num_objects}, {3 * self.num_objects} and so on, "
+                f"but it is {self.latent_dim}."
+            )
 
     @property
     def content_size(self) -> int:
@@ -143,7 +156,7 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
 
     init_from: str = option("", "Start from this run's best weights, with its model options.")
     num_epochs: int | None = option(
-        None, "Sets num_steps to this many passes over the training sequences.", minimum=0
+        None, "Passes over the training sequences, unless --num_steps is given too.", minimum=0
     )
     selection: str = option(
         "mse",
@@ -194,3 +207,7 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
                 f"--window_length must exceed --context_length ({self.context_length}), "
                 f"but it is {self.window_length}."
             )
+
+    def replace(self, **changes: Any) -> Self:
+        """Returns a changed copy, in which a new `num_steps` wins over any `num_epochs`."""
+        return super().replace(**changes | ({"num_epochs": None} if "num_steps" in changes else {}))

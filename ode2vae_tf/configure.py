@@ -11,52 +11,76 @@ from vae_zoo.core.errors import InputError
 
 DEFAULT_DATASET = "projectile"
 _FIXED_BY_ORIGINAL_OBJECTIVE = {"trajectory_kl": 1.0, "kl_warmup": 0.0}
+# Flags that would silently do nothing without another.
+_NEEDS = {
+    "content_dim": ("model", "content"),
+    "content_drives_field": ("model", "content"),
+    "num_objects": ("network", "blobs"),
+    "faults": ("objective", "original"),
+}
 
 
 def from_flags(
     given: Mapping[str, Any], original: Mapping[str, Any], run_dir: str = ""
 ) -> tuple[Config, Path]:
     """Returns the configuration and the run directory, for our flags and the original's."""
-    chosen = dict(given)
-    if "num_steps" in given:
-        if "num_epochs" in given:
-            raise InputError("--num_steps and --num_epochs both set the run's length. Give one.")
-        chosen["num_epochs"] = None
-    if original:
-        options = original_flags.translate(original, chosen)
-        config, path = Config.from_dict(options), original_flags.run_dir(original, run_dir)
+    parent = runs.read(runs.at(given["init_from"])).config if given.get("init_from") else None
+    # With a parent and no task, the original's flags change only what they name.
+    selects_original = bool(original) and (parent is None or "task" in original)
+    given = original_flags.merge(original, given, selects_original)
+    if selects_original:
+        base = Config(**original_flags.settings(original_flags.OriginalFlags(**original)))
     else:
-        config = _base(given, run_dir).replace(**chosen)
-        path = Path(run_dir) if run_dir else Path("runs", config.dataset or Path(config.data).stem)
-    if config.objective != "original":
-        return config, path
-    for name, value in _FIXED_BY_ORIGINAL_OBJECTIVE.items():
-        if given.get(name, value) != value:
-            raise InputError(
-                f"--{name}={given[name]} conflicts with the original's objective, which has "
-                f"{value:g}. Add --objective=corrected."
-            )
-    return config.replace(**_FIXED_BY_ORIGINAL_OBJECTIVE), path
+        base = _base(given, parent, run_dir)
+    if given.get("data"):
+        base = base.replace(dataset="")
+    if given.get("model", base.model) != base.model:
+        base = presets.as_variant(base, given["model"])
+    config = _without_idle_flags(base.replace(**given), given)
+    if run_dir:
+        return config, Path(run_dir)
+    if parent is not None:
+        return config, Path("runs", f"{Path(given['init_from']).resolve().name}_continued")
+    if original:
+        return config, original_flags.run_dir(original, config.subject_id)
+    return config, Path("runs", config.dataset or Path(config.data).stem)
 
 
-def _base(given: Mapping[str, Any], run_dir: str) -> Config:
+def _base(given: Mapping[str, Any], parent: Config | None, run_dir: str) -> Config:
     """Returns what the flags are laid over: the first of these that applies.
 
-    1. The preset of the data that they name, with the model options of `init_from`, if any.
-    2. The configuration of `init_from`.
+    1. The preset of the data that they name, with the model and solver of `parent`, if any.
+    2. The configuration of `parent`.
     3. The configuration stored in `run_dir`.
     4. The default dataset's preset.
     """
-    parent = runs.read(runs.at(given["init_from"])).config if given.get("init_from") else None
-    variant = {"model": given["model"]} if "model" in given else {}
     if given.get("dataset") or given.get("data"):
-        if parent is not None:
-            variant = {"model": parent.model} | variant
-        base = presets.preset(given["dataset"], **variant) if given.get("dataset") else Config()
-        inherited = [*ModelOptions.names(), "solver", "steps_per_frame"] if parent else []
-        return base.replace(**{name: getattr(parent, name) for name in inherited} | variant)
+        base = presets.preset(given["dataset"]) if given.get("dataset") else Config()
+        inherited = [
+            *ModelOptions.names(),
+            "beta_position",
+            "beta_velocity",
+            "solver",
+            "steps_per_frame",
+        ]
+        return base.replace(**{name: getattr(parent, name) for name in inherited if parent})
     if parent is not None:
         return parent
     if run_dir and runs.at(run_dir).exists():
         return runs.read(runs.at(run_dir)).config
-    return presets.preset(DEFAULT_DATASET, **variant)
+    return presets.preset(DEFAULT_DATASET)
+
+
+def _without_idle_flags(config: Config, given: Mapping[str, Any]) -> Config:
+    for name, (other, value) in _NEEDS.items():
+        if given.get(name) and getattr(config, other) != value:
+            raise InputError(f"--{name} needs --{other}={value}.")
+    if config.objective != "original":
+        return config
+    for name, fixed in _FIXED_BY_ORIGINAL_OBJECTIVE.items():
+        if given.get(name, fixed) != fixed:
+            raise InputError(
+                f"--{name}={given[name]} conflicts with the original's objective, which has "
+                f"{fixed:g}. Add --objective=corrected."
+            )
+    return config.replace(**_FIXED_BY_ORIGINAL_OBJECTIVE)

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
+from ode2vae_tf.blobs import BlobDecoder
 from ode2vae_tf.config import Config
 from ode2vae_tf.data.spec import DataSpec
 from vae_zoo.core import likelihoods, networks
@@ -26,6 +27,8 @@ class Decoder(keras.Layer):
             self.trunk = networks.ConvDecoder(
                 spec.event_shape, config.decoder_filters, config.decoder_kernel, rng, "trunk"
             )
+        elif config.network == "blobs":
+            self.trunk = BlobDecoder(config, spec.event_shape, rng)
         else:
             self.trunk = networks.DenseStack(config.decoder_units, config.activation, rng, "trunk")
             self.location = networks.linear(math.prod(spec.event_shape), "location", rng)
@@ -65,7 +68,7 @@ class Decoder(keras.Layer):
         if self._bernoulli:
             start = np.clip(start, _DARKEST_START, 1 - _DARKEST_START)
             start = np.log(start / (1 - start))
-        if self.location is None:
-            self.trunk.last.bias.assign(start.mean((0, 1)))
-        else:
+        if self.location is not None:
             self.location.bias.assign(start.ravel())
+        elif isinstance(self.trunk, networks.ConvDecoder):
+            self.trunk.last.bias.assign(start.mean((0, 1)))

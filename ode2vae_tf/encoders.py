@@ -7,7 +7,7 @@ import tensorflow as tf
 from ode2vae_tf.config import Config
 from vae_zoo.core import networks
 
-_QUIET_LOG_VARIANCE = -6.0
+QUIET_LOG_VARIANCE = -6.0
 
 
 class GaussianEncoder(keras.Layer):
@@ -25,7 +25,7 @@ class GaussianEncoder(keras.Layer):
             if self._convolutional
             else networks.DenseStack(config.encoder_units, config.activation, rng, "trunk")
         )
-        start = {"gain": 0.1, "bias": _QUIET_LOG_VARIANCE}
+        start = {"gain": 0.1, "bias": QUIET_LOG_VARIANCE}
         self.mean = networks.linear(size, "mean", rng)
         self.log_variance = networks.linear(
             size, "log_variance", rng, **(start if config.initialization == "quiet" else {})

@@ -1,6 +1,8 @@
 """Evaluates a trained model: scores, baselines, figures and, on simulated data, the analysis."""
 
 import math
+import os
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ import numpy as np
 
 from ode2vae_tf import baselines, presets, report, runs, weights
 from ode2vae_tf.analysis import physics
-from ode2vae_tf.config import Config
+from ode2vae_tf.config import DataOptions
 from ode2vae_tf.data import catalog, readers
 from ode2vae_tf.data.sequences import Sequences, Splits
 from ode2vae_tf.forecasting import Forecaster
@@ -38,27 +40,31 @@ def evaluate_run(
     """
     run = runs.at(run_dir)
     record = runs.read(run)
-    model = Forecaster(weights.best_of(run))
     seed = record.config.seed if seed is None else seed
     source = record.config.replace(data_dir=data_dir or record.config.data_dir)
-    name = Path(data).name if data else dataset if dataset != source.dataset else ""
-    if data or dataset:
-        source = source.replace(data=data or "", dataset=dataset)
-    directory = run.figures / name
+    name, directory = "", run.figures
     if data:
+        source, name = source.replace(data=data, dataset=dataset), str(Path(data).resolve())
+        directory /= f"{Path(data).stem}_{zlib.crc32(os.fsencode(name)):08x}"
+        model = Forecaster(weights.best_of(run))
         sequences = readers.read_sequences(Path(data)).with_default_gap(record.spec.frame_gap)
         model.require_fit(sequences, str(data))
         figures = _forecast_test(model, sequences, None, directory, num_samples, seed)
     else:
+        if dataset not in ("", source.dataset):
+            source, name = source.replace(data="", dataset=dataset), dataset
+            directory /= dataset
         splits = _load(run, source, None if name else record.fingerprint)
-        splits = splits.with_default_gap(record.spec.frame_gap)
+        splits = splits.map(lambda part: part.with_default_gap(record.spec.frame_gap))
+        model = Forecaster(
+            weights.best_of(run, frame_gap=splits.train.median_gap if name else None)
+        )
         model.require_fit(splits.test, source.dataset or source.data)
-        simulated_by = source if catalog.is_simulated(source) and not record.fingerprint else None
-        figures = test(model, splits, directory, simulated_by, num_samples=num_samples, seed=seed)
+        figures = test(model, splits, directory, source, num_samples=num_samples, seed=seed)
     others = run.read_metrics().get("other", {})
     run.update_metrics({"other": others | {name: figures}} if name else {"test": figures})
     console = display.make_console(verbose)
-    report.print_figures(console, name or "Test", figures, presets.published(source))
+    report.print_figures(console, Path(name).name or "Test", figures, presets.published(source))
     console.print(f"Wrote {run.metrics} and the figures in {directory}")
     return figures
 
@@ -67,7 +73,7 @@ def test(
     model: Forecaster,
     splits: Splits,
     directory: Path,
-    simulated_by: Config | None,
+    source: DataOptions,
     *,
     num_samples: int = NUM_SAMPLES,
     seed: int,
@@ -76,12 +82,12 @@ def test(
     if splits.imputed_frame is not None:
         return _imputation_test(model, splits, splits.imputed_frame, directory, num_samples, seed)
     figures = _forecast_test(model, splits.test, splits.train, directory, num_samples, seed)
-    if simulated_by is not None:
-        figures["analysis"] = physics.analyse(model, simulated_by, directory, seed)
+    if catalog.is_simulated(source):
+        figures["analysis"] = physics.analyse(model, source, directory, seed)
     return figures
 
 
-def _load(run: RunDirectory, source: Config, fingerprint: str | None) -> Splits:
+def _load(run: RunDirectory, source: DataOptions, fingerprint: str | None) -> Splits:
     if not source.dataset and not source.data:
         raise InputError(f"{run.path} names no file or dataset to test on. Give --data.")
     splits = catalog.load_dataset(source)

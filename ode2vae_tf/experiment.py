@@ -31,6 +31,8 @@ def fit(
         run_dir: Receives the checkpoints, metrics, figures and SavedModel. None keeps nothing.
     """
     config = config or Config()
+    if data is not None:
+        config = config.replace(dataset="", data="")
     console = display.make_console(verbose)
     if run_dir is None:
         with tempfile.TemporaryDirectory() as scratch:
@@ -54,10 +56,9 @@ def _fit(
     splits = _as_splits(data, config)
     config = training.with_epochs_as_steps(config, len(splits.train))
     # Options alone define simulated data, whose last bits may differ between machines.
-    fingerprint = (
-        None if data is None and catalog.is_simulated(config) else runs.fingerprint(splits)
-    )
-    if run.exists():
+    fingerprint = None if catalog.is_simulated(config) else runs.fingerprint(splits)
+    resumed = run.exists()
+    if resumed:
         runs.require_same(run, config, fingerprint)
         if runs.is_finished(run):
             console.print(f"{run.path} is finished. Choose another --run_dir to train again.")
@@ -67,25 +68,24 @@ def _fit(
             return load(run.path)
 
     model = Forecaster(weights.initial(splits.train, config, run))
-    splits = splits.with_default_gap(model.network.spec.frame_gap)
+    splits = splits.map(lambda part: part.with_default_gap(model.network.spec.frame_gap))
     model.require_fit(splits.train, "training data")
     model.require_fit(splits.validation, "validation data")
     model.require_fit(splits.test, "test data")
     task = training.make_task(model.network, splits, model.evaluator)
-    if not run.exists():
+    if not resumed:
         runs.create(run, runs.Record(config, model.network.spec, fingerprint))
     _introduce(console, model.network, splits)
     best = loop.train(task, config, run, console)
     console.print(f"Keeping step {best.step}, with validation {task.score} {best.score:.4g}.")
     if publish:
         model.export(run.saved_model)
-        source = config if fingerprint is None else None
-        figures = evaluation.test(model, splits, run.figures, source, seed=config.seed)
+        figures = evaluation.test(model, splits, run.figures, config, seed=config.seed)
         report.print_figures(console, "Test", figures, presets.published(config))
         summary = {
             "best_step": best.step,
             f"validation_{task.score}": best.score,
-            "seconds": round(time.monotonic() - started),
+            "seconds": None if resumed else round(time.monotonic() - started),
             "device": devices.describe(),
         }
         run.update_metrics({"test": figures, "training": summary})

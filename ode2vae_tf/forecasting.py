@@ -126,8 +126,8 @@ class Forecaster:
         """Predicts each sequence from its first frames, and returns the figures of metrics.json."""
         require_count("num_samples", num_samples, minimum=1)
         require_count("seed", seed, minimum=0)
-        self.require_fit(data, "data")
         data = data.with_default_gap(self.network.spec.frame_gap)
+        self.require_fit(data, "data")
         return self.evaluator(data, num_samples=num_samples, seed=seed)
 
     def export(self, path: files.PathLike) -> None:
@@ -137,6 +137,7 @@ class Forecaster:
     def require_fit(self, data: Sequences, name: str) -> None:
         spec.require_usable(data, self.config.context_length, name)
         spec.require_fit(data.observations, self.network.spec, name)
+        spec.require_same_gap(data, self.network.spec, name)
 
     def _checked(
         self, context: ArrayLike, context_times: ArrayLike, times: ArrayLike

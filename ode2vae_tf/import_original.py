@@ -26,6 +26,7 @@ class Flags(Options):
         "The data that evaluate uses; taken from the shapes if not given.",
         choices=tuple(DATASETS),
     )
+    subject_id: int = option(0, "The walk that it was trained on, for mocap_single.", minimum=0)
 
 
 def _import(given: cli.Given) -> None:
@@ -34,7 +35,7 @@ def _import(given: cli.Given) -> None:
     from ode2vae_tf.original import importing
 
     model = importing.import_checkpoint(
-        flags.checkpoint, given["activation_fn"], flags.run_dir, flags.task or ""
+        flags.checkpoint, given["activation_fn"], flags.run_dir, flags.task or "", flags.subject_id
     )
     config = model.config
     print(

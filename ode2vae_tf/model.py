@@ -9,6 +9,7 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from ode2vae_tf import dynamics, noise
+from ode2vae_tf.blobs import BlobEncoder
 from ode2vae_tf.config import Config
 from ode2vae_tf.data.batches import Batch
 from ode2vae_tf.data.spec import DataSpec, Statistics
@@ -73,7 +74,7 @@ class ODE2VAE(keras.Layer):
         self.time_factor = config.time_per_frame / spec.frame_gap
         rng = seeds.generator(config.seed, "weights")
         self.scaler = Scaler(spec)
-        self.encoder = StateEncoder(config, rng)
+        self.encoder = (BlobEncoder if config.network == "blobs" else StateEncoder)(config, rng)
         self.content_encoder = None
         if config.content_size:
             self.content_encoder = GaussianEncoder(config.content_size, 1, config, rng, "content")

@@ -16,14 +16,14 @@ _INFERENCE_STEPS = 10_000
 
 def compiles_whole_step(config: Config) -> bool:
     if config.compile == "auto":
-        return config.network == "dense" or devices.has_gpu()
+        return config.network != "conv" or devices.has_gpu()
     return config.compile == "step"
 
 
 def for_inference(config: Config) -> Mode:
     if config.solver == "rk4":
         # The field has learned to suit its step size, so inference keeps that size.
-        return Mode(solvers.RungeKutta4(_rk4_step(config)))
+        return Mode(solvers.GridRungeKutta4(_rk4_step(config)))
     return Mode(solvers.DormandPrince(_INFERENCE_TOLERANCE, _INFERENCE_STEPS))
 
 

@@ -8,7 +8,9 @@ from vae_zoo.core.options import require_choice
 _IN_BOX: dict[str, Any] = {
     "solver": "rk4",
     "optimizer": "soap",
-    "learning_rate": 5e-3,
+    "num_steps": 2000,
+    "batch_size": 64,
+    "learning_rate": 7e-3,
     "encoder_pooling": 2,
     "field_activation": "silu",
     "time_per_frame": 0.25,
@@ -16,60 +18,62 @@ _IN_BOX: dict[str, Any] = {
     "augment": ("flip_x", "flip_y", "transpose", "reverse"),
 }
 _SEVERAL_BALLS = _IN_BOX | {
-    "encoder_units": (256, 256, 256),
+    "network": "blobs",
+    "num_objects": 3,
+    "latent_dim": 9,
+    "encoder_units": (128, 128),
     "field_units": (128, 128),
-    "decoder_units": (128, 256, 256),
+    "decoder_units": (16,),
+    "learning_rate": 1e-2,
+}
+# A dearer path pushes what never changes out of the position and into the content code.
+_TWO_LOOKS = _IN_BOX | {
+    "model": "content",
+    "latent_dim": 3,
+    "trajectory_kl": 0.5,
+    "num_steps": 1500,
+}
+_MOCAP: dict[str, Any] = {
+    "solver": "rk4",
+    "num_steps": 1000,
+    "learning_rate": 5e-3,
+    "latent_dim": 3,
+    "encoder_units": (64, 64),
+    "decoder_units": (64, 64),
+    "time_per_frame": 0.1,
+    "scaling": "shared",
+    "noise": "fixed",
+    "noise_scale": 0.3,
+}
+_DIGITS: dict[str, Any] = {
+    "solver": "rk4",
+    "latent_dim": 16,
+    "encoder_units": (256,),
+    "field_units": (128, 128),
+    "decoder_units": (256, 256),
 }
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "projectile": {"latent_dim": 4, "num_steps": 3000},
-    "pendulum": {"latent_dim": 4, "num_steps": 3000},
-    "balls1": _IN_BOX | {"latent_dim": 6, "num_steps": 6000},
-    "balls2": _SEVERAL_BALLS | {"latent_dim": 12, "num_steps": 6000},
-    "balls3": _SEVERAL_BALLS | {"latent_dim": 25, "num_steps": 6000},
-    "balls_mixed": _SEVERAL_BALLS | {"latent_dim": 25, "num_steps": 6000},
-    "balls_radii": _IN_BOX | {"model": "content", "latent_dim": 6, "num_steps": 4000},
-    "dsprites": _IN_BOX | {"latent_dim": 6, "num_steps": 4000, "augment": ("flip_x", "reverse")},
-    "bballs": _SEVERAL_BALLS | {"latent_dim": 25, "num_steps": 6000},
-    "mocap_single": {"latent_dim": 3},
-    "rotating_mnist": {
-        "latent_dim": 16,
-        "solver": "rk4",
-        "num_steps": 3000,
-        "encoder_units": (256,),
-        "decoder_units": (256, 256),
-        "field_units": (128, 128),
-    },
-    "rotating_mnist_gaps": {
-        "latent_dim": 16,
-        "solver": "rk4",
-        "num_steps": 3000,
-        "context_length": 1,
-        "selection": "last",
-        "encoder_units": (256,),
-        "decoder_units": (256, 256),
-        "field_units": (128, 128),
-    },
-    "mocap_many": {
-        "latent_dim": 3,
-        "solver": "rk4",
-        "time_per_frame": 0.1,
-        "scaling": "shared",
-        "noise": "fixed",
-        "noise_scale": 0.2,
-        "encoder_units": (64, 64),
-        "decoder_units": (64, 64),
-        "window_length": 100,
-        "num_steps": 2000,
-    },
+    "pendulum": {"latent_dim": 4, "num_steps": 2000},
+    "balls1": _IN_BOX,
+    "balls2": _SEVERAL_BALLS | {"num_objects": 2, "latent_dim": 6},
+    "balls3": _SEVERAL_BALLS,
+    "balls_mixed": _SEVERAL_BALLS,
+    "balls_radii": _TWO_LOOKS | {"content_drives_field": True},
+    # An upright heart has only one mirror image.
+    "dsprites": _TWO_LOOKS | {"augment": ("flip_x", "reverse")},
+    "bballs": _SEVERAL_BALLS
+    | {"network": "dense", "latent_dim": 25, "decoder_units": (256, 256), "learning_rate": 7e-3},
+    "mocap_many": _MOCAP,
+    "mocap_single": _MOCAP,
+    "rotating_mnist": _DIGITS | {"optimizer": "soap", "trajectory_kl": 0.005, "num_steps": 1500},
+    # The task is to fit the training digits, which unseen validation digits cannot judge.
+    "rotating_mnist_gaps": _DIGITS | {"context_length": 1, "selection": "last"},
 }
 
-# What --model=NAME adds to a preset.
-VARIANTS: dict[str, dict[str, Any]] = {
-    "ode2vae": {},
-    "beta": {"beta_position": 2.0, "beta_velocity": 4.0},
-    "content": {},
-}
+# The betas that --model=NAME brings with it.
+VARIANTS = {"ode2vae": (1.0, 1.0), "beta": (2.0, 4.0), "content": (1.0, 1.0)}
 
 # Test MSE, PSNR and NLL of Koyuncu (2021), tables 5.1 to 5.8.
 _THESIS = {
@@ -94,9 +98,14 @@ _PUBLISHED: dict[str, dict[str, dict[str, float]]] = {
 def preset(dataset: str, **overrides: Any) -> Config:
     """Returns the tuned configuration for a named dataset, with `overrides` laid over it."""
     require_choice("dataset", dataset, _PRESETS)
-    options = {**_PRESETS[dataset], "dataset": dataset}
-    variant = VARIANTS.get(overrides.get("model", options.get("model", "ode2vae")), {})
-    return Config.from_dict(options | variant | overrides)
+    config = Config(**_PRESETS[dataset], dataset=dataset)
+    return as_variant(config, overrides.get("model", config.model)).replace(**overrides)
+
+
+def as_variant(config: Config, model: str) -> Config:
+    require_choice("model", model, VARIANTS)
+    position, velocity = VARIANTS[model]
+    return config.replace(model=model, beta_position=position, beta_velocity=velocity)
 
 
 def published(config: Config) -> dict[str, dict[str, float]]:

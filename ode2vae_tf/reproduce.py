@@ -7,7 +7,7 @@ import dataclasses
 import sys
 from pathlib import Path
 
-from ode2vae_tf import reproduction
+from ode2vae_tf import reproduction, runs
 from ode2vae_tf.data.simulated import SIMULATORS
 from vae_zoo.core import cli
 from vae_zoo.core.errors import InputError
@@ -42,8 +42,12 @@ def _reproduce(given: cli.Given, overrides: cli.Given) -> None:
         reproduction.train(experiment)
     from ode2vae_tf import results
 
+    everything = reproduction.plan(
+        [*SIMULATORS, *flags.datasets], Path(flags.run_dir), variants=True, overrides=overrides
+    )
+    finished = [one for one in everything if runs.is_finished(runs.at(one.run_dir))]
     output = Path(flags.output or Path(flags.run_dir, "results"))
-    print(results.write(experiments, output))
+    print(results.write(finished, output))
     print(f"Wrote results.md and the figures in {output}")
 
 

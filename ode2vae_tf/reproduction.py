@@ -22,6 +22,8 @@ def plan(
     datasets: Sequence[str], root: Path, *, variants: bool, overrides: Mapping[str, Any]
 ) -> list[Experiment]:
     """Lists each dataset's preset and, if it has a varying static feature, the other variants."""
+    # A trial or another seed keeps out of the real runs' folders.
+    suffix = "".join(f"_{k}{v}" for k, v in sorted(overrides.items()) if k != "data_dir" and v != 0)
     experiments = []
     for dataset in dict.fromkeys(datasets):
         preset = presets.preset(dataset, **overrides)
@@ -30,7 +32,9 @@ def plan(
             models = list(presets.VARIANTS)
         for model in models:
             config = presets.preset(dataset, **overrides, model=model)
-            experiments.append(Experiment(config, root / f"{dataset}_{model}", config == preset))
+            experiments.append(
+                Experiment(config, root / f"{dataset}_{model}{suffix}", config == preset)
+            )
     return experiments
 
 
@@ -42,7 +46,13 @@ def train(experiment: Experiment) -> None:
         return
     context = multiprocessing.get_context("spawn")
     with concurrent.futures.ProcessPoolExecutor(1, context, cli.silence_tensorflow) as pool:
-        pool.submit(_fit, experiment).result()
+        try:
+            pool.submit(_fit, experiment).result()
+        except concurrent.futures.BrokenExecutor as error:
+            raise ChildProcessError(
+                f"The process that trained {run.path} was killed, perhaps for lack of memory. "
+                "Run the same command to continue."
+            ) from error
 
 
 def _fit(experiment: Experiment) -> None:

@@ -17,7 +17,7 @@ _COPIED_FIGURES = ("forecast.png", "forecast.gif", "latent_norms.png", "content_
 class _Run(NamedTuple):
     config: Config
     test: dict[str, Any]
-    seconds: int
+    seconds: int | None
 
     @property
     def analysis(self) -> dict[str, Any]:
@@ -110,11 +110,12 @@ _SCORES: Columns = {
     "NLL (published)": _beside_published("nll", ".2f"),
     "Mean path MSE": lambda run: f"{run.test['mse_mean_path']:.5f}",
     "Training mean MSE": lambda run: f"{run.test['baselines']['training_mean']['mse']:.4f}",
-    "Minutes": lambda run: f"{run.seconds / 60:.1f}",
+    "Minutes": lambda run: "resumed" if run.seconds is None else f"{run.seconds / 60:.1f}",
 }
 _CHOICES: Columns = {
     "Variant": lambda run: run.config.model,
     "Latent": lambda run: run.config.latent_dim,
+    "Networks": lambda run: run.config.network,
     "Solver": lambda run: run.config.solver,
     "Encoder (pooling)": lambda run: (
         f"{_joined(run.config.encoder_units)} ({run.config.encoder_pooling})"
@@ -122,7 +123,9 @@ _CHOICES: Columns = {
     "Field": lambda run: f"{_joined(run.config.field_units)} {run.config.field_activation}",
     "Decoder": lambda run: _joined(run.config.decoder_units),
     "`trajectory_kl`": lambda run: f"{run.config.trajectory_kl:g}",
-    "Steps": lambda run: f"{run.config.num_steps} {run.config.optimizer}",
+    "Steps x batch": lambda run: (
+        f"{run.config.num_steps} x {run.config.batch_size}, {run.config.optimizer}"
+    ),
     "Augmentation": lambda run: _joined(run.config.augment, ", "),
 }
 _VARIANTS: Columns = {

@@ -57,8 +57,10 @@ def require_same(run: RunDirectory, config: Config, fingerprint: str | None) -> 
     """Refuses to train in `run` unless it is this very run."""
 
     def comparable(config: Config) -> dict[str, Any]:
-        options = _with_absolute_paths(config)
-        return {name: value for name, value in options.items() if name not in ("data", "data_dir")}
+        options = {name: value for name, value in config.to_dict().items() if name not in _PATHS}
+        return options | {
+            "init_from": Path(config.init_from).resolve().name if config.init_from else ""
+        }
 
     stored = read(run)
     if stored.imported_from:

@@ -1,5 +1,7 @@
 """Where a model's weights come from: a run's checkpoint, another run's, or a fresh start."""
 
+import dataclasses
+
 from ode2vae_tf import runs
 from ode2vae_tf.config import Config, ModelOptions
 from ode2vae_tf.data import spec
@@ -13,8 +15,14 @@ from vae_zoo.core.run_dir import RunDirectory
 _FREE_TO_CHANGE = ("model", "noise_scale")
 
 
-def best_of(run: RunDirectory, config: Config | None = None) -> ODE2VAE:
-    """Returns the run's best weights, under its own configuration or a compatible one."""
+def best_of(
+    run: RunDirectory, config: Config | None = None, frame_gap: float | None = None
+) -> ODE2VAE:
+    """Returns the run's best weights, under its own configuration or a compatible one.
+
+    Args:
+        frame_gap: Counts as one frame in place of the run's own gap, for data on another clock.
+    """
     record = runs.read(run)
     config = config or record.config
     changed = [
@@ -24,7 +32,9 @@ def best_of(run: RunDirectory, config: Config | None = None) -> ODE2VAE:
     ]
     if changed:
         raise InputError(f"The weights of {run.path} do not fit this model: {'; '.join(changed)}.")
-    network = ODE2VAE(config, record.spec)
+    network = ODE2VAE(
+        config, dataclasses.replace(record.spec, frame_gap=frame_gap or record.spec.frame_gap)
+    )
     checkpoints.Checkpoints(run.checkpoints).restore_best(checkpoints.by_path(network.variables))
     return network
 
@@ -40,7 +50,7 @@ def initial(train: Sequences, config: Config, run: RunDirectory) -> ODE2VAE:
         network.adapt(spec.measure(train, network.spec, config.scaling))
         return network
     # The weights only make sense with the scaling that they were trained under.
-    network = best_of(runs.at(config.init_from), config)
+    network = best_of(runs.at(config.init_from), config, train.median_gap if train.timed else None)
     spec.require_fit(train.observations, network.spec, "training data")
     network.scaler.mean.assign(spec.measure(train, network.spec, "none").mean)
     return network

@@ -66,7 +66,7 @@ def test_a_swap_takes_the_content_of_one_and_the_motion_of_the_other():
 def test_reproduce_trains_resumes_and_tabulates(tmp_path):
     flags = ["--datasets=balls_radii", "--novariants", "--num_steps=2", "--num_sequences=60"]
     assert reproduce.main([*flags, f"--run_dir={tmp_path}"]) == 0
-    path = tmp_path / "balls_radii_content" / "metrics.json"
+    path = tmp_path / "balls_radii_content_num_sequences60_num_steps2" / "metrics.json"
     metrics, written = json.loads(path.read_text()), path.stat().st_mtime_ns
     assert reproduce.main([*flags, f"--run_dir={tmp_path}", f"--output={tmp_path / 'docs'}"]) == 0
     assert path.stat().st_mtime_ns == written
@@ -74,4 +74,3 @@ def test_reproduce_trains_resumes_and_tabulates(tmp_path):
     assert f"| `balls_radii` | {metrics['test']['mse']:.5f} (0.0172) |" in text
     assert (tmp_path / "docs" / "balls_radii_content_swap.png").exists()
     assert len(metrics["test"]["analysis"]["extrapolation"]["over_time"]["mse"]) == 30
-    assert reproduce.main([*flags, f"--run_dir={tmp_path}", "--seed=1"]) == 2

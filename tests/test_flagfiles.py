@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from ode2vae_tf import Config, configure, training
+from ode2vae_tf import Config, configure, runs, training
 from ode2vae_tf.config import DataOptions
 from ode2vae_tf.data.simulated import SIMULATORS
+from ode2vae_tf.data.spec import DataSpec
 from ode2vae_tf.original.flags import OriginalFlags
 from tests.helpers import ROOT
 from vae_zoo.core import cli
@@ -81,6 +82,21 @@ def test_the_thesis_flags_leave_nothing_of_our_preset(dataset):
     expected = configured("--task bballs --batch_size 32 --gamma 0.001 --objective=corrected")[0]
     own = [*DataOptions.names(), "latent_dim", "num_epochs", "num_steps", "num_validations"]
     unused = ["activation", "encoder_units", "decoder_units", "likelihood", "scaling", "noise"]
-    unused += ["content_dim", "content_drives_field"]
+    unused += ["content_dim", "content_drives_field", "num_objects"]
     assert config.dataset == dataset
     assert config.replace(**{name: getattr(expected, name) for name in own + unused}) == expected
+
+
+def test_num_steps_cuts_a_thesis_run_short():
+    config = from_file("thesis/projectile", "--num_steps=5")
+    assert training.with_epochs_as_steps(config, 10_000).num_steps == 5
+
+
+def test_with_a_parent_its_flags_change_only_what_they_name(tmp_path):
+    parent = from_file("original/bballs")
+    runs.create(
+        runs.at(tmp_path), runs.Record(parent, DataSpec((32, 32, 1), 0.1, "bernoulli"), None)
+    )
+    config, run_dir = configured("--num_epoch 5 --data_root there", f"--init_from={tmp_path}")
+    assert (config.dataset, config.latent_dim, config.num_epochs) == ("bballs", 25, 5)
+    assert (config.data_dir, run_dir.name) == ("there", f"{tmp_path.name}_continued")

@@ -66,7 +66,7 @@ def test_an_imported_run_is_evaluated_and_trained_further_but_never_overwritten(
     np.savez(data, observations=values["x"])
     assert import_case("mocap", "tanh", old) == 0
     assert evaluate.main([f"--run_dir={old}", f"--data={data}"]) == 0
-    figures = json.loads((old / "metrics.json").read_text())["other"]["walks.npz"]
+    figures = json.loads((old / "metrics.json").read_text())["other"][str(data.resolve())]
     expected = np.mean((values["eval/x_mean_path"] - values["x"]) ** 2)
     assert figures["mse_mean_path"] == pytest.approx(expected, rel=1e-4)
 

@@ -64,9 +64,10 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, optimizer):
     with pytest.raises(KeyboardInterrupt):
         train(make_task(interrupt_at=47), tmp_path / "b", options)
     _, resumed = train(make_task(interrupt_at=10), tmp_path / "b", options)
-    assert position.step == 60
     assert position.score < 0.05
     np.testing.assert_equal(resumed, unbroken)
+    last = (tmp_path / name / "checkpoints" / "step_000000060.npz" for name in "ab")
+    np.testing.assert_equal(*(dict(np.load(path)) for path in last))
 
 
 def test_a_damaged_checkpoint_falls_back_to_the_one_before(tmp_path):
@@ -99,7 +100,7 @@ def test_a_few_non_finite_steps_are_skipped_without_a_trace(tmp_path):
 
 def test_persistent_divergence_names_the_term_and_keeps_the_checkpoint(tmp_path):
     with pytest.raises(DivergenceError, match=r"(?s)in misfit, loss.*step_000000020"):
-        train(make_task(spoiled=range(38, 60)), tmp_path)
+        train(make_task(spoiled=range(22, 60)), tmp_path)
     variables = checkpoints.by_path(Regression().variables)
     assert checkpoints.Checkpoints(tmp_path / "checkpoints").restore_best(variables).step == 20
     assert all(np.isfinite(variable.numpy()).all() for variable in variables.values())

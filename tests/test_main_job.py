@@ -131,7 +131,9 @@ def test_evaluate_repeats_the_figures_on_the_test_part_and_on_its_file(run_dir, 
     assert evaluate.main([f"--run_dir={run_dir}", f"--data={path}"]) == 0
     assert evaluate.main([f"--run_dir={run_dir}", "--num_samples=25"]) == 0
     metrics = read_metrics(run_dir)
-    assert metrics["other"][path.name]["mse"] == pytest.approx(original["test"]["mse"], rel=1e-4)
+    assert metrics["other"][str(path.resolve())]["mse"] == pytest.approx(
+        original["test"]["mse"], rel=1e-4
+    )
     assert metrics["test"]["num_samples"] == 25
     assert metrics["test"]["nll"] == pytest.approx(original["test"]["nll"], rel=0.05)
     assert metrics["training"] == original["training"]

@@ -49,7 +49,12 @@ def test_a_split_holds_each_sequence_once():
 
 @pytest.mark.parametrize(
     ("scale", "dtype", "likelihood", "peak"),
-    [(1, float, "bernoulli", 1), (255, np.uint8, "bernoulli", 255), (255, float, "gaussian", 255)],
+    [
+        (1, float, "bernoulli", 1),
+        (255, np.uint8, "bernoulli", 255),
+        (1, np.uint8, "bernoulli", 1),
+        (255, float, "gaussian", 255),
+    ],
 )
 def test_the_likelihood_follows_the_pixels(scale, dtype, likelihood, peak):
     pixels = scale * np.linspace(0, 1, 32).reshape(2, 4, 2, 2, 1)

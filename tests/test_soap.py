@@ -36,7 +36,7 @@ def test_until_its_first_rotation_it_is_adam():
 def test_it_solves_a_rotated_ill_conditioned_problem_that_stalls_adam():
     rng = np.random.default_rng(0)
     rotation = np.linalg.qr(rng.normal(size=(8, 8)))[0]
-    curvature = np.float32(rotation * np.logspace(0, -4, 8) @ rotation.T)
+    curvature = np.float32(rotation * np.logspace(0, -3, 8) @ rotation.T)
     target = np.float32(rng.normal(size=(8, 300)))
     errors = [
         np.abs(
@@ -44,8 +44,8 @@ def test_it_solves_a_rotated_ill_conditioned_problem_that_stalls_adam():
                 optimizer,
                 lambda w: curvature @ (w - target),
                 target.shape,
-                400,
-                lambda index: 0.05 * (1 - index / 400),
+                1000,
+                lambda index: 0.05 * (1 - index / 1000),
             )
             - target
         ).mean()

@@ -6,10 +6,11 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ode2vae_tf.solvers import Compiled, DormandPrince, RungeKutta4
+from ode2vae_tf.solvers import Compiled, DormandPrince, GridRungeKutta4, RungeKutta4
 
 SOLVERS = {"dopri5": DormandPrince(1e-6, 200), "rk4": RungeKutta4(0.05, capacity=400)}
 each_solver = pytest.mark.parametrize("name", SOLVERS)
+SOLVERS = SOLVERS | {"rk4_on_grid": GridRungeKutta4(0.05)}
 
 
 def spring(state, frequency):
@@ -30,7 +31,7 @@ def traced(name):
     return tf.function(functools.partial(solve_spring, SOLVERS[name]))
 
 
-@each_solver
+@pytest.mark.parametrize("name", SOLVERS)
 @given(gaps=st.lists(st.sampled_from([0.0, 0.01, 0.3, 1.0, 2.7, -0.8]), min_size=8, max_size=8))
 def test_each_sequence_follows_the_exact_solution_on_its_own_grid(name, gaps):
     gaps = np.reshape(gaps, (2, 4))
@@ -51,6 +52,18 @@ def test_rk4_is_of_fourth_order():
         for step in (0.4, 0.2, 0.1)
     ]
     np.testing.assert_allclose(-np.diff(np.log2(errors)), 4, atol=0.15)
+
+
+def test_on_the_grid_an_output_does_not_depend_on_the_others():
+    solver = GridRungeKutta4(0.5)
+    alone = solve_spring(solver, tf.constant([[2.0, 0.25]]))
+    times = np.array([[0, 3.1, -0.7, 0.1, 2.0, 1e9]])
+    among = solve_spring(solver, tf.constant(np.diff(times), tf.float32))
+    np.testing.assert_allclose(among[0, 3], alone[0, 0], atol=1e-5)
+    assert np.isnan(among[0, 4]).all()
+    np.testing.assert_allclose(
+        alone, solve_spring(RungeKutta4(0.5), tf.constant([[2.0, 0.25]])), atol=1e-6
+    )
 
 
 def test_dormand_prince_meets_its_tolerance():

@@ -40,8 +40,9 @@ def patchy_images():
             "optimizer": "soap",
             "encoder_pooling": 2,
         },
+        {"network": "blobs", "num_objects": 2, "latent_dim": 6, "model": "content"},
     ],
-    ids=["conv-dopri5-content", "conv-xla-rk4-beta", "dense-gaussian-soap"],
+    ids=["conv-dopri5-content", "conv-xla-rk4-beta", "dense-gaussian-soap", "blobs"],
 )
 def test_every_weight_trains(options):
     data = patchy_images()
@@ -66,7 +67,8 @@ def test_float_pixels_up_to_255_and_a_constant_column_work_or_name_their_cause()
     pixels = 255 * np.random.default_rng(0).random((10, 5, 3, 3, 1))
     pixels[:, :, 0] = 7
     data = Sequences(pixels)
-    assert mean_path(fit(data), data).mean() == pytest.approx(pixels.mean(), rel=0.1)
+    predicted = mean_path(fit(data, num_steps=60), data)
+    np.testing.assert_allclose(predicted.mean((0, 1)), pixels.mean((0, 1)), atol=25)
     with pytest.raises(InputError, match=r"within \[0, 1\].*--likelihood=gaussian"):
         fit(data, likelihood="bernoulli")
 
@@ -153,6 +155,8 @@ def test_bad_forecast_inputs_are_named(finished):
         model.forecast(context, [0, 2, 1], [3])
     with pytest.raises(InputError, match="'num_samples'"):
         model.forecast(context, [0, 1, 2], [3], num_samples=0)
+    with pytest.raises(InputError, match=r"0\.25 apart, but these are 1 apart"):
+        model.evaluate(Sequences(np.zeros((1, 5, 2)), np.arange(5)))
     with pytest.raises(InputError, match="--model=content"):
         model.swap_content(context, [0, 1, 2], [3], context)
 

@@ -1,6 +1,7 @@
 """Validated sequences, and their split into training, validation and test parts."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,10 @@ class Sequences:
         return int(self.observations.shape[1])
 
     @property
+    def median_gap(self) -> float:
+        return float(np.median(np.diff(self.times)))
+
+    @property
     def event_shape(self) -> tuple[int, ...]:
         return tuple(self.observations.shape[2:])
 
@@ -64,10 +69,10 @@ class Splits:
     test: Sequences
     imputed_frame: int | None = None
 
-    def with_default_gap(self, gap: float) -> "Splits":
-        parts = (part.with_default_gap(gap) for part in (self.train, self.validation, self.test))
-        train, validation, test = parts
-        return Splits(train, validation, test, self.imputed_frame)
+    def map(self, change: Callable[[Sequences], Sequences]) -> "Splits":
+        return Splits(
+            change(self.train), change(self.validation), change(self.test), self.imputed_frame
+        )
 
 
 def split(data: Sequences, seed: int) -> Splits:

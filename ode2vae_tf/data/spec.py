@@ -11,6 +11,7 @@ from ode2vae_tf.data.sequences import Sequences
 from vae_zoo.core.errors import InputError
 
 _GAP_TOLERANCE = 1e-3
+_SAME_GAP = 0.05
 _CHUNK_ELEMENTS = 2**22
 
 
@@ -55,20 +56,21 @@ def is_image(event_shape: tuple[int, ...]) -> bool:
 
 def describe(train: Sequences, options: ModelOptions) -> DataSpec:
     values = train.observations
-    needs_images = options.network == "conv" or options.encoder_pooling > 1
+    needs_images = options.network != "dense" or options.encoder_pooling > 1
     if needs_images and not is_image(train.event_shape):
         raise InputError(
-            "--network=conv and --encoder_pooling need frames of shape [height, width, channels], "
+            "These networks need frames of shape [height, width, channels], "
             f"but they are {list(train.event_shape)}."
         )
     low, high = _range(values)
-    top = 255.0 if values.dtype == np.uint8 else 1.0
+    top = 255.0 if values.dtype == np.uint8 and high > 1 else 1.0
     likelihood = options.likelihood
     if likelihood == "auto":
         pixels = is_image(train.event_shape) and low >= 0 and high <= top
         likelihood = "bernoulli" if pixels and options.noise != "decoded" else "gaussian"
-    gaps = np.diff(train.times)
-    frame_gap = float(np.median(gaps))
+    if options.network == "blobs" and (likelihood != "bernoulli" or train.event_shape[-1] != 1):
+        raise InputError("--network=blobs needs one channel of pixels and a Bernoulli likelihood.")
+    gaps, frame_gap = np.diff(train.times), train.median_gap
     return DataSpec(
         event_shape=train.event_shape,
         frame_gap=frame_gap,
@@ -118,6 +120,20 @@ def require_fit(observations: np.ndarray, spec: DataSpec, name: str) -> None:
         raise InputError(
             f"{name}: a Bernoulli likelihood needs values within [0, {spec.peak:g}], but these "
             f"span [{low:g}, {high:g}]. Rescale them, or train with --likelihood=gaussian."
+        )
+    if spec.likelihood == "bernoulli" and spec.peak > 1 and 0 < high <= 1:
+        raise InputError(
+            f"{name}: the model takes pixels from 0 to {spec.peak:g}, but these are at most 1. "
+            f"Multiply them by {spec.peak:g}."
+        )
+
+
+def require_same_gap(data: Sequences, spec: DataSpec, name: str) -> None:
+    """An encoder that has seen only one gap would misjudge every velocity at another."""
+    if not spec.irregular and abs(data.median_gap / spec.frame_gap - 1) > _SAME_GAP:
+        raise InputError(
+            f"{name}: the model was trained on frames {spec.frame_gap:g} apart, but these are "
+            f"{data.median_gap:g} apart. Give times in the model's unit, or give none."
         )
 
 

@@ -24,6 +24,10 @@ _SIDE_BY_PROJECTION = {3 * 3 * 8: 28, 4 * 4 * 8: 32}
 _MOCAP_FEATURES = 50
 
 
+class _WrongTaskError(Exception):
+    pass
+
+
 class Imported(NamedTuple):
     """A model, and its variables under the original's names."""
 
@@ -40,6 +44,10 @@ def load(checkpoint: Path, activation: str, task: str = "") -> Imported:
     values = _read(prefix)
     try:
         model = ODE2VAE(*_infer(values, activation, task))
+    except _WrongTaskError as error:
+        raise InputError(
+            f"{prefix} does not fit --task={task}. Its shapes suit {error}."
+        ) from error
     except (LookupError, ValueError, ZeroDivisionError) as error:
         held = ", ".join(sorted(values)[:4]) or "no weights"
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
@@ -113,7 +121,7 @@ def _infer(values: Arrays, activation: str, task: str) -> tuple[Config, DataSpec
             sizes[option] = [len(values[bias]) for _, bias in hidden]
         possible = ["mocap_many", "mocap_single"]
     if task and task not in possible:
-        raise InputError(f"with --task={task}, its shapes would differ; they fit {possible[0]}")
+        raise _WrongTaskError(" or ".join(possible))
     options = flags.settings(
         flags.OriginalFlags(task=task or possible[0], activation_fn=activation)
     )

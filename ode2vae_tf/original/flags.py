@@ -29,7 +29,7 @@ class OriginalFlags(Options):
         choices=tuple(DATASETS),
     )
     data_root: str = option("data", "The original's --data_dir.")
-    ckpt_dir: str = option("", "The original's. The run goes in CKPT_DIR/TASK/NAME.")
+    ckpt_dir: str = option("", "The original's. The run goes in CKPT_DIR/TASK/NAME by default.")
     q: int = option(10, "The original's --latent_dim.", minimum=1)
     amort_len: int = option(3, "The original's --context_length.", minimum=1)
     f_opt: int = option(2, "The original's: 1 deterministic, 2 Bayesian.", minimum=1, maximum=2)
@@ -114,39 +114,37 @@ def settings(old: OriginalFlags) -> dict[str, Any]:
     return options
 
 
-def translate(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
-    """Merges the original's flags with ours, which may override anything that `old` leaves open."""
+def merge(old: Mapping[str, Any], new: Mapping[str, Any], chooses_data: bool) -> dict[str, Any]:
+    """Returns our flags `new`, with the options that the original's flags `old` set explicitly."""
     flags = OriginalFlags(**old)
-    options = settings(flags)
+    options, merged = settings(flags), dict(new)
     for ours, theirs in _SOURCES.items():
         given = [name for name in theirs if name in old]
-        value = tuple(new[ours]) if isinstance(new.get(ours), list) else new.get(ours)
-        if given and new.get(ours) is not None and value != options[ours]:
-            raise _conflict(given[0], old[given[0]], ours, new[ours])
+        if given:
+            value = merged.setdefault(ours, options[ours])
+            if (tuple(value) if isinstance(value, list) else value) != options[ours]:
+                raise _conflict(given[0], old[given[0]], ours, value)
     if "num_epoch" in old and "num_steps" in new:
         raise _conflict("num_epoch", old["num_epoch"], "num_steps", new["num_steps"])
-    if new.get("dataset", options["dataset"]) != options["dataset"]:
+    if chooses_data and new.get("dataset", options["dataset"]) != options["dataset"]:
         raise InputError(
             f"--{next(iter(old))} is a flag of the original, which chooses its data with --task, "
             f"so it conflicts with --dataset={new['dataset']}. See --help for our name for it."
         )
-    if new.get("data"):
-        options["dataset"] = ""
-    return options | dict(new) | ({} if flags.inst_enc_KL else {"gamma": 0.0})
+    if new.get("data") and "dataset" not in new:
+        merged.pop("dataset", None)
+    return merged | ({} if flags.inst_enc_KL else {"gamma": 0.0})
 
 
-def run_dir(old: Mapping[str, Any], ours: str) -> Path:
-    """Returns our --run_dir if it is given, or else one named as the original names its files."""
+def run_dir(old: Mapping[str, Any], subject_id: int) -> Path:
+    """Names a run as the original names its files, which it overwrites for each subject."""
     flags = OriginalFlags(**old)
-    if ours and flags.ckpt_dir:
-        raise _conflict("ckpt_dir", flags.ckpt_dir, "run_dir", ours)
     sizes = f"enc{flags.NF_enc}_dec{flags.NF_dec}"
     if flags.task.startswith("mocap"):
         sizes = f"He{flags.He}_Hf{flags.Hf}_Hd{flags.Hd}"
     name = f"{flags.task}_q{flags.q}_inst{flags.inst_enc_KL}_fopt{flags.f_opt}_{sizes}"
-    if flags.ckpt_dir:
-        return Path(flags.ckpt_dir, flags.task, name)
-    return Path(ours) if ours else Path("runs", name)
+    name += f"_subject{subject_id}" if flags.task == "mocap_single" else ""
+    return Path(flags.ckpt_dir, flags.task, name) if flags.ckpt_dir else Path("runs", name)
 
 
 def _conflict(theirs: str, their_value: Any, ours: str, our_value: Any) -> InputError:

@@ -11,11 +11,16 @@ from vae_zoo.core.options import require_choice
 
 
 def import_checkpoint(
-    prefix: files.PathLike, activation_fn: str, run_dir: files.PathLike, task: str = ""
+    prefix: files.PathLike,
+    activation_fn: str,
+    run_dir: files.PathLike,
+    task: str = "",
+    subject_id: int = 0,
 ) -> Forecaster:
     """Writes a new run, with its SavedModel, that holds the checkpoint's weights."""
     require_choice("activation_fn", activation_fn, flags.ACTIVATIONS)
     network = checkpoint.load(Path(prefix), activation_fn, task).model
+    network.config = network.config.replace(subject_id=subject_id)
     run = runs.at(run_dir)
     source = str(checkpoint.find_prefix(Path(prefix)).resolve())
     runs.create(run, runs.Record(network.config, network.spec, None, imported_from=source))

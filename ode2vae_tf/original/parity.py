@@ -13,6 +13,7 @@ from ode2vae_tf.field import Weights
 from ode2vae_tf.model import ODE2VAE, Draw, Mode
 from ode2vae_tf.noise import Noise
 from ode2vae_tf.original import checkpoint, flags, objective
+from ode2vae_tf.solvers import RungeKutta4
 from vae_zoo.core import arrays
 from vae_zoo.core.arrays import Arrays
 from vae_zoo.core.errors import InputError
@@ -96,7 +97,12 @@ def _differences(imported: checkpoint.Imported, recorded: Arrays) -> Iterator[Di
 def measure(imported: checkpoint.Imported, recorded: Arrays, phase: str) -> Arrays:
     """Returns our values under the recording's names."""
     model, training = imported.model, phase == "train"
-    batch, mode = _batch(model, recorded), Mode(modes.for_inference(model.config).solver, training)
+    batch = _batch(model, recorded)
+    mode = modes.for_inference(model.config)
+    if training:
+        mode = Mode(
+            RungeKutta4(model.config.time_per_frame / model.config.steps_per_frame), training=True
+        )
     trained = {name: v.value for name, v in imported.variables.items() if v.trainable}
 
     @tf.function(autograph=False)

@@ -30,9 +30,9 @@ def norms_above_frames(
                 index[events[column]],
                 0,
                 1,
-                "C3",
-                "--",
-                event_name,
+                colors="C3",
+                linestyles="--",
+                label=event_name,
                 transform=ax.get_xaxis_transform(),
             )
             ax.set_ylabel(f"latent {name}" if column == 0 else "")
@@ -41,7 +41,7 @@ def norms_above_frames(
         ]
         extent = (-0.5, truth.length - 0.5, -0.5, 1.5)
         strip.imshow(np.vstack(rows), "gray", vmin=0, vmax=1, extent=extent, aspect="auto")
-        strip.vlines(index[1:] - 0.5, -0.5, 1.5, "grey", linewidth=0.6)
+        strip.vlines(index[1:] - 0.5, -0.5, 1.5, colors="grey", linewidth=0.6)
         strip.axhline(0.5, color="grey", linewidth=0.6)
         strip.set_yticks([1, 0], ["truth", "forecast"])
         strip.set_xlabel("frame")

@@ -7,11 +7,17 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 
+class _Bernoulli(tfd.Bernoulli):
+    def _log_prob(self, event: tf.Tensor) -> tf.Tensor:
+        # TFP's own takes two softplus calls a pixel, which is a large share of a dense step.
+        return event * self.logits - tf.nn.softplus(self.logits)
+
+
 class BernoulliLikelihood(keras.Layer):
     """Takes logits. A grey level x scores x log p + (1 - x) log(1 - p)."""
 
     def distribution(self, location: tf.Tensor) -> tfd.Distribution:
-        return tfd.Bernoulli(logits=location, dtype=tf.float32)
+        return _Bernoulli(logits=location, dtype=tf.float32)
 
 
 class GaussianLikelihood(keras.Layer):

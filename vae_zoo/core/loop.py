@@ -56,7 +56,7 @@ def train(task: Task, options: TrainingOptions, run: RunDirectory, console: Cons
     start = keeper.resume(console)
     validation_steps = _spread(options.num_validations, options.num_steps)
     writer = tf.summary.create_file_writer(str(run.tensorboard))
-    skipped = 0
+    skipped, saved = 0, start
     with writer.as_default(), display.TrainingProgress(console, start, options.num_steps) as bar:
         for step in range(start, options.num_steps):
             learning_rate = learning_rate_at(step, options)
@@ -75,7 +75,8 @@ def train(task: Task, options: TrainingOptions, run: RunDirectory, console: Cons
                 figures = task.validate()
                 _log("validation", figures, done)
                 bar.validated(task.score, figures[task.score])
-                if skipped == 0 and math.isfinite(figures[task.score]):
+                if done - skipped > saved and math.isfinite(figures[task.score]):
+                    saved = done
                     keeper.save(Position(done, figures[task.score]), task.keep_last)
                 elif done == options.num_steps and keeper.best is None:
                     raise keeper.divergence("the last steps", {**terms, **figures})

@@ -1,88 +1,17 @@
-"""Two ODE solvers behind one interface. Neither can hang: a failed solve returns NaN."""
+"""Classical RK4 with fixed steps."""
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow_probability import math as tfp_math
 
-Derivative = Callable[[tf.Tensor, Any], tf.Tensor]
+from ode2vae_tf.solvers.interface import Derivative
 
 # Keeps a gap of 5.0000001 steps, from rounding, at five steps.
 _STEP_SLACK = 1e-3
 MAX_STEPS = 100_000
-
-
-class Solver(Protocol):
-    def __call__(
-        self, derivative: Derivative, state: tf.Tensor, gaps: tf.Tensor, constants: Any
-    ) -> tf.Tensor:
-        """Solves d state / dt = derivative(state, constants).
-
-        Args:
-            state: The initial state, `[sample, batch, size]`.
-            gaps: The time from each output to the next, starting at the initial state, for each
-                sequence: `[batch, time]`. Zero and negative gaps are allowed.
-            constants: Nested tensors. Only these and `state` are sure to get gradients.
-
-        Returns:
-            The state after each gap, `[sample, batch, time, size]`.
-        """
-
-
-class _GuardedDormandPrince(tfp_math.ode.DormandPrince):
-    """TFP's solver loops forever on NaN or a blow-up, and XLA drops its `max_num_steps` check.
-
-    A NaN clock ends each of its loops, forward and adjoint, and makes the result NaN. `_step` is
-    private, so pyproject.toml pins TFP's minor version.
-    """
-
-    def __init__(self, tolerance: float, max_steps: int) -> None:
-        super().__init__(rtol=tolerance, atol=tolerance, first_step_size=1.0)
-        self._max_evaluations = max_steps * self.ODE_FN_EVALS_PER_STEP
-
-    def _step(self, solver_state: Any, diagnostics: Any, **settings: Any) -> tuple[Any, Any]:
-        within_budget = diagnostics.num_ode_fn_evaluations < self._max_evaluations
-        after, diagnostics = super()._step(solver_state, diagnostics, **settings)
-        # A trial step that overflowed was too long; it says nothing of the solution.
-        step_size = tf.where(
-            tf.math.is_nan(after.step_size), 0.1 * solver_state.step_size, after.step_size
-        )
-        alive = within_budget & (after.current_time + step_size > after.current_time)
-        clock = tf.where(alive, after.current_time, np.nan)
-        return after._replace(current_time=clock, step_size=step_size), diagnostics
-
-
-@dataclasses.dataclass(frozen=True)
-class DormandPrince:
-    """`tfp.math.ode.DormandPrince`, with adjoint gradients.
-
-    One step size serves the whole batch, so results depend on batch mates up to the tolerance.
-
-    Attributes:
-        max_steps: The budget for one gap, rejected steps included.
-    """
-
-    tolerance: float
-    max_steps: int
-
-    def __call__(
-        self, derivative: Derivative, state: tf.Tensor, gaps: tf.Tensor, constants: Any
-    ) -> tf.Tensor:
-        solver = _GuardedDormandPrince(self.tolerance, self.max_steps)
-
-        # TFP takes one grid for the batch, so each sequence's gap is rescaled to [0, 1].
-        def rescaled(_: tf.Tensor, state: tf.Tensor, gap: tf.Tensor, constants: Any) -> tf.Tensor:
-            return tf.stop_gradient(gap)[:, None] * derivative(state, constants)
-
-        def cross(state: tf.Tensor, gap: tf.Tensor) -> tf.Tensor:
-            given = {"gap": gap, "constants": constants}
-            result = solver.solve(rescaled, 0.0, state, solution_times=[1.0], constants=given)
-            return tf.ensure_shape(result.states[0], state.shape)
-
-        return tf.transpose(tf.scan(cross, tf.transpose(gaps), state), [1, 2, 0, 3])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -121,6 +50,44 @@ class RungeKutta4:
         states = tf.gather(by_sequence, tf.minimum(ends, needed), batch_dims=1)
         states = tf.where((ends <= needed)[..., None, None], states, np.nan)
         return tf.transpose(states, [2, 0, 1, 3])
+
+
+@dataclasses.dataclass(frozen=True)
+class GridRungeKutta4:
+    """RK4 along multiples of `step`, then one shorter step to each output.
+
+    Unlike with `RungeKutta4`, an output does not depend on which others are asked for, or in which
+    order. The two agree where gaps are multiples of the step. XLA cannot compile this one.
+    """
+
+    step: float
+
+    def __call__(
+        self, derivative: Derivative, state: tf.Tensor, gaps: tf.Tensor, constants: Any
+    ) -> tf.Tensor:
+        places = tf.cumsum(tf.cast(gaps, tf.float64), axis=1) / self.step
+        whole = tf.sign(places) * tf.floor(tf.abs(places) + _STEP_SLACK)
+        reachable = tf.abs(whole) <= MAX_STEPS
+        anchors = tf.cast(tf.where(reachable, whole, 0), tf.int32)
+        remainders = tf.where(reachable, tf.cast((places - whole) * self.step, gaps.dtype), np.nan)
+
+        def towards(direction: int) -> tf.Tensor:
+            count = tf.maximum(0, tf.reduce_max(direction * anchors))
+            schedule = tf.fill([count, 1], direction * self.step)
+            return _march(derivative, state, constants, schedule, count)
+
+        earlier = towards(-1)[:0:-1]
+        grid = tf.transpose(tf.concat([earlier, towards(1)], 0), [2, 0, 1, 3])
+        starts = tf.gather(grid, anchors + tf.shape(earlier)[0], batch_dims=1)
+
+        def finish(inputs: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
+            start, remainder = inputs
+            return _rk4_step(derivative, start, remainder[:, None], constants)
+
+        by_time = tf.transpose(starts, [1, 2, 0, 3]), tf.transpose(remainders)
+        return tf.transpose(
+            tf.map_fn(finish, by_time, fn_output_signature=state.dtype), [1, 2, 0, 3]
+        )
 
 
 def _rk4_step(
@@ -177,37 +144,3 @@ def _march(
         return path, pull_back
 
     return march(state, *tf.nest.flatten(constants))
-
-
-@dataclasses.dataclass(frozen=True)
-class Compiled:
-    """Runs a solver under XLA inside a graph that is not compiled.
-
-    A loop's stored intermediates cannot leave XLA, so the backward pass solves again.
-    """
-
-    solver: Solver
-
-    def __call__(
-        self, derivative: Derivative, state: tf.Tensor, gaps: tf.Tensor, constants: Any
-    ) -> tf.Tensor:
-        def solve(gaps: tf.Tensor, state: tf.Tensor, *flat: tf.Tensor) -> tf.Tensor:
-            return self.solver(derivative, state, gaps, tf.nest.pack_sequence_as(constants, flat))
-
-        def pull_back(upstream: tf.Tensor, gaps: tf.Tensor, *inputs: tf.Tensor) -> Any:
-            with tf.GradientTape() as tape:
-                tape.watch(inputs)
-                states = solve(gaps, *inputs)
-            return tape.gradient(states, inputs, upstream, unconnected_gradients="zero")
-
-        compiled = tf.function(jit_compile=True, autograph=False)
-
-        @tf.custom_gradient
-        def differentiable(*inputs: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
-            detached = [tf.stop_gradient(tensor) for tensor in inputs]
-            return (
-                compiled(solve)(gaps, *detached),
-                lambda upstream: compiled(pull_back)(upstream, gaps, *detached),
-            )
-
-        return differentiable(state, *tf.nest.flatten(constants))
