@@ -26,10 +26,10 @@ _SEVERAL_BALLS = _IN_BOX | {
     "decoder_units": (16,),
     "learning_rate": 1e-2,
 }
-# A dearer path pushes what never changes out of the position and into the content code.
+# Two units of position leave no room for the object's look, which so ends up in the content code.
 _TWO_LOOKS = _IN_BOX | {
     "model": "content",
-    "latent_dim": 3,
+    "latent_dim": 2,
     "trajectory_kl": 0.5,
     "num_steps": 1500,
 }
@@ -44,6 +44,9 @@ _MOCAP: dict[str, Any] = {
     "scaling": "shared",
     "noise": "fixed",
     "noise_scale": 0.3,
+    "window_length": 150,
+    # Error on the three validation walks is mostly drift in phase, and picks weights by luck.
+    "selection": "last",
 }
 _DIGITS: dict[str, Any] = {
     "solver": "rk4",

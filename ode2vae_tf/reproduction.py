@@ -32,6 +32,9 @@ def plan(
             models = list(presets.VARIANTS)
         for model in models:
             config = presets.preset(dataset, **overrides, model=model)
+            if not config.content_size:
+                # A variant without the preset's content code gets those units as position.
+                config = config.replace(latent_dim=config.latent_dim + preset.content_size)
             experiments.append(
                 Experiment(config, root / f"{dataset}_{model}{suffix}", config == preset)
             )
