@@ -24,7 +24,7 @@ _SEVERAL_BALLS = _IN_BOX | {
     "encoder_units": (128, 128),
     "field_units": (128, 128),
     "decoder_units": (16,),
-    "learning_rate": 1e-2,
+    "time_per_frame": 0.125,
 }
 # Two units of position leave no room for the object's look, which so ends up in the content code.
 _TWO_LOOKS = _IN_BOX | {
@@ -61,13 +61,12 @@ _PRESETS: dict[str, dict[str, Any]] = {
     "pendulum": {"latent_dim": 4, "num_steps": 2000},
     "balls1": _IN_BOX,
     "balls2": _SEVERAL_BALLS | {"num_objects": 2, "latent_dim": 6},
-    "balls3": _SEVERAL_BALLS,
-    "balls_mixed": _SEVERAL_BALLS,
+    "balls3": _SEVERAL_BALLS | {"num_steps": 4000},
+    "balls_mixed": _SEVERAL_BALLS | {"num_steps": 5000},
     "balls_radii": _TWO_LOOKS | {"content_drives_field": True},
     # An upright heart has only one mirror image.
     "dsprites": _TWO_LOOKS | {"augment": ("flip_x", "reverse")},
-    "bballs": _SEVERAL_BALLS
-    | {"network": "dense", "latent_dim": 25, "decoder_units": (256, 256), "learning_rate": 7e-3},
+    "bballs": _SEVERAL_BALLS | {"network": "dense", "latent_dim": 25, "decoder_units": (256, 256)},
     "mocap_many": _MOCAP,
     "mocap_single": _MOCAP,
     "rotating_mnist": _DIGITS | {"optimizer": "soap", "trajectory_kl": 0.005, "num_steps": 1500},
