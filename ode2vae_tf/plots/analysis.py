@@ -19,7 +19,7 @@ def norms_above_frames(
 ) -> None:
     """For each sequence: the two norms with their spread over samples, then its frames."""
     index = np.arange(truth.length)
-    figure = Figure(figsize=(5.2 * len(truth), 4.2), layout="constrained")
+    figure = Figure(figsize=(5.6 * len(truth), 4.2), layout="constrained")
     axes = figure.subplots(3, len(truth), squeeze=False, sharex=True, sharey="row")
     for column, (*curves, strip) in enumerate(axes.T):
         for ax, name in zip(curves, ("speed", "acceleration"), strict=True):
@@ -35,7 +35,7 @@ def norms_above_frames(
                 label=event_name,
                 transform=ax.get_xaxis_transform(),
             )
-            ax.set_ylabel(f"latent {name}" if column == 0 else "")
+            ax.set_ylabel(name if column == 0 else "")
         rows = [
             np.concatenate(frames[column, ..., 0], 1) for frames in (truth.observations, predicted)
         ]
