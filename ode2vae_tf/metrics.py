@@ -16,7 +16,7 @@ from vae_zoo.core import seeds
 
 NUM_SAMPLES = 10
 _SAMPLES_AT_ONCE = 10
-_ELEMENTS_AT_ONCE = 2**21
+_ELEMENTS_AT_ONCE = 2**22
 _MAX_PSNR = 100.0
 
 Scores = dict[str, np.ndarray]

@@ -57,8 +57,8 @@ _DIGITS: dict[str, Any] = {
 }
 
 _PRESETS: dict[str, dict[str, Any]] = {
-    "projectile": {"latent_dim": 4, "num_steps": 3000},
-    "pendulum": {"latent_dim": 4, "num_steps": 2000},
+    "projectile": {"latent_dim": 4, "num_steps": 2000, "num_validations": 10},
+    "pendulum": {"latent_dim": 4, "num_steps": 2000, "solver": "rk4"},
     "balls1": _IN_BOX,
     "balls2": _SEVERAL_BALLS | {"num_objects": 2, "latent_dim": 6},
     "balls3": _SEVERAL_BALLS | {"num_steps": 4000},
