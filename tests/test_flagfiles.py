@@ -84,7 +84,8 @@ def test_the_thesis_flags_leave_nothing_of_our_preset(dataset):
     unused = ["activation", "encoder_units", "decoder_units", "likelihood", "scaling", "noise"]
     unused += ["content_dim", "content_drives_field", "num_objects"]
     assert config.dataset == dataset
-    assert config.replace(**{name: getattr(expected, name) for name in own + unused}) == expected
+    ignored = dict.fromkeys(own + unused)
+    assert config.to_dict() | ignored == expected.to_dict() | ignored
 
 
 def test_num_steps_cuts_a_thesis_run_short():
