@@ -14,8 +14,7 @@ def minimise(optimizer, gradient, shape, num_steps, learning_rate):
         optimizer.learning_rate = rate
         gradients = [gradient(weight.value)]
         optimizer.apply(gradients, [weight])
-        if isinstance(optimizer, Soap):
-            optimizer.refresh(gradients)
+        optimizer.refresh(gradients)
 
     for index in range(num_steps):
         step(tf.constant(learning_rate(index)))
@@ -33,22 +32,18 @@ def test_until_its_first_rotation_it_is_adam():
     np.testing.assert_allclose(found, weight, atol=1e-4)
 
 
-def test_it_solves_a_rotated_ill_conditioned_problem_that_stalls_adam():
-    rng = np.random.default_rng(0)
-    rotation = np.linalg.qr(rng.normal(size=(8, 8)))[0]
-    curvature = np.float32(rotation * np.logspace(0, -3, 8) @ rotation.T)
+def test_it_finds_the_axes_of_an_ill_conditioned_problem_and_solves_it():
+    rng, optimizer = np.random.default_rng(0), Soap()
+    axes = np.linalg.qr(rng.normal(size=(8, 8)))[0]
+    curvature = np.float32(axes * np.logspace(0, -4, 8) @ axes.T)
     target = np.float32(rng.normal(size=(8, 300)))
-    errors = [
-        np.abs(
-            minimise(
-                optimizer,
-                lambda w: curvature @ (w - target),
-                target.shape,
-                1000,
-                lambda index: 0.05 * (1 - index / 1000),
-            )
-            - target
-        ).mean()
-        for optimizer in (Soap(), keras.optimizers.Adam(beta_2=0.99))
-    ]
-    assert errors[0] < errors[1] / 10
+    found = minimise(
+        optimizer,
+        lambda w: curvature @ (w - target),
+        target.shape,
+        2500,
+        lambda index: 0.02 * (1 - index / 2500),
+    )
+    assert np.abs(found - target).mean() < 1e-3
+    (basis,) = (variable for variable in optimizer.variables if "basis" in variable.name)
+    assert np.abs(basis.numpy().T @ axes).max(1).min() > 0.9
