@@ -66,7 +66,7 @@ def print_summary(console: Console, analysis: dict[str, Any]) -> None:
 
     display.print_table(
         console,
-        ["Latent norm", f"At a {analysis['event']}", "Elsewhere", "Sequences higher there"],
+        ["Latent norm", f"At a {analysis['event']}", "Elsewhere", "Higher there in"],
         (
             [
                 name.replace("_", " "),
