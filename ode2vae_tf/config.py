@@ -189,6 +189,12 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
         "Symmetries of the data, each applied to a random half of every batch.",
         choices=("flip_x", "flip_y", "transpose", "reverse"),
     )
+    slow_down: float = option(
+        0.0, "Play training sequences slower, by a random share up to this.", minimum=0, maximum=0.9
+    )
+    speed_up: float = option(
+        0.0, "Play training sequences faster, by a random share up to this.", minimum=0, maximum=9
+    )
     compile: str = option(
         "auto",
         "What XLA compiles: the whole step, or the solver alone. auto takes the solver alone "

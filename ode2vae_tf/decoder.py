@@ -12,8 +12,6 @@ from ode2vae_tf.config import Config
 from ode2vae_tf.data.spec import DataSpec
 from vae_zoo.core import likelihoods, networks
 
-_DARKEST_START = 1e-3
-
 
 class Decoder(keras.Layer):
     """`call` gives a tuple of parameters for each row, which `distribution` interprets."""
@@ -64,10 +62,9 @@ class Decoder(keras.Layer):
 
     def start_at(self, mean: np.ndarray) -> None:
         """Sets the output's bias to the scaled data's mean, so that training starts from there."""
-        start = np.full(self._event_shape, mean.mean()) if self._bernoulli else mean
+        start = mean
         if self._bernoulli:
-            start = np.clip(start, _DARKEST_START, 1 - _DARKEST_START)
-            start = np.log(start / (1 - start))
+            start = likelihoods.starting_logits(np.full(self._event_shape, mean.mean()))
         if self.location is not None:
             self.location.bias.assign(start.ravel())
         elif isinstance(self.trunk, networks.ConvDecoder):

@@ -2,8 +2,7 @@
 
 import dataclasses
 import hashlib
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +11,7 @@ from ode2vae_tf.data.sequences import Splits
 from ode2vae_tf.data.spec import DataSpec
 from vae_zoo.core import files
 from vae_zoo.core.errors import InputError, located
-from vae_zoo.core.run_dir import RunDirectory
-
-# Files may move. The fingerprint tells whether the data is the same.
-_PATHS = ("data", "data_dir", "init_from")
+from vae_zoo.core.run_dir import RunDirectory, storable
 
 
 class Record(NamedTuple):
@@ -34,7 +30,7 @@ def at(path: files.PathLike) -> RunDirectory:
 def create(run: RunDirectory, record: Record) -> None:
     run.create(
         {
-            "options": _with_absolute_paths(record.config),
+            "options": storable(record.config),
             "data": dataclasses.asdict(record.spec),
             "fingerprint": record.fingerprint,
             "imported_from": record.imported_from,
@@ -55,24 +51,16 @@ def read(run: RunDirectory) -> Record:
 
 def require_same(run: RunDirectory, config: Config, fingerprint: str | None) -> None:
     """Refuses to train in `run` unless it is this very run."""
-
-    def comparable(config: Config) -> dict[str, Any]:
-        options = {name: value for name, value in config.to_dict().items() if name not in _PATHS}
-        return options | {
-            "init_from": Path(config.init_from).resolve().name if config.init_from else ""
-        }
-
     stored = read(run)
     if stored.imported_from:
         raise run.refusal("imported weights")
-    run.require_same(comparable(stored.config), comparable(config))
+    run.require_same_options(stored.config, config)
     if stored.fingerprint != fingerprint:
         raise run.refusal("a run on different data")
 
 
 def is_finished(run: RunDirectory) -> bool:
-    # Training writes this section last of all.
-    return "training" in run.read_metrics() and (run.saved_model / "saved_model.pb").is_file()
+    return run.is_finished()
 
 
 def fingerprint(splits: Splits) -> str:
@@ -81,8 +69,3 @@ def fingerprint(splits: Splits) -> str:
         for array in (part.observations, part.times):
             digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
-
-
-def _with_absolute_paths(config: Config) -> dict[str, Any]:
-    options = config.to_dict()
-    return options | {name: str(Path(options[name]).resolve()) for name in _PATHS if options[name]}

@@ -1,35 +1,9 @@
-"""Converts between the data's units and the networks'."""
+"""The shared scaler, built from a `DataSpec`."""
 
-import keras
-import tensorflow as tf
-
-from ode2vae_tf.data.spec import DataSpec, Statistics
+from ode2vae_tf.data.spec import DataSpec
+from vae_zoo.core import scaler
 
 
-class Scaler(keras.Layer):
-    """Holds the training data's `Statistics` as weights, so that they travel with the model."""
-
+class Scaler(scaler.Scaler):
     def __init__(self, spec: DataSpec) -> None:
-        super().__init__(name="scaler")
-        self._has_density = spec.likelihood == "gaussian"
-        self.offset, self.scale, self.mean = (
-            self.add_weight(spec.event_shape, start, trainable=False, name=name)
-            for name, start in (("offset", "zeros"), ("scale", "ones"), ("mean", "zeros"))
-        )
-        self.built = True
-
-    def adapt(self, statistics: Statistics) -> None:
-        self.offset.assign(statistics.offset)
-        self.scale.assign(statistics.scale)
-        self.mean.assign(statistics.mean)
-
-    def to_model(self, values: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-        """Scales the values under `mask`, and makes the others zero."""
-        return tf.where(mask, (values - self.offset) / self.scale, 0.0)
-
-    def to_data(self, values: tf.Tensor) -> tf.Tensor:
-        return values * self.scale + self.offset
-
-    def log_jacobian(self) -> tf.Tensor:
-        """What turns an element's scaled log-likelihood into one in the data's units."""
-        return -tf.math.log(self.scale) if self._has_density else tf.zeros([])
+        super().__init__(spec.event_shape, has_density=spec.likelihood == "gaussian")

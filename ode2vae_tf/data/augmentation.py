@@ -23,6 +23,17 @@ def require_possible(names: Sequence[str], event_shape: tuple[int, ...]) -> None
             raise InputError(f"--augment={name} needs {kind}, but frames are {list(event_shape)}.")
 
 
+def replay(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Reads `[sequence, time, ...]` at fractional frames `[sequence, place]`; NaN past the end."""
+    last = values.shape[1] - 1
+    rows = np.arange(len(values))[:, None]
+    before = values[rows, np.minimum(np.floor(places), last).astype(int)]
+    after = values[rows, np.minimum(np.ceil(places), last).astype(int)]
+    share = np.where(places <= last, places % 1, np.nan)
+    share = share.reshape(*places.shape, *[1] * (values.ndim - 2))
+    return (1 - share) * before + share * after
+
+
 def augment(
     observations: np.ndarray, times: np.ndarray, names: Sequence[str], rng: np.random.Generator
 ) -> None:

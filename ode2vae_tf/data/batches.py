@@ -55,5 +55,10 @@ class TrainingBatches:
             self._train.times[rows, frames],
         )
         rng = seeds.generator(seed, "augment", step)
+        if self._config.slow_down or self._config.speed_up:
+            speeds = rng.uniform(1 - self._config.slow_down, 1 + self._config.speed_up, rows.shape)
+            room = np.maximum(0, self._train.length - 1 - speeds * (self.length - 1))
+            places = np.floor(rng.random(rows.shape) * (room + 1)) + speeds * np.arange(self.length)
+            observations = augmentation.replay(self._train.observations[rows[:, 0]], places)
         augmentation.augment(observations, times, self._config.augment, rng)
         return make_batch(observations, times, horizon)

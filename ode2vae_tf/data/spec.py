@@ -2,17 +2,18 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from ode2vae_tf.config import ModelOptions
 from ode2vae_tf.data.sequences import Sequences
+from vae_zoo.core import scaling as scales
 from vae_zoo.core.errors import InputError
+from vae_zoo.core.scaling import Statistics
 
 _GAP_TOLERANCE = 1e-3
 _SAME_GAP = 0.05
-_CHUNK_ELEMENTS = 2**22
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,14 +43,6 @@ class DataSpec:
         return is_image(self.event_shape)
 
 
-class Statistics(NamedTuple):
-    """Arrays of the event's shape. The networks work on (x - offset) / scale."""
-
-    offset: np.ndarray
-    scale: np.ndarray
-    mean: np.ndarray
-
-
 def is_image(event_shape: tuple[int, ...]) -> bool:
     return len(event_shape) == 3
 
@@ -62,7 +55,7 @@ def describe(train: Sequences, options: ModelOptions) -> DataSpec:
             "These networks need frames of shape [height, width, channels], "
             f"but they are {list(train.event_shape)}."
         )
-    low, high = _range(values)
+    low, high = scales.value_range(values)
     top = 255.0 if values.dtype == np.uint8 and high > 1 else 1.0
     likelihood = options.likelihood
     if likelihood == "auto":
@@ -82,19 +75,11 @@ def describe(train: Sequences, options: ModelOptions) -> DataSpec:
 
 
 def measure(train: Sequences, spec: DataSpec, scaling: str) -> Statistics:
-    chunks = np.array_split(train.observations, 1 + train.observations.size // _CHUNK_ELEMENTS)
-    count = np.maximum(1, sum((~np.isnan(chunk)).sum((0, 1)) for chunk in chunks))
-    mean = sum(np.nansum(chunk, (0, 1), np.float64) for chunk in chunks) / count
-    zeros, ones = np.zeros(spec.event_shape), np.ones(spec.event_shape)
+    frames = train.observations.reshape(-1, *spec.event_shape)
     if spec.likelihood == "bernoulli":
-        return Statistics(zeros, spec.peak * ones, mean)
-    if scaling == "none":
-        return Statistics(zeros, ones, mean)
-    variance = sum(np.nansum((chunk - mean) ** 2, (0, 1)) for chunk in chunks) / count
+        return scales.measure(frames, "none", spec.peak)
     # A pixel that is nearly always dark has no spread of its own worth dividing by.
-    if scaling == "shared" or spec.is_image:
-        variance = variance.mean() * ones
-    return Statistics(mean, np.sqrt(np.where(variance > 0, variance, 1.0)), mean)
+    return scales.measure(frames, "shared" if spec.is_image and scaling == "feature" else scaling)
 
 
 def require_usable(data: Sequences, context_length: int, name: str) -> None:
@@ -104,7 +89,7 @@ def require_usable(data: Sequences, context_length: int, name: str) -> None:
             f"they have {data.length}. Use longer sequences or a lower --context_length."
         )
     for part, frames in (("in", slice(context_length)), ("after", slice(context_length, None))):
-        if np.isnan(_range(data.observations[:, frames])[0]):
+        if np.isnan(scales.value_range(data.observations[:, frames])[0]):
             raise InputError(f"{name}: every value {part} the context frames is missing.")
 
 
@@ -115,17 +100,8 @@ def require_fit(observations: np.ndarray, spec: DataSpec, name: str) -> None:
             f"{name}: the model takes frames of shape {list(spec.event_shape)}, "
             f"but these are {list(observations.shape[2:])}."
         )
-    low, high = _range(observations)
-    if spec.likelihood == "bernoulli" and (low < 0 or high > spec.peak):
-        raise InputError(
-            f"{name}: a Bernoulli likelihood needs values within [0, {spec.peak:g}], but these "
-            f"span [{low:g}, {high:g}]. Rescale them, or train with --likelihood=gaussian."
-        )
-    if spec.likelihood == "bernoulli" and spec.peak > 1 and 0 < high <= 1:
-        raise InputError(
-            f"{name}: the model takes pixels from 0 to {spec.peak:g}, but these are at most 1. "
-            f"Multiply them by {spec.peak:g}."
-        )
+    if spec.likelihood == "bernoulli":
+        scales.require_pixels(observations, spec.peak, name)
 
 
 def require_same_gap(data: Sequences, spec: DataSpec, name: str) -> None:
@@ -135,7 +111,3 @@ def require_same_gap(data: Sequences, spec: DataSpec, name: str) -> None:
             f"{name}: the model was trained on frames {spec.frame_gap:g} apart, but these are "
             f"{data.median_gap:g} apart. Give times in the model's unit, or give none."
         )
-
-
-def _range(values: np.ndarray) -> tuple[float, float]:
-    return float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))

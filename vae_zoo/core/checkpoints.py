@@ -83,4 +83,15 @@ class Checkpoints:
                 f"{self.best} is missing: the run has not reached its first validation. "
                 "Run its training command again."
             )
+        if self.best_is_damaged():
+            raise InputError(
+                f"{self.best} is damaged. Run its training command again, which replaces it with "
+                "the weights of the latest checkpoint."
+            )
         return restore(self.best, variables)
+
+    def best_is_damaged(self) -> bool:
+        try:
+            return self.best.exists() and not arrays.read_npz(self.best, Position._fields, None)
+        except InputError:
+            return True

@@ -10,7 +10,7 @@ from typing import Any
 from absl import flags
 
 from vae_zoo.core import options
-from vae_zoo.core.errors import DivergenceError, InputError
+from vae_zoo.core.errors import DivergenceError, InputError, Stopped
 
 Given = dict[str, Any]
 
@@ -28,6 +28,7 @@ def run(
             given, so that it can lay them over a preset.
     """
     silence_tensorflow()
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     argv = sys.argv[1:] if argv is None else argv
     if {"-h", "--help", "--helpfull"} & set(argv):
         print(_help(description, option_classes))
@@ -38,6 +39,8 @@ def run(
         return _fail(str(error), 2)
     except (DivergenceError, OSError) as error:
         return _fail(str(error), 1)
+    except Stopped as stop:
+        return _fail(str(stop), 128 + stop.signal_number)
     except KeyboardInterrupt:
         return _fail("Interrupted. Run the same command to continue.", 130)
 
@@ -58,8 +61,8 @@ def parse(argv: Sequence[str], *option_classes: type[options.Options]) -> list[G
     if positional:
         raise InputError(f"Unexpected argument '{positional[0]}'. Write flags as --name=value.")
     return [
-        {name: values[name].value for name in cls.names() if values[name].present}
-        for cls in option_classes
+        {field.name: values[field.name].value for field in fields if values[field.name].present}
+        for fields in _fields(option_classes)
     ]
 
 
@@ -69,9 +72,25 @@ def require(given: Given, *names: str) -> None:
             raise InputError(f"--{name} is required. See --help for the flags.")
 
 
-class _IntegerListParser(flags.ListParser):
+class _ListParser(flags.ListParser):
+    def __init__(self, kind: type) -> None:
+        super().__init__()
+        self._kind = kind
+
     def parse(self, argument: Any) -> list[Any]:
-        return [int(item) for item in super().parse(argument)]
+        return [self._kind(item) for item in super().parse(argument)]
+
+
+def _fields(option_classes: Sequence[type[options.Options]]) -> list[list[dataclasses.Field[Any]]]:
+    """Returns each class's fields. A name belongs to the first class that has it."""
+    return [
+        [
+            field
+            for field in dataclasses.fields(cls)
+            if not any(field.name in earlier.names() for earlier in option_classes[:index])
+        ]
+        for index, cls in enumerate(option_classes)
+    ]
 
 
 def _define(option_classes: Sequence[type[options.Options]]) -> flags.FlagValues:
@@ -83,12 +102,11 @@ def _define(option_classes: Sequence[type[options.Options]]) -> flags.FlagValues
         float: flags.DEFINE_float,
         str: flags.DEFINE_string,
     }
-    for cls in option_classes:
-        for field in dataclasses.fields(cls):
+    for fields in _fields(option_classes):
+        for field in fields:
             kind = options.scalar_type(field)
             if options.is_tuple(field):
-                parser = _IntegerListParser() if kind is int else flags.ListParser()
-                flags.DEFINE(parser, field.name, None, "", flag_values=values)
+                flags.DEFINE(_ListParser(kind), field.name, None, "", flag_values=values)
             else:
                 definers[kind](field.name, None, "", flag_values=values)
     return values
@@ -96,8 +114,8 @@ def _define(option_classes: Sequence[type[options.Options]]) -> flags.FlagValues
 
 def _help(description: str | None, option_classes: Sequence[type[options.Options]]) -> str:
     lines = [description or ""]
-    for cls in option_classes:
-        for field in dataclasses.fields(cls):
+    for fields in _fields(option_classes):
+        for field in fields:
             rule = field.metadata["rule"]
             default = field.default
             if field.type is bool:

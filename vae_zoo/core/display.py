@@ -1,8 +1,9 @@
 """What a run prints: messages, a progress bar and tables."""
 
+import contextlib
 import datetime
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self
 
 from rich import box, progress
@@ -22,6 +23,24 @@ def print_table(console: Console, header: Sequence[str], rows: Iterable[Sequence
     for row in rows:
         table.add_row(*row)
     console.print(table, soft_wrap=False)
+
+
+@contextlib.contextmanager
+def counting(console: Console, label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Gives a function that advances a bar on a terminal, or logs a line each minute."""
+    logged = time.monotonic()
+
+    def advance(count: int) -> None:
+        nonlocal logged
+        bar.advance(task, count)
+        if not console.is_terminal and time.monotonic() > logged + 60:
+            logged = time.monotonic()
+            console.print(f"{label}: {bar.tasks[0].completed:.0f} of {total}")
+
+    bar = progress.Progress(console=console, transient=True, refresh_per_second=2)
+    task = bar.add_task(label, total=total)
+    with bar if console.is_terminal else contextlib.nullcontext():
+        yield advance
 
 
 class TrainingProgress:

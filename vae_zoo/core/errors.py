@@ -12,6 +12,14 @@ class DivergenceError(RuntimeError):
     """A computation stopped giving finite numbers."""
 
 
+class Stopped(KeyboardInterrupt):
+    """A signal ended training, after its state was saved."""
+
+    def __init__(self, signal_number: int, step: int) -> None:
+        super().__init__(f"Stopped and saved at step {step}. Run the same command to continue.")
+        self.signal_number = signal_number
+
+
 @contextlib.contextmanager
 def located(where: object) -> Iterator[None]:
     """Puts `where`, usually a file's name, in front of an `InputError`'s message."""

@@ -1,9 +1,13 @@
 """Writes that either complete or leave the old file as it was."""
 
 import contextlib
+import csv
+import io
+import itertools
 import json
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -32,13 +36,36 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise write_failure(path, error.strerror or str(error)) from error
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def write_failure(path: Path, cause: str) -> OSError:
+    return OSError(
+        f"{path}: cannot be written ({cause}).\nWhat was saved before is intact. "
+        "Check the disk's space and permissions, then run the same command."
+    )
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
     with replacing(path) as file:
         file.write(json.dumps(content, indent=2).encode() + b"\n")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_inert, row) for row in itertools.chain([header], rows))
+    with replacing(path) as file:
+        file.write(text.getvalue().encode())
+
+
+def _inert(cell: object) -> object:
+    """Marks text that a spreadsheet would run as a formula with an apostrophe."""
+    formula = isinstance(cell, str) and re.match(r"[=@\t\r]|[+-](?![\d.]*$)", cell)
+    return f"'{cell}" if formula else cell
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -3,8 +3,11 @@
 import math
 
 import keras
+import numpy as np
 import tensorflow as tf
 from tensorflow_probability import distributions as tfd
+
+_DARKEST_START = 1e-3
 
 
 class _Bernoulli(tfd.Bernoulli):
@@ -41,6 +44,12 @@ class GaussianLikelihood(keras.Layer):
     def distribution(self, location: tf.Tensor) -> tfd.Distribution:
         excess = 0.0 if self._log_excess is None else tf.exp(self._log_excess)
         return tfd.Normal(location, self._floor + excess)
+
+
+def starting_logits(mean: np.ndarray) -> np.ndarray:
+    """Returns the logits of mean pixels, kept finite where a pixel never changes."""
+    mean = np.clip(mean, _DARKEST_START, 1 - _DARKEST_START)
+    return np.asarray(np.log(mean / (1 - mean)))
 
 
 def diagonal_normal(mean: tf.Tensor, log_variance: tf.Tensor) -> tfd.Distribution:

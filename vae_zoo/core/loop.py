@@ -1,8 +1,9 @@
 """The training loop of every model."""
 
+import contextlib
 import dataclasses
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import keras
@@ -10,14 +11,18 @@ import numpy as np
 import tensorflow as tf
 from rich.console import Console
 
-from vae_zoo.core import checkpoints, display, seeds
+from vae_zoo.core import display, files, seeds
 from vae_zoo.core.checkpoints import Checkpoints, Position
-from vae_zoo.core.errors import DivergenceError, InputError
+from vae_zoo.core.errors import DivergenceError, Stopped
+from vae_zoo.core.keeper import Keeper
 from vae_zoo.core.run_dir import RunDirectory
+from vae_zoo.core.signals import StopRequest
 from vae_zoo.core.step import LossFunction, TrainingStep
+from vae_zoo.core.team import Team
 from vae_zoo.core.training_options import TrainingOptions, learning_rate_at
 
 _LOG_EVERY = 25
+_BATCHES_AHEAD = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,11 +31,13 @@ class Task:
 
     Attributes:
         model: A built layer that owns all the weights.
-        batch_at: Returns the arrays for a step, always the same for the same step.
+        batch_at: Returns the arrays for a step, always the same for the same step. Replicas split
+            each along its first axis, and all get the scalars.
         loss: Maps a batch and a stateless seed to named scalars, "loss" among them.
         validate: Returns named figures for the current weights.
         score: The figure by whose lowest value the best weights are picked.
         keep_last: Pick the last weights with a finite score instead.
+        streams: Whether batches come from the disk. `tf.data` then reads ahead.
     """
 
     model: keras.Layer
@@ -40,9 +47,16 @@ class Task:
     score: str
     keep_last: bool = False
     jit_compile: bool = True
+    streams: bool = False
 
 
-def train(task: Task, options: TrainingOptions, run: RunDirectory, console: Console) -> Position:
+def train(
+    task: Task,
+    options: TrainingOptions,
+    run: RunDirectory,
+    console: Console,
+    team: Team | None = None,
+) -> Position:
     """Trains from the run's latest checkpoint up to `options.num_steps`.
 
     Returns:
@@ -50,28 +64,34 @@ def train(task: Task, options: TrainingOptions, run: RunDirectory, console: Cons
 
     Raises:
         DivergenceError: Steps or validations kept giving non-finite values.
+        Stopped: SIGINT or SIGTERM arrived.
     """
-    take_step = TrainingStep(task.model, task.loss, options, task.jit_compile)
-    keeper = _Keeper(task.model, take_step.optimizer, Checkpoints(run.checkpoints))
-    start = keeper.resume(console)
+    team = team or Team()
+    take_step = TrainingStep(task.model, task.loss, options, task.jit_compile, team)
+    keeper = Keeper(task.model, take_step.optimizer, Checkpoints(run.checkpoints))
+    start = int(team.from_chief(keeper.resume(console) if team.is_chief else 0))
+    team.copy_from_chief([*task.model.variables, *take_step.optimizer.variables])
     validation_steps = _spread(options.num_validations, options.num_steps)
-    writer = tf.summary.create_file_writer(str(run.tensorboard))
     skipped, saved = 0, start
-    with writer.as_default(), display.TrainingProgress(console, start, options.num_steps) as bar:
-        for step in range(start, options.num_steps):
+    with (
+        _logging_to(run) if team.is_chief else contextlib.nullcontext(),
+        display.TrainingProgress(console, start, options.num_steps) as bar,
+        StopRequest() as stop,
+    ):
+        for step, batch in enumerate(_batches(task, range(start, options.num_steps)), start):
             learning_rate = learning_rate_at(step, options)
             seed = seeds.stateless(options.seed, "step", step)
-            applied, terms = take_step(task.batch_at(step), seed, learning_rate)
+            applied, terms = take_step(batch, seed, learning_rate)
             skipped = 0 if applied else skipped + 1
             done = step + 1
             if skipped == 1:
                 bar.say(f"Skipping step {done}. Not finite: {_non_finite(terms)}.")
             if skipped >= options.max_skipped_steps:
-                raise keeper.divergence(f"{skipped} steps in a row, up to {done},", terms)
+                raise _divergence(keeper, f"{skipped} steps in a row, up to {done},", terms)
             if applied and (done % _LOG_EVERY == 0 or done in validation_steps):
                 _log("train", {**terms, "learning_rate": learning_rate}, done)
             bar.advance(terms["loss"])
-            if done in validation_steps:
+            if team.is_chief and done in validation_steps:
                 figures = task.validate()
                 _log("validation", figures, done)
                 bar.validated(task.score, figures[task.score])
@@ -79,54 +99,61 @@ def train(task: Task, options: TrainingOptions, run: RunDirectory, console: Cons
                     saved = done
                     keeper.save(Position(done, figures[task.score]), task.keep_last)
                 elif done == options.num_steps and keeper.best is None:
-                    raise keeper.divergence("the last steps", {**terms, **figures})
-    if options.num_steps == 0:
-        keeper.save(Position(0, task.validate()[task.score]))
-    return keeper.restore_best()
+                    raise _divergence(keeper, "the last steps", {**terms, **figures})
+            signal_number = team.largest(stop.number)
+            due = signal_number or (applied and keeper.is_overdue())
+            if team.is_chief and due and saved < done < options.num_steps:
+                keeper.save_state(done)
+            if signal_number:
+                raise Stopped(signal_number, done)
+    best = Position(0, math.inf)
+    if team.is_chief:
+        if options.num_steps == 0:
+            keeper.save(Position(0, task.validate()[task.score]))
+        best = keeper.restore_best()
+    team.copy_from_chief(task.model.variables)
+    return Position(int(team.from_chief(best.step)), team.from_chief(best.score))
 
 
-class _Keeper:
-    """Saves and restores the training state and the best weights."""
+def _batches(task: Task, steps: range) -> Iterator[Any]:
+    if not task.streams or not steps:
+        yield from map(task.batch_at, steps)
+        return
+    failures: list[Exception] = []
 
-    def __init__(self, model: keras.Layer, optimizer: keras.Optimizer, files: Checkpoints) -> None:
-        self._weights = checkpoints.by_path(model.variables)
-        self._state = checkpoints.by_path([*model.variables, *optimizer.variables])
-        self._files = files
-        self.best = files.best_position()
+    def read() -> Iterator[Any]:
+        try:
+            yield from map(task.batch_at, steps)
+        except Exception as error:  # tf.data would wrap it, and its message, in a traceback.
+            failures.append(error)
 
-    def resume(self, console: Console) -> int:
-        """Loads the newest readable state and returns its step."""
-        states = self._files.states()
-        if not states:
-            self._files.save_state(self._state, Position(0, math.inf))
-        for path in states:
-            try:
-                step = checkpoints.restore(path, self._state).step
-            except InputError as error:
-                if path == states[-1]:
-                    raise
-                console.print(f"{error} Using the checkpoint before it.")
-            else:
-                console.print(f"Resuming from step {step}.")
-                return step
-        return 0
+    signature = tf.nest.map_structure(
+        lambda array: tf.TensorSpec(array.shape, array.dtype), task.batch_at(steps[0])
+    )
+    yield from tf.data.Dataset.from_generator(read, output_signature=signature).prefetch(
+        _BATCHES_AHEAD
+    )
+    if failures:
+        raise failures[0]
 
-    def save(self, position: Position, always_best: bool = False) -> None:
-        # The best goes first: a run killed between the two writes repeats steps but loses nothing.
-        if always_best or self.best is None or position.score < self.best.score:
-            checkpoints.save(self._files.best, self._weights, position)
-            self.best = position
-        self._files.save_state(self._state, position)
 
-    def restore_best(self) -> Position:
-        return self._files.restore_best(self._weights)
+@contextlib.contextmanager
+def _logging_to(run: RunDirectory) -> Iterator[None]:
+    try:
+        with tf.summary.create_file_writer(str(run.tensorboard)).as_default():
+            yield
+    except tf.errors.OpError as error:
+        if str(run.tensorboard) not in error.message:
+            raise
+        raise files.write_failure(run.tensorboard, error.message.splitlines()[0]) from error
 
-    def divergence(self, when: str, terms: Mapping[str, float]) -> DivergenceError:
-        return DivergenceError(
-            f"Training diverged: {when} gave non-finite values in {_non_finite(terms)}.\n"
-            f"The last good checkpoint is {self._files.states()[0]}. "
-            "Try a lower --learning_rate in a new --run_dir."
-        )
+
+def _divergence(keeper: Keeper, when: str, terms: Mapping[str, float]) -> DivergenceError:
+    kept = "".join(f"The last good checkpoint is {path}. " for path in keeper.files.states()[:1])
+    return DivergenceError(
+        f"Training diverged: {when} gave non-finite values in {_non_finite(terms)}.\n"
+        f"{kept}Try a lower --learning_rate in a new --run_dir."
+    )
 
 
 def _spread(count: int, num_steps: int) -> set[int]:

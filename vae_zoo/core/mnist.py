@@ -1,4 +1,4 @@
-"""Reads MNIST's training images from its idx files or from Keras's mnist.npz."""
+"""Reads MNIST's images from its idx files or from Keras's mnist.npz."""
 
 import gzip
 import math
@@ -16,14 +16,23 @@ FILES = "train-images-idx3-ubyte and train-labels-idx1-ubyte (gzipped or not), o
 
 def read_training_set(directory: Path) -> tuple[np.ndarray, np.ndarray] | None:
     """Returns uint8 images `[example, 28, 28]` and their labels, or None if there are no files."""
+    return _read_set(directory, "train", "train")
+
+
+def read_test_set(directory: Path) -> tuple[np.ndarray, np.ndarray] | None:
+    return _read_set(directory, "t10k", "test")
+
+
+def _read_set(directory: Path, prefix: str, key: str) -> tuple[np.ndarray, np.ndarray] | None:
     images, labels = (
         next((path for path in sorted(directory.glob(pattern)) if path.is_file()), None)
-        for pattern in ("train-images?idx3-ubyte*", "train-labels?idx1-ubyte*")
+        for pattern in (f"{prefix}-images?idx3-ubyte*", f"{prefix}-labels?idx1-ubyte*")
     )
     if images and labels:
         pixels, digits = read_idx(images), read_idx(labels)
     elif (directory / "mnist.npz").is_file():
-        pixels, digits = arrays.read_npz(directory / "mnist.npz", ["x_train", "y_train"]).values()
+        names = [f"x_{key}", f"y_{key}"]
+        pixels, digits = arrays.read_npz(directory / "mnist.npz", names).values()
     else:
         return None
     if pixels.ndim != 3 or digits.shape != pixels.shape[:1]:
@@ -43,6 +52,7 @@ def read_idx(path: Path) -> np.ndarray:
         values = np.frombuffer(content, np.uint8, offset=4 + 4 * len(shape))
         if len(values) != math.prod(shape):
             raise ValueError(
-                f"its header promises {math.prod(shape)} bytes, and {len(values)} follow"
+                f"it is truncated or damaged: its header promises {math.prod(shape)} bytes, "
+                f"and {len(values)} follow"
             )
         return values.reshape(shape)

@@ -33,24 +33,42 @@ def flatten(inputs: tf.Tensor) -> tf.Tensor:
     return tf.reshape(inputs, [-1, math.prod(inputs.shape[1:])])
 
 
+def crelu(inputs: tf.Tensor) -> tf.Tensor:
+    """Keeps the positive and the negative part, so it doubles the width (Shang et al. 2016)."""
+    return tf.nn.relu(tf.concat([inputs, -inputs], -1))
+
+
+def _batch_norm(name: str) -> keras.Layer:
+    return keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5, name=name)
+
+
 class DenseStack(keras.Layer):
     """Flattens each row and passes it through hidden layers."""
 
     def __init__(
-        self, units: Sequence[int], activation: str, rng: np.random.Generator, name: str
+        self,
+        units: Sequence[int],
+        activation: str,
+        rng: np.random.Generator,
+        name: str,
+        batch_norm: bool = False,
     ) -> None:
         super().__init__(name=name)
         self.hidden = [linear(size, f"hidden_{index}", rng) for index, size in enumerate(units)]
-        self.activation = keras.activations.get(
-            "linear" if activation == "identity" else activation
-        )
+        self.norms = [_batch_norm(f"norm_{index}") for index in range(len(units)) if batch_norm]
+        self.activation = {"identity": tf.identity, "crelu": crelu}.get(
+            activation
+        ) or keras.activations.get(activation)
 
     def call(
         self, inputs: tf.Tensor, valid: tf.Tensor | None = None, training: bool = False
     ) -> tf.Tensor:
         features = flatten(inputs)
-        for layer in self.hidden:
-            features = self.activation(layer(features))
+        for index, layer in enumerate(self.hidden):
+            features = layer(features)
+            if self.norms:
+                features = self.norms[index](features, training=training, mask=valid)
+            features = self.activation(features)
         return features
 
 
@@ -60,7 +78,7 @@ class _ConvBlock(keras.Layer):
     def __init__(self, convolution: keras.Layer, name: str) -> None:
         super().__init__(name=name)
         self.convolution = convolution
-        self.norm = keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5, name="norm")
+        self.norm = _batch_norm("norm")
 
     def call(self, inputs: tf.Tensor, valid: tf.Tensor | None, training: bool) -> tf.Tensor:
         features = self.convolution(inputs)

@@ -1,14 +1,25 @@
 """The directory that holds a run's configuration and everything that the run produces."""
 
+import contextlib
+import itertools
 import json
-from collections.abc import Mapping
+import os
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+import filelock
 
 from vae_zoo.core import files
-from vae_zoo.core.errors import InputError
+from vae_zoo.core.errors import InputError, located
+from vae_zoo.core.options import Options
 
 FORMAT_VERSION = 1
+# Files may move. The fingerprint tells whether the data is the same.
+_PATHS = ("data", "data_dir", "cache_dir", "init_from")
+# These change how a run is computed, and not which run it is.
+_FREE_TO_CHANGE = (*_PATHS, "strategy")
 
 
 class RunDirectory:
@@ -26,6 +37,42 @@ class RunDirectory:
 
     def exists(self) -> bool:
         return self.config.is_file()
+
+    def is_finished(self) -> bool:
+        # Training writes this section last of all.
+        return "training" in self.read_metrics() and (self.saved_model / "saved_model.pb").is_file()
+
+    @contextlib.contextmanager
+    def claim(self) -> Iterator[None]:
+        """Keeps other processes from writing here. The system frees a killed process's claim."""
+        ancestry = [self.path, *self.path.parents]
+        new_directories = list(itertools.takewhile(lambda path: not path.exists(), ancestry))
+        files.make_directory(self.path)
+        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        try:
+            lock.acquire()
+        except filelock.Timeout as error:
+            raise InputError(
+                f"{self.path} is in use by another process. "
+                "Wait for it to end, or choose another --run_dir."
+            ) from error
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                Path(lock.lock_file).unlink()
+            lock.release()
+            with contextlib.suppress(OSError):  # A run that never started leaves nothing.
+                for directory in new_directories:
+                    directory.rmdir()
+
+    @contextlib.contextmanager
+    def writing_to(self, output: files.PathLike, default: Path) -> Iterator[Path]:
+        """Gives `output`, or else `default`. It claims the run if that lies within it."""
+        path = Path(output or default)
+        within = path.resolve().is_relative_to(self.path.resolve())
+        with self.claim() if within else contextlib.nullcontext():
+            yield path
 
     def create(self, config: Mapping[str, Any]) -> None:
         """Starts a new run, unless that would overwrite something."""
@@ -55,6 +102,22 @@ class RunDirectory:
             )
         return config
 
+    def require_given(self) -> Self:
+        """Lets a binary refuse a missing or a wrong --run_dir before TensorFlow loads."""
+        if self.path == Path() and not self.exists():
+            raise InputError("--run_dir is required. See --help for the flags.")
+        self.read_config()
+        return self
+
+    @contextlib.contextmanager
+    def parsing_config(self) -> Iterator[dict[str, Any]]:
+        content = self.read_config()
+        with located(self.config):
+            try:
+                yield content
+            except (KeyError, TypeError) as error:
+                raise InputError(f"an entry is missing or malformed ({error}).") from error
+
     def require_same(self, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
         """Refuses to continue a run under other settings."""
         differences = [
@@ -67,6 +130,20 @@ class RunDirectory:
             listed = "; ".join(differences[:5]) + more
             raise self.refusal(f"a run with a different configuration: {listed}")
 
+    def require_same_options(self, stored: Options, wanted: Options) -> None:
+        self.require_same(identity(stored), identity(wanted))
+
+    def require_weights_fit(self, stored: Options, wanted: Options, names: Iterable[str]) -> None:
+        changed = [
+            f"{name} is {getattr(stored, name)!r} there and {getattr(wanted, name)!r} here"
+            for name in names
+            if getattr(stored, name) != getattr(wanted, name)
+        ]
+        if changed:
+            raise InputError(
+                f"The weights of {self.path} do not fit this model: {'; '.join(changed)}."
+            )
+
     def refusal(self, content: str) -> InputError:
         return InputError(
             f"{self.path} holds {content}.\nChoose another --run_dir. "
@@ -78,3 +155,22 @@ class RunDirectory:
 
     def update_metrics(self, sections: Mapping[str, Any]) -> None:
         files.write_json(self.metrics, self.read_metrics() | dict(sections))
+
+
+def storable(options: Options) -> dict[str, Any]:
+    """Returns `options` with absolute paths, so that a run opens from any working directory."""
+    values = options.to_dict()
+    return values | {name: str(Path(values[name]).resolve()) for name in _PATHS if values.get(name)}
+
+
+def identity(options: Options) -> dict[str, Any]:
+    """Returns the options that tell one run from another."""
+    values = options.to_dict()
+    parent = values.get("init_from")
+    kept = {name: value for name, value in values.items() if name not in _FREE_TO_CHANGE}
+    return kept | {"init_from": Path(parent).resolve().name if parent else ""}
+
+
+def name_for(path: Path) -> str:
+    """Names what a run stores about a file, apart from others of the same stem."""
+    return f"{path.stem}_{zlib.crc32(os.fsencode(path.resolve())):08x}"

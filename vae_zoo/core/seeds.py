@@ -1,5 +1,6 @@
 """Stateless seeds. Every draw is a function of (seed, purpose, index), so a run resumes exactly."""
 
+import functools
 import zlib
 
 import numpy as np
@@ -19,7 +20,12 @@ def shuffled_indices(seed: int, step: int, batch_size: int, num_examples: int) -
     epochs, places = np.divmod(step * batch_size + np.arange(batch_size), num_examples)
     return np.concatenate(
         [
-            generator(seed, "epoch", epoch).permutation(num_examples)[places[epochs == epoch]]
+            _epoch_order(seed, epoch, num_examples)[places[epochs == epoch]]
             for epoch in np.unique(epochs)
         ]
     )
+
+
+@functools.lru_cache(maxsize=2)
+def _epoch_order(seed: int, epoch: int, num_examples: int) -> np.ndarray:
+    return generator(seed, "epoch", epoch).permutation(num_examples)

@@ -35,6 +35,12 @@ class TrainingOptions(Options):
     max_skipped_steps: int = option(
         20, "Stop after this many non-finite steps in a row.", minimum=1
     )
+    strategy: str = option(
+        "single",
+        "mirrored splits each batch over this machine's GPUs, or else its logical CPUs. "
+        "multi_worker splits it over the workers in TF_CONFIG.",
+        choices=("single", "mirrored", "multi_worker"),
+    )
 
 
 _LEARNING_RATE_WARMUP = 0.03

@@ -1,0 +1,157 @@
+"""Every option of a run. Each field is also a flag of `vae_zoo.train`."""
+
+import dataclasses
+from typing import Any, Self
+
+from vae_zoo.core.errors import InputError
+from vae_zoo.core.options import MAX_SEED, Options, option
+from vae_zoo.core.training_options import TrainingOptions
+
+FLOW_MODELS = ("householder", "iaf", "planar")
+AUXILIARY_MODELS = ("adgm", "sdgm")
+MODELS = ("vae", "iwae", *AUXILIARY_MODELS, *FLOW_MODELS)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DataOptions(Options):
+    """Where the examples come from."""
+
+    dataset: str = option("", "mnist, pose or celeba. It also selects the preset.")
+    data: str = option("", "An .npz, .npy, .mat or HDF5 file, or a folder of images.")
+    data_dir: str = option("", "The folder that holds a named dataset's files.")
+    data_seed: int = option(0, "Seeds splitting and binarisation.", minimum=0, maximum=MAX_SEED)
+    data_key: str = option("", "Which array of the file, if it holds several.")
+    examples_in_columns: bool = option(False, "The array's last axis counts the examples.")
+    event_shape: tuple[int, ...] = option((), "Reshape each example, as in 28,20.", minimum=1)
+    image_size: tuple[int, ...] = option(
+        (), "Resize image files to HEIGHT,WIDTH, or to this longer side.", minimum=1
+    )
+    grey: bool = option(False, "Read image files without their colour.")
+    split_by: str = option(
+        "frame", "Whether pose holds out random frames or people.", choices=("frame", "person")
+    )
+    cache_dir: str = option("", "For decoded images; ~/.cache/vae_zoo if not given.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.dataset and self.data:
+            raise InputError("--dataset and --data both name the data. Give one of them.")
+        if len(self.image_size) > 2:
+            raise InputError(f"--image_size takes one or two numbers, not {len(self.image_size)}.")
+        if self.split_by == "person" and self.dataset != "pose":
+            raise InputError("--split_by=person needs --dataset=pose.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ModelOptions(Options):
+    """What a set of weights means."""
+
+    model: str = option("vae", "See docs/zoo.md.", choices=MODELS)
+    latent_dim: int = option(16, "Size of z, and of the auxiliary variable.", minimum=1)
+    num_flows: int = option(4, "Steps of a householder, iaf or planar flow.", minimum=1)
+    flow_units: tuple[int, ...] = option((128,), "Hidden layers of each IAF step.", minimum=1)
+
+    network: str = option("dense", "Kind of encoder and decoder.", choices=("dense", "conv"))
+    hidden_units: tuple[int, ...] = option(
+        (256, 256), "Layers of the dense encoder and, reversed, of the decoder.", minimum=1
+    )
+    auxiliary_units: tuple[int, ...] = option(
+        (128,), "Layers of the networks that link z and the auxiliary variable.", minimum=1
+    )
+    activation: str = option(
+        "silu", "Of the dense networks.", choices=("crelu", "relu", "silu", "softplus", "tanh")
+    )
+    batch_norm: bool = option(False, "Normalise the dense encoder's and decoder's layers.")
+    filters: int = option(16, "Filters in the conv networks' outermost block.", minimum=1)
+    kernel_size: int = option(4, "Kernel side in the conv networks.", minimum=1)
+
+    likelihood: str = option(
+        "auto",
+        "auto is bernoulli for binary data and for pixels that are uint8 or within [0, 1].",
+        choices=("auto", "bernoulli", "gaussian"),
+    )
+    binarization: str = option(
+        "none",
+        "Replace each pixel by a Bernoulli draw: anew in every batch, once, or never.",
+        choices=("dynamic", "fixed", "none"),
+    )
+    noise: str = option(
+        "decoded",
+        "A Gaussian's standard deviation: decoded for each example above noise_scale, learned "
+        "above it, learned freely, or fixed at it.",
+        choices=("decoded", "bounded", "learned", "fixed"),
+    )
+    noise_scale: float = option(0.01, "In units of the data's own spread.", above=0)
+    whiten: bool = option(False, "Decorrelate the dense networks' view of Gaussian data.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.binarization != "none" and self.likelihood == "gaussian":
+            raise InputError("--likelihood=gaussian needs --binarization=none.")
+        if self.model == "iaf" and not self.flow_units:
+            raise InputError("--flow_units needs a layer, through which the context enters.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(TrainingOptions, ModelOptions, DataOptions):
+    """A whole run. `vae_zoo.preset` returns the tuned one for a named dataset."""
+
+    batch_size: int = option(128, "Examples in a batch.", minimum=1)
+    num_validations: int = option(10, "How many times to validate and save.", minimum=1)
+    num_epochs: int | None = option(
+        None, "Passes over the training examples, unless --num_steps is given too.", minimum=0
+    )
+    num_samples: int | None = option(
+        None, "K, the draws for each example; 5 for the IWAE bound, or else 1.", minimum=1
+    )
+    bound: str = option(
+        "auto",
+        "The mean of K log-weights, or their log-mean-exp. auto is iwae for --model=iwae alone.",
+        choices=("auto", "elbo", "iwae"),
+    )
+    gradient: str = option(
+        "auto",
+        "dreg: doubly reparameterised, for the IWAE bound with a Gaussian posterior. auto takes "
+        "it there.",
+        choices=("auto", "dreg", "standard"),
+    )
+    test_samples: int = option(50, "Draws for the test figures at the end of training.", minimum=1)
+    init_from: str = option("", "Start from this run's best weights, with its model options.")
+    compile: str = option(
+        "auto",
+        "Whether XLA compiles the step. auto leaves out convolutions on a CPU, which it slows.",
+        choices=("auto", "step", "none"),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.gradient == "dreg" and not self._allows_dreg:
+            raise InputError("--gradient=dreg needs --model=iwae, or vae with --bound=iwae.")
+
+    @property
+    def is_importance_weighted(self) -> bool:
+        return self.bound == "iwae" or (self.bound, self.model) == ("auto", "iwae")
+
+    @property
+    def bound_samples(self) -> int:
+        return self.num_samples or (5 if self.is_importance_weighted else 1)
+
+    @property
+    def uses_dreg(self) -> bool:
+        return self.gradient != "standard" and self._allows_dreg
+
+    @property
+    def label(self) -> str:
+        """Names the model with its flow length and sample count, as in "iaf_T4_iwae_K5"."""
+        parts = [self.model, *[f"T{self.num_flows}"] * (self.model in FLOW_MODELS)]
+        if self.is_importance_weighted != (self.model == "iwae"):
+            parts.append(self.bound)
+        return "_".join(parts + [f"K{self.bound_samples}"] * (self.bound_samples > 1))
+
+    @property
+    def _allows_dreg(self) -> bool:
+        return self.is_importance_weighted and self.model in ("vae", "iwae")
+
+    def replace(self, **changes: Any) -> Self:
+        """Returns a changed copy, in which a new `num_steps` wins over any `num_epochs`."""
+        return super().replace(**changes | ({"num_epochs": None} if "num_steps" in changes else {}))

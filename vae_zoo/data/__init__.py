@@ -1,0 +1,1 @@
+"""Examples, the named datasets and users' files, in NumPy."""

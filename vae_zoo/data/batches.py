@@ -1,0 +1,42 @@
+"""Examples as a model sees them: checked, and binarised if the run asks for it."""
+
+import numpy as np
+
+from vae_zoo.config import Config
+from vae_zoo.core import seeds
+from vae_zoo.data import spec as specs
+from vae_zoo.data.examples import Examples
+from vae_zoo.data.spec import DataSpec
+
+
+def for_training(train: Examples, step: int, config: Config, spec: DataSpec) -> np.ndarray:
+    size = min(config.batch_size, len(train))
+    batch = train[seeds.shuffled_indices(config.seed, step, size, len(train))]
+    if config.binarization != "dynamic":
+        return for_scoring(batch, config, spec)
+    values = _checked(batch, spec)
+    uniform = seeds.generator(config.seed, "binarization", step).random(values.shape, np.float32)
+    return _binarized(values, uniform, spec.peak)
+
+
+def for_scoring(examples: Examples, config: Config, spec: DataSpec) -> np.ndarray:
+    """An example's binarisation depends only on `data_seed` and its row, so all runs share it."""
+    values = _checked(examples, spec)
+    if config.binarization == "none":
+        return values
+    uniform = [
+        seeds.generator(config.data_seed, "pixels", row).random(spec.event_shape, np.float32)
+        for row in examples.rows
+    ]
+    return _binarized(values, np.stack(uniform), spec.peak)
+
+
+def _checked(examples: Examples, spec: DataSpec) -> np.ndarray:
+    values = examples.read()
+    if not examples.is_uint8:  # A batch of dark bytes would look like values scaled to [0, 1].
+        specs.require_fit(values, spec, "data")
+    return values
+
+
+def _binarized(values: np.ndarray, uniform: np.ndarray, peak: float) -> np.ndarray:
+    return np.float32(peak) * (uniform * peak < values)

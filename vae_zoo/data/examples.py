@@ -1,0 +1,123 @@
+"""Validated examples, and their split into training, validation and test parts."""
+
+import copy
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vae_zoo.core import array_files, seeds
+from vae_zoo.core.array_files import StoredArray
+from vae_zoo.core.errors import InputError
+
+MAX_EVENT_SIZE = 2**20
+_SAMPLE_BYTES = 2**28
+
+
+class Examples:
+    """Some rows of an array `[example, *event]`, which is in memory or on the disk.
+
+    Attributes:
+        rows: Their places in the array.
+        names: Where each row of the array came from, if from a file of its own.
+    """
+
+    def __init__(
+        self,
+        observations: ArrayLike | StoredArray,
+        event_shape: Sequence[int] = (),
+        names: Sequence[str] = (),
+    ) -> None:
+        try:
+            source = observations if isinstance(observations, StoredArray) else _dense(observations)
+        except ValueError as error:
+            raise InputError("The examples must all have the same shape.") from error
+        if source.dtype.kind not in "buif":
+            raise InputError(f"The examples must be real numbers, but are of type {source.dtype}.")
+        size = math.prod(source.shape[1:])
+        if len(source.shape) < 2 or not size * source.shape[0]:
+            raise InputError(
+                "The examples must have the shape [example, *event] with no empty axis, but it is "
+                f"{list(source.shape)}. Use x[:, None] for one feature."
+            )
+        if size > MAX_EVENT_SIZE:
+            raise InputError(
+                f"An example has {size:,} values, and the limit is {MAX_EVENT_SIZE:,}."
+            )
+        self.event_shape = tuple(event_shape or source.shape[1:])
+        if math.prod(self.event_shape) != size:
+            raise InputError(
+                f"--event_shape={','.join(map(str, event_shape))} does not fit the array "
+                f"{list(source.shape)}. If each column is an example, add --examples_in_columns."
+            )
+        self._source, self.names, self.rows = source, names, np.arange(len(source))
+        if isinstance(source, np.ndarray):
+            _as_finite(source, self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: slice | np.ndarray) -> "Examples":
+        selected = copy.copy(self)
+        selected.rows = self.rows[index]
+        return selected
+
+    @property
+    def streams(self) -> bool:
+        return isinstance(self._source, StoredArray)
+
+    @property
+    def is_uint8(self) -> bool:
+        return bool(self._source.dtype == np.uint8)
+
+    def read(self, index: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """Returns float32 `[example, *event]`."""
+        rows = self.rows[index]
+        values = _as_finite(self._source[rows], rows).astype(np.float32, copy=False)
+        return values.reshape(len(rows), *self.event_shape)
+
+    def representative(self) -> np.ndarray:
+        """Reads all the examples, or an even spread of them if they are too many."""
+        row_bytes = 4 * math.prod(self.event_shape)
+        return self.read(array_files.evenly_within(len(self), row_bytes, _SAMPLE_BYTES))
+
+
+@dataclasses.dataclass(frozen=True)
+class Splits:
+    train: Examples
+    validation: Examples
+    test: Examples
+
+
+def split(data: Examples, seed: int | None, held_out: float = 0.1) -> Splits:
+    """Holds out a share for validation and as much for the test: at random, or else the last."""
+    if len(data) < 3:
+        raise InputError(f"Training needs at least 3 examples, but there are {len(data)}.")
+    order = np.arange(len(data))
+    if seed is not None:
+        order = seeds.generator(seed, "split").permutation(order)
+    held = max(1, int(held_out * len(data)))
+    train, validation, test = (data[np.sort(part)] for part in np.split(order, [-2 * held, -held]))
+    return Splits(train, validation, test)
+
+
+def _dense(values: ArrayLike) -> np.ndarray:
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(values.mask, np.nan, values.data)
+    return np.asarray(values)
+
+
+def _as_finite(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    limit = float(np.finfo(np.float32).max)
+    if (
+        values.dtype.kind == "f"
+        and not -limit <= float(values.min()) <= float(values.max()) <= limit
+    ):
+        bad = np.argwhere(~(np.abs(values.astype(float)) <= limit))[0]
+        raise InputError(
+            f"Example {rows[bad[0]]} holds {values[tuple(bad)]}, but values must be finite in "
+            "float32. Drop such examples, or fill them in."
+        )
+    return values

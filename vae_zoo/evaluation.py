@@ -1,0 +1,119 @@
+"""Evaluates a trained model: figures, each example's scores, and pictures."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from vae_zoo import baselines, gallery, presets, runs, weights
+from vae_zoo.autoencoder import Autoencoder
+from vae_zoo.config import Config
+from vae_zoo.core import array_files, display, files
+from vae_zoo.core.errors import DivergenceError
+from vae_zoo.core.run_dir import RunDirectory, name_for
+from vae_zoo.data.examples import Examples, Splits
+from vae_zoo.data.spec import DataSpec
+from vae_zoo.metrics import NUM_SAMPLES
+from vae_zoo.models.vae import VAE
+
+Figures = dict[str, Any]
+
+
+def evaluate_run(
+    run_dir: files.PathLike,
+    *,
+    data: files.PathLike | None = None,
+    data_dir: files.PathLike | None = None,
+    num_samples: int = NUM_SAMPLES,
+    num_examples: int | None = None,
+    seed: int | None = None,
+    verbose: bool = True,
+) -> Figures:
+    """Scores a run on its test part, or on all of `data`, or on `num_examples` of either.
+
+    The whole test part is stored as "test" in metrics.json; anything else under "other".
+    """
+    run, console = runs.at(run_dir), display.make_console(verbose)
+    seed = runs.read(run).config.seed if seed is None else seed
+    with run.claim():
+        model = Autoencoder(weights.best_of(run))
+        if not data and num_examples is None:
+            figures = test(model, runs.load_splits(run, data_dir), run, num_samples, seed, console)
+            run.update_metrics({"test": figures})
+            console.print(f"Wrote {run.metrics} and {run.path / 'scores.csv'}")
+            return figures
+        examples = runs.load_examples(run, data, data_dir)
+        model.require_fit(examples, str(data or "test data"))
+        examples = examples[
+            array_files.evenly_within(len(examples), 1, num_examples or len(examples))
+        ]
+        key, name = (str(Path(data).resolve()), name_for(Path(data))) if data else ("test", "test")
+        part = "" if num_examples is None else f"_{len(examples)}"
+        output = run.path / f"scores_{name}{part}.csv"
+        figures = _score(model, examples, output, num_samples, seed, console)
+        run.update_metrics({"other": run.read_metrics().get("other", {}) | {key + part: figures}})
+    print_figures(console, Path(key).name, figures, model.network)
+    console.print(f"Wrote {run.metrics} and {output}")
+    return figures
+
+
+def test(
+    model: Autoencoder,
+    splits: Splits,
+    run: RunDirectory,
+    num_samples: int,
+    seed: int,
+    console: Console,
+) -> Figures:
+    """Prints and returns the "test" section of metrics.json; writes scores.csv and the pictures."""
+    config, spec = model.config, model.network.spec
+    figures = _score(model, splits.test, run.path / "scores.csv", num_samples, seed, console)
+    figures["baselines"] = baselines.mean_log_likelihoods(splits.train, splits.test, config, spec)
+    figures["published"] = presets.published(config, spec.likelihood)
+    gallery.write(model, splits.test, run.figures, seed=seed)
+    print_figures(console, "Test", figures, model.network)
+    return figures
+
+
+def describe_likelihood(config: Config, spec: DataSpec) -> str:
+    if spec.likelihood == "gaussian":
+        return "Gaussian likelihood in the data's units"
+    kind = "no" if config.binarization == "none" else config.binarization
+    return f"Bernoulli likelihood with {kind} binarisation"
+
+
+def print_figures(console: Console, title: str, figures: Figures, network: VAE) -> None:
+    names = {"elbo": "ELBO", "nll": f"NLL, {figures['num_samples']} samples"}
+    if network.config.is_importance_weighted:
+        names = {"bound": f"IWAE bound, K = {figures['bound_samples']}"} | names
+    rows = [
+        [label, f"{figures[name]:.2f}", f"{figures[f'{name}_sem']:.2f}"]
+        for name, label in names.items()
+    ]
+    if figures.get("published"):
+        rows.append(["Bound of D'Cruz (2017)", f"{figures['published']:.2f}", ""])
+    for name, value in figures.get("baselines", {}).items():
+        rows.append([f"log p(x), {name.replace('_', ' ')}", f"{value:.2f}", ""])
+    display.print_table(console, [title, "Nats", "Standard error"], rows)
+    console.print(
+        f"{figures['num_examples']} examples; {describe_likelihood(network.config, network.spec)}; "
+        f"{figures['active_units']} active units."
+    )
+
+
+def _score(
+    model: Autoencoder, data: Examples, output: Path, num_samples: int, seed: int, console: Console
+) -> Figures:
+    with display.counting(console, "Scoring", len(data)) as advance:
+        scores = model.score(data, num_samples, seed, advance)
+    figures = scores.summary() | {"binarization": model.config.binarization}
+    if not math.isfinite(figures["elbo"]):
+        raise DivergenceError(
+            "Evaluation gave non-finite values: some examples lie far from the training data. "
+            "The checkpoints are intact."
+        )
+    labels = [data.names[row] for row in data.rows] if data.names else data.rows
+    columns = (column.round(4) for column in (scores.elbo, scores.bound, scores.nll))
+    files.write_csv(output, ["example", "elbo", "bound", "nll"], zip(labels, *columns, strict=True))
+    return figures

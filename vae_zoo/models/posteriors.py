@@ -1,0 +1,77 @@
+"""q(latents | x). Each maps the encoder's features and standard normal noise to draws and log q."""
+
+from collections.abc import Callable
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tensorflow_probability import distributions as tfd
+
+from vae_zoo import flows
+from vae_zoo.bounds import Latents
+from vae_zoo.config import AUXILIARY_MODELS, ModelOptions
+from vae_zoo.models.conditionals import ConditionalGaussian, transform
+
+Hook = Callable[[tf.Tensor], tf.Tensor]
+
+
+class FlowPosterior(keras.Layer):
+    """A diagonal Gaussian, followed by `flow` if there is one."""
+
+    def __init__(
+        self, options: ModelOptions, flow: keras.Layer | None, rng: np.random.Generator
+    ) -> None:
+        super().__init__(name="posterior")
+        self.noise_size = options.latent_dim
+        self.base = ConditionalGaussian(options.latent_dim, (), options.activation, rng, "z")
+        self.flow = flow
+
+    def call(self, features: tf.Tensor, noise: tf.Tensor) -> tuple[Latents, tf.Tensor]:
+        base = self.base.given(features)
+        latent = transform(base, noise)
+        log_density = base.log_prob(latent)
+        if self.flow is not None:
+            latent, log_det = self.flow(latent, features)
+            log_density -= log_det
+        return Latents(latent, latent[..., :0]), log_density
+
+    def without_score(
+        self, features: tf.Tensor, noise: tf.Tensor, hook: Hook
+    ) -> tuple[Latents, tf.Tensor]:
+        """The same values without a flow, but gradients reach q's parameters through `hook` only."""
+        base = self.base.given(features)
+        latent = hook(transform(base, noise))
+        loc, scale = map(tf.stop_gradient, (base.distribution.loc, base.distribution.scale))
+        log_density = tfd.Independent(tfd.Normal(loc, scale), 1).log_prob(latent)
+        return Latents(latent, latent[..., :0]), log_density
+
+
+class AuxiliaryPosterior(keras.Layer):
+    """q(a | x) q(z | a, x), of ADGM and SDGM (Maaløe et al. 2016)."""
+
+    def __init__(self, options: ModelOptions, rng: np.random.Generator) -> None:
+        super().__init__(name="posterior")
+        size, activation = options.latent_dim, options.activation
+        self.noise_size = 2 * size
+        self.auxiliary = ConditionalGaussian(size, (), activation, rng, "a")
+        self.latent = ConditionalGaussian(size, options.auxiliary_units, activation, rng, "z")
+
+    def call(self, features: tf.Tensor, noise: tf.Tensor) -> tuple[Latents, tf.Tensor]:
+        latent_noise, auxiliary_noise = tf.split(noise, 2, -1)
+        first = self.auxiliary.given(features)
+        auxiliary = transform(first, auxiliary_noise)
+        second = self.latent.given(auxiliary, features)
+        latent = transform(second, latent_noise)
+        return Latents(latent, auxiliary), first.log_prob(auxiliary) + second.log_prob(latent)
+
+
+def make(options: ModelOptions, rng: np.random.Generator) -> keras.Layer:
+    if options.model in AUXILIARY_MODELS:
+        return AuxiliaryPosterior(options, rng)
+    size, steps = options.latent_dim, options.num_flows
+    flow = {
+        "householder": lambda: flows.Householder(size, steps, rng),
+        "iaf": lambda: flows.InverseAutoregressive(size, steps, options.flow_units, rng),
+        "planar": lambda: flows.Planar(size, steps, rng),
+    }.get(options.model, lambda: None)()
+    return FlowPosterior(options, flow, rng)

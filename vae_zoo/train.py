@@ -1,0 +1,36 @@
+"""Trains one model of the zoo, then evaluates and exports its best weights. Run it again to resume.
+
+  python -m vae_zoo.train --model=iaf --dataset=mnist --data_dir=DIR
+
+Flags override the dataset's preset, which overrides the defaults below.
+"""
+
+import dataclasses
+import sys
+
+from vae_zoo import configure
+from vae_zoo.config import FLOW_MODELS, Config
+from vae_zoo.core import cli
+from vae_zoo.core.options import Options, option
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Flags(Options):
+    run_dir: str = option("", "Where the run is kept; runs/DATA_MODEL if not given.")
+
+
+def _train(flags: cli.Given, given: cli.Given) -> None:
+    config, run_dir = configure.from_flags(given, Flags(**flags).run_dir)
+    if "num_flows" in given and config.model not in FLOW_MODELS:
+        print(f"--num_flows has no effect on --model={config.model}.")
+    from vae_zoo import experiment
+
+    experiment.fit(None, config, run_dir)
+
+
+def main(argv: list[str] | None = None) -> int:
+    return cli.run(_train, __doc__, Flags, Config, argv=argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

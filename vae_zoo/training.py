@@ -1,0 +1,52 @@
+"""Presents a model to the shared training loop."""
+
+import functools
+
+import numpy as np
+import tensorflow as tf
+
+from vae_zoo import bounds
+from vae_zoo.core import array_files
+from vae_zoo.core.loop import Task
+from vae_zoo.core.training_options import kl_weight_at
+from vae_zoo.data import batches
+from vae_zoo.data.examples import Splits
+from vae_zoo.metrics import Evaluator, compiles
+from vae_zoo.models.vae import VAE
+
+_MAX_VALIDATION_EXAMPLES = 10_000
+
+
+def make_task(model: VAE, splits: Splits, evaluator: Evaluator) -> Task:
+    config = model.config
+    batch_size = min(config.batch_size, len(splits.train))
+    validation = splits.validation
+    validation = validation[array_files.evenly_within(len(validation), 1, _MAX_VALIDATION_EXAMPLES)]
+
+    def batch_at(step: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        observations = batches.for_training(splits.train, step, config, model.spec)
+        return observations, np.arange(batch_size), np.array(kl_weight_at(step, config), np.float32)
+
+    def loss(batch: tuple[tf.Tensor, ...], seed: tf.Tensor) -> dict[str, tf.Tensor]:
+        observations, rows, kl_weight = batch
+        # A replica takes its own rows of the whole batch's noise.
+        noise = tf.gather(model.sample_noise(config.bound_samples, batch_size, seed), rows, axis=1)
+        draw = functools.partial(model.draw, observations, noise, True)
+        draws = bounds.with_dreg(draw, kl_weight) if config.uses_dreg else draw()
+        weighted = config.is_importance_weighted
+        terms = {
+            "reconstruction": -draws.log_likelihood,
+            "kl": draws.log_posterior - draws.log_prior,
+            "bound": bounds.bound(bounds.log_weights(draws), weighted),
+            "loss": -bounds.bound(bounds.log_weights(draws, kl_weight), weighted),
+        }
+        return {name: tf.reduce_mean(value) for name, value in terms.items()}
+
+    def validate() -> dict[str, float]:
+        figures = evaluator(validation, config.bound_samples).summary()
+        kept = {name: figures[name] for name in ("elbo", "bound", "active_units")}
+        return kept | {"loss": -figures["bound"]}
+
+    return Task(
+        model, batch_at, loss, validate, "loss", False, compiles(config), splits.train.streams
+    )
