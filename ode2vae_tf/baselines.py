@@ -2,16 +2,27 @@
 
 import numpy as np
 
-from ode2vae_tf import metrics
+from ode2vae_tf import intervals, metrics
 from ode2vae_tf.data.sequences import Sequences
 
 Scores = dict[str, dict[str, float]]
 
 
 def forecasting(
-    data: Sequences, mean: np.ndarray, train: Sequences | None, context_length: int
+    data: Sequences,
+    mean: np.ndarray,
+    train: Sequences | None,
+    context_length: int,
+    *,
+    crps: bool = False,
+    spread: np.ndarray | None = None,
 ) -> Scores:
-    """Scores trivial forecasts. `mean` is the training data's, or NaN if that is unknown."""
+    """Scores trivial forecasts. `mean` is the training data's, or NaN if that is unknown.
+
+    Args:
+        crps: Add each one's CRPS, which for a single value is its absolute error.
+        spread: The training data's. With it, its Gaussian is a baseline that has intervals.
+    """
     truth = data.observations.astype(np.float32, copy=False)
     # Each value holds its latest observation in the context; the context itself is given.
     held = np.empty_like(truth)
@@ -24,7 +35,19 @@ def forecasting(
     if train is not None and train.length == data.length:
         forecasts["mean_at_each_frame"] = train.observations.mean(0, np.float64)
     forecasts |= {"last_context_frame": held, "zero": np.zeros_like(mean)}
-    return _score(truth, forecasts, context_length)
+    scores = _score(truth, forecasts, context_length)
+    if not crps:
+        return scores
+    later = truth[:, context_length:]
+    for name, row in scores.items():
+        row["crps"] = float(np.nanmean(np.abs(truth - forecasts[name])[:, context_length:]))
+    if spread is not None and "training_mean" in scores:
+        gaussian, seen = (mean[None, None, None], spread[None, None, None]), ~np.isnan(later)
+        scores["training_gaussian"] = {
+            "coverage": float(intervals.covers(later, *gaussian)[seen].mean()),
+            "crps": float(intervals.crps(later, *gaussian)[seen].mean()),
+        }
+    return scores
 
 
 def imputation(whole: Sequences, frame: int, mean: np.ndarray) -> Scores:

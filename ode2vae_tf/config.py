@@ -1,6 +1,7 @@
 """Every option of a run. Each field is also a flag of `ode2vae_tf.train`."""
 
 import dataclasses
+import math
 from typing import Any, Self
 
 from vae_zoo.core.errors import InputError
@@ -12,13 +13,51 @@ ORIGINAL_FAULTS = ("density", "window", "likelihood", "weight_count")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DataOptions(Options):
+class ReadingOptions(Options):
+    """How to read a user's file."""
+
+    time_column: str = option(
+        "", "A table's times, by name or by position from 0; none for evenly spaced rows."
+    )
+    sequence_column: str = option("", "The column that names each row's sequence, or none.")
+    columns: tuple[str, ...] = option((), "The values' columns, if not all the others.")
+    decimal: str = option("auto", "A table's decimal mark.", choices=("auto", "point", "comma"))
+    date_format: str = option("", "How a table spells its dates, as in %d/%m/%Y.")
+    data_key: str = option("", "Which array of the file holds the observations.")
+    image_size: tuple[int, ...] = option(
+        (), "Resize a video's frames to HEIGHT,WIDTH, or to this longer side.", minimum=1
+    )
+    grey: bool = option(False, "Read a video without its colour.")
+
+    def __post_init__(self) -> None:
+        # A position may be given as a number.
+        for name in ("time_column", "sequence_column"):
+            object.__setattr__(self, name, _as_text(getattr(self, name)))
+        if isinstance(self.columns, list | tuple):
+            object.__setattr__(self, "columns", tuple(map(_as_text, self.columns)))
+        super().__post_init__()
+        if len(self.image_size) > 2:
+            raise InputError(f"--image_size takes one or two numbers, not {len(self.image_size)}.")
+
+
+def _as_text(column: object) -> object:
+    return str(column) if type(column) is int else column
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DataOptions(ReadingOptions):
     """Where the sequences come from."""
 
     dataset: str = option("", "A named dataset, which also selects its preset.")
-    data: str = option("", "An .npz file with 'observations' and, optionally, 'times'.")
+    data: str = option("", "Your own arrays, table, GIF, video or folder of frames.")
     data_dir: str = option("data", "The folder that holds a named dataset's files.")
     data_seed: int = option(0, "Seeds simulation and splitting.", minimum=0, maximum=MAX_SEED)
+    split_by: str = option(
+        "auto",
+        "Hold out whole sequences of your data, or the end of each. auto takes the end if there "
+        "are fewer than three.",
+        choices=("auto", "sequence", "time"),
+    )
     num_sequences: int | None = option(
         None, "Training sequences to simulate, if not the dataset's own number.", minimum=1
     )
@@ -152,7 +191,10 @@ class ObjectiveOptions(Options):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, DataOptions):
-    """A whole run. `ode2vae_tf.preset` returns the tuned one for a named dataset."""
+    """A whole run. `ode2vae_tf.preset` returns the tuned one for a named dataset.
+
+    On your own data, `fit` chooses some of the options that were not given: see `defaults`.
+    """
 
     init_from: str = option("", "Start from this run's best weights, with its model options.")
     num_epochs: int | None = option(
@@ -184,6 +226,13 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
     window_length: int | None = option(
         None, "Train on random windows of this many frames, not on whole sequences.", minimum=2
     )
+    late_starts: bool = option(
+        False, "Let half of the windows start anywhere, even if they then run past the end."
+    )
+    test_length: int | None = option(
+        None, "Validate and test on windows of this many frames, not whole sequences.", minimum=2
+    )
+    calibrate: bool = option(False, "Fit the width of a Gaussian's intervals on validation data.")
     augment: tuple[str, ...] = option(
         (),
         "Symmetries of the data, each applied to a random half of every batch.",
@@ -208,12 +257,30 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
             raise InputError("--beta_position and --beta_velocity need --model=beta.")
         if self.objective == "original" and self.model != "ode2vae":
             raise InputError(f"--objective=original has no terms for --model={self.model}.")
-        if self.window_length is not None and self.window_length <= self.context_length:
-            raise InputError(
-                f"--window_length must exceed --context_length ({self.context_length}), "
-                f"but it is {self.window_length}."
-            )
+        for name in ("window_length", "test_length"):
+            if (getattr(self, name) or math.inf) <= self.context_length:
+                raise InputError(
+                    f"--{name} must exceed --context_length ({self.context_length}), "
+                    f"but it is {getattr(self, name)}."
+                )
+
+    def __new__(cls, **options: Any) -> Self:
+        config = super().__new__(cls)
+        object.__setattr__(config, "_given", frozenset(options))
+        return config
+
+    @property
+    def given(self) -> frozenset[str]:
+        """The options that were set, even if to their defaults."""
+        return frozenset(vars(self)["_given"])
+
+    def settled(self) -> Self:
+        """Returns a copy in which every option counts as given."""
+        return self.from_dict(self.to_dict())
 
     def replace(self, **changes: Any) -> Self:
         """Returns a changed copy, in which a new `num_steps` wins over any `num_epochs`."""
-        return super().replace(**changes | ({"num_epochs": None} if "num_steps" in changes else {}))
+        kept = {name: getattr(self, name) for name in self.given}
+        return self.from_dict(
+            kept | changes | ({"num_epochs": None} if "num_steps" in changes else {})
+        )

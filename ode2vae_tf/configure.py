@@ -29,7 +29,7 @@ def from_flags(
     selects_original = bool(original) and (parent is None or "task" in original)
     given = original_flags.merge(original, given, selects_original)
     if selects_original:
-        base = Config(**original_flags.settings(original_flags.OriginalFlags(**original)))
+        base = Config(**original_flags.settings(original_flags.OriginalFlags(**original))).settled()
     else:
         base = _base(given, parent, run_dir)
     if given.get("data"):
@@ -43,7 +43,7 @@ def from_flags(
         return config, Path("runs", f"{Path(given['init_from']).resolve().name}_continued")
     if original:
         return config, original_flags.run_dir(original, config.subject_id)
-    return config, Path("runs", config.dataset or Path(config.data).stem)
+    return config, Path("runs", config.dataset or Path(config.data).resolve().stem)
 
 
 def _base(given: Mapping[str, Any], parent: Config | None, run_dir: str) -> Config:

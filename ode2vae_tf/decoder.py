@@ -9,19 +9,30 @@ from tensorflow_probability import distributions as tfd
 
 from ode2vae_tf.blobs import BlobDecoder
 from ode2vae_tf.config import Config
+from ode2vae_tf.custom import CustomNetwork
 from ode2vae_tf.data.spec import DataSpec
 from vae_zoo.core import likelihoods, networks
+from vae_zoo.core.errors import InputError
 
 
 class Decoder(keras.Layer):
     """`call` gives a tuple of parameters for each row, which `distribution` interprets."""
 
-    def __init__(self, config: Config, spec: DataSpec, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        config: Config,
+        spec: DataSpec,
+        rng: np.random.Generator,
+        custom: CustomNetwork | None = None,
+    ) -> None:
         super().__init__(name="decoder")
         self._event_shape = spec.event_shape
         self._bernoulli = spec.likelihood == "bernoulli"
         self.location = self.log_variance = self.likelihood = None
-        if config.network == "conv":
+        if custom is not None:
+            _require_fit(custom, config, spec)
+            self.trunk = custom
+        elif config.network == "conv":
             self.trunk = networks.ConvDecoder(
                 spec.event_shape, config.decoder_filters, config.decoder_kernel, rng, "trunk"
             )
@@ -44,6 +55,8 @@ class Decoder(keras.Layer):
     def call(
         self, latents: tf.Tensor, valid: tf.Tensor | None = None, training: bool = False
     ) -> tuple[tf.Tensor, ...]:
+        if isinstance(self.trunk, CustomNetwork):
+            return (tf.reshape(self.trunk(latents, training=training), [-1, *self._event_shape]),)
         features = self.trunk(latents, valid, training=training)
         if self.location is None:
             return (features,)
@@ -69,3 +82,13 @@ class Decoder(keras.Layer):
             self.location.bias.assign(start.ravel())
         elif isinstance(self.trunk, networks.ConvDecoder):
             self.trunk.last.bias.assign(start.mean((0, 1)))
+
+
+def _require_fit(custom: CustomNetwork, config: Config, spec: DataSpec) -> None:
+    if custom.row_shape not in (spec.event_shape, (math.prod(spec.event_shape),)):
+        raise InputError(
+            f"The decoder must give frames of shape {list(spec.event_shape)}, or flat ones, "
+            f"but it gives {list(custom.row_shape)}."
+        )
+    if config.noise == "decoded":
+        raise InputError("--noise=decoded needs the built-in decoder.")

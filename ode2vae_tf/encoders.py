@@ -5,6 +5,8 @@ import numpy as np
 import tensorflow as tf
 
 from ode2vae_tf.config import Config
+from ode2vae_tf.custom import CustomNetwork
+from ode2vae_tf.data.spec import DataSpec
 from vae_zoo.core import networks
 
 QUIET_LOG_VARIANCE = -6.0
@@ -25,11 +27,7 @@ class GaussianEncoder(keras.Layer):
             if self._convolutional
             else networks.DenseStack(config.encoder_units, config.activation, rng, "trunk")
         )
-        start = {"gain": 0.1, "bias": QUIET_LOG_VARIANCE}
-        self.mean = networks.linear(size, "mean", rng)
-        self.log_variance = networks.linear(
-            size, "log_variance", rng, **(start if config.initialization == "quiet" else {})
-        )
+        self.mean, self.log_variance = _heads(size, config, rng)
 
     def call(
         self,
@@ -76,3 +74,41 @@ class StateEncoder(keras.Layer):
         outputs = [part(frames, gaps, valid, training=training) for part in self.parts]
         means, log_variances = zip(*outputs, strict=True)
         return tf.concat(means, -1), tf.concat(log_variances, -1)
+
+
+class CustomEncoder(keras.Layer):
+    """Gives what `StateEncoder` does, from the features of a user's network.
+
+    That network sees only the values. Where gaps differ or values are missing, a dense layer joins
+    its features with the gaps and each frame's share of missing values.
+    """
+
+    def __init__(
+        self, network: CustomNetwork, config: Config, spec: DataSpec, rng: np.random.Generator
+    ) -> None:
+        super().__init__(name="encoder")
+        self._has_missing = spec.has_missing
+        self.network = network
+        units = config.encoder_units[-1:] if spec.irregular or spec.has_missing else ()
+        self.joint = networks.DenseStack(units, config.activation, rng, "joint")
+        self.mean, self.log_variance = _heads(2 * config.latent_dim, config, rng)
+
+    def call(
+        self,
+        frames: tf.Tensor,
+        gaps: tf.Tensor | None,
+        valid: tf.Tensor | None = None,
+        training: bool = False,
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        side = [] if gaps is None else [gaps]
+        if self._has_missing:
+            frames, missing = tf.split(frames, 2, -1)
+            side.append(tf.reduce_mean(missing, list(range(2, missing.shape.rank))))
+        own = networks.flatten(self.network(frames, training=training))
+        features = self.joint(tf.concat([own, *side], -1))
+        return self.mean(features), self.log_variance(features)
+
+
+def _heads(size: int, config: Config, rng: np.random.Generator) -> tuple[keras.Layer, keras.Layer]:
+    start = {"gain": 0.1, "bias": QUIET_LOG_VARIANCE} if config.initialization == "quiet" else {}
+    return networks.linear(size, "mean", rng), networks.linear(size, "log_variance", rng, **start)

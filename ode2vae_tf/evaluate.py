@@ -7,6 +7,7 @@ import dataclasses
 import sys
 
 from ode2vae_tf import runs
+from ode2vae_tf.config import ReadingOptions
 from vae_zoo.core import cli
 from vae_zoo.core.options import MAX_SEED, Options, option
 
@@ -14,7 +15,7 @@ from vae_zoo.core.options import MAX_SEED, Options, option
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Flags(Options):
     run_dir: str = option("", "The run to score.")
-    data: str = option("", "Score every sequence of this .npz file, not the run's test part.")
+    data: str = option("", "Score every sequence of this file, not the run's test part.")
     dataset: str = option("", "Score this dataset's test part, not the run's own.")
     data_dir: str = option("", "Where the run's dataset is now, if it has moved.")
     num_samples: int = option(10, "Draws of the weights and the initial state.", minimum=1)
@@ -23,17 +24,17 @@ class Flags(Options):
     )
 
 
-def _evaluate(given: cli.Given) -> None:
+def _evaluate(given: cli.Given, reading: cli.Given) -> None:
     cli.require(given, "run_dir")
     flags = Flags(**given)
     runs.read(runs.at(flags.run_dir))  # Fails before TensorFlow loads.
     from ode2vae_tf import evaluation
 
-    evaluation.evaluate_run(**flags.to_dict())
+    evaluation.evaluate_run(**flags.to_dict(), reading=reading)
 
 
 def main(argv: list[str] | None = None) -> int:
-    return cli.run(_evaluate, __doc__, Flags, argv=argv)
+    return cli.run(_evaluate, __doc__, Flags, ReadingOptions, argv=argv)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,7 @@
 """Evaluates a trained model: scores, baselines, figures and, on simulated data, the analysis."""
 
 import math
-import os
-import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +10,14 @@ import numpy as np
 from ode2vae_tf import baselines, presets, report, runs, weights
 from ode2vae_tf.analysis import physics
 from ode2vae_tf.config import DataOptions
-from ode2vae_tf.data import catalog, readers
+from ode2vae_tf.data import catalog, readers, splitting
 from ode2vae_tf.data.sequences import Sequences, Splits
 from ode2vae_tf.forecasting import Forecaster
 from ode2vae_tf.metrics import NUM_SAMPLES
 from ode2vae_tf.plots import forecasts as plots
 from vae_zoo.core import display, files
 from vae_zoo.core.errors import DivergenceError, InputError
-from vae_zoo.core.run_dir import RunDirectory
+from vae_zoo.core.run_dir import RunDirectory, name_for
 
 Figures = dict[str, Any]
 _NUM_SHOWN = 4
@@ -33,36 +32,48 @@ def evaluate_run(
     num_samples: int = NUM_SAMPLES,
     seed: int | None = None,
     verbose: bool = True,
+    reading: Mapping[str, Any] | None = None,
 ) -> Figures:
     """Scores a run on its test part, another dataset's, or all of the file `data`.
 
     The run's own test part is stored as "test" in metrics.json; anything else under "other".
+
+    Args:
+        reading: Options for reading `data`, where they differ from the run's.
     """
     run = runs.at(run_dir)
     record = runs.read(run)
     seed = record.config.seed if seed is None else seed
     source = record.config.replace(data_dir=data_dir or record.config.data_dir)
-    name, directory = "", run.figures
     if data:
         source, name = source.replace(data=data, dataset=dataset), str(Path(data).resolve())
-        directory /= f"{Path(data).stem}_{zlib.crc32(os.fsencode(name)):08x}"
-        model = Forecaster(weights.best_of(run))
-        sequences = readers.read_sequences(Path(data)).with_default_gap(record.spec.frame_gap)
-        model.require_fit(sequences, str(data))
-        figures = _forecast_test(model, sequences, None, directory, num_samples, seed)
-    else:
-        if dataset not in ("", source.dataset):
-            source, name = source.replace(data="", dataset=dataset), dataset
-            directory /= dataset
-        splits = _load(run, source, None if name else record.fingerprint)
-        splits = splits.map(lambda part: part.with_default_gap(record.spec.frame_gap))
-        model = Forecaster(
-            weights.best_of(run, frame_gap=splits.train.median_gap if name else None)
+        directory = run.figures / name_for(Path(data))
+    elif dataset not in ("", source.dataset):
+        source, name, directory = (
+            source.replace(data="", dataset=dataset),
+            dataset,
+            run.figures / dataset,
         )
-        model.require_fit(splits.test, source.dataset or source.data)
-        figures = test(model, splits, directory, source, num_samples=num_samples, seed=seed)
-    others = run.read_metrics().get("other", {})
-    run.update_metrics({"other": others | {name: figures}} if name else {"test": figures})
+    else:
+        name, directory = "", run.figures
+    with run.claim():
+        if data:
+            sequences = readers.read_like(Path(data), record.config, record.spec, reading)
+            model = Forecaster(weights.best_of(run))
+            model.require_fit(sequences, str(data))
+            sequences = splitting.windows(sequences, source.test_length)
+            figures = _forecast_test(model, sequences, None, directory, num_samples, seed)
+        else:
+            splits = _load(run, source, None if name else record.fingerprint)
+            splits = splits.map(lambda part: part.with_default_gap(record.spec.frame_gap))
+            splits = splitting.with_test_windows(splits, source.test_length)
+            model = Forecaster(
+                weights.best_of(run, frame_gap=splits.train.median_gap if name else None)
+            )
+            model.require_fit(splits.test, source.dataset or source.data)
+            figures = test(model, splits, directory, source, num_samples=num_samples, seed=seed)
+        others = run.read_metrics().get("other", {})
+        run.update_metrics({"other": others | {name: figures}} if name else {"test": figures})
     console = display.make_console(verbose)
     report.print_figures(console, Path(name).name or "Test", figures, presets.published(source))
     console.print(f"Wrote {run.metrics} and the figures in {directory}")
@@ -109,8 +120,13 @@ def _forecast_test(
 ) -> Figures:
     length = model.config.context_length
     figures = _finite(model.evaluate(data, num_samples, seed))
+    mean, spread = (
+        part.numpy() for part in (model.network.scaler.mean, model.network.scaler.scale)
+    )
+    # Only scaling by feature leaves each one's own spread in the model.
+    own = model.config.scaling == "feature" and not model.network.spec.is_image
     figures["baselines"] = baselines.forecasting(
-        data, model.network.scaler.mean.numpy(), train, length
+        data, mean, train, length, crps="crps" in figures, spread=spread if own else None
     )
     _draw(model, data[:_NUM_SHOWN], data[:_NUM_SHOWN, :length], directory)
     plots.error_over_time(directory / "error_over_time.png", figures["over_time"], length)

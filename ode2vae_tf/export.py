@@ -24,8 +24,8 @@ def _export(given: cli.Given) -> None:
     runs.read(run)  # Fails before TensorFlow loads.
     from ode2vae_tf import experiment
 
-    output = flags.output or run.saved_model
-    experiment.load(run.path).export(output)
+    with run.writing_to(flags.output, run.saved_model) as output:
+        experiment.load(run.path).export(output)
     print(f"Wrote {output}")
 
 

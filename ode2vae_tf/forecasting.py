@@ -1,24 +1,27 @@
 """A trained model as library users meet it."""
 
 import dataclasses
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ode2vae_tf import serving
+from ode2vae_tf import continuation, intervals, serving, uncertainty
 from ode2vae_tf.config import Config
+from ode2vae_tf.continuation import Prediction
 from ode2vae_tf.data import sequences, spec
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.metrics import NUM_SAMPLES, Evaluator
 from ode2vae_tf.model import ODE2VAE
-from vae_zoo.core import files, saved_model, seeds
+from vae_zoo.core import files, saved_model
 from vae_zoo.core.arrays import Arrays
 from vae_zoo.core.errors import DivergenceError, InputError
 from vae_zoo.core.options import require_count
 
-_INTERVAL = (0.05, 0.95)
+_SAMPLED_VALUES_AT_ONCE = 2**24
+MAX_VALUES = 2**29
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,12 +76,52 @@ class Forecaster:
         """
         draws = self.sample(context, context_times, times, num_samples, seed)
         path = self.mean_path(context, context_times, times)
-        observed = draws["mean"]
         if "noise_scale" in draws:
-            observed = seeds.generator(seed, "observation").normal(observed, draws["noise_scale"])
-        lower, upper = np.quantile(observed, _INTERVAL, axis=0).astype(np.float32)
+            mixture = draws["mean"], draws["noise_scale"]
+            lower, upper = (intervals.quantile(level, *mixture) for level in intervals.LEVELS)
+        else:
+            lower, upper = np.quantile(draws["mean"], intervals.LEVELS, axis=0).astype(np.float32)
         times = sequences.as_times(times, "times", len(lower))
         return Forecast(times=times, lower=lower, upper=upper, samples=draws["mean"], **path)
+
+    def extend(
+        self,
+        data: Sequences,
+        horizon: int | None = None,
+        times: ArrayLike | None = None,
+        num_samples: int = 50,
+        seed: int = 0,
+    ) -> Prediction:
+        """Continues each sequence from its latest observations.
+
+        Args:
+            horizon: How many steps of the data's median gap to predict.
+            times: Or the times to predict, `[time]` or `[sequence, time]`.
+        """
+        if (horizon is None) == (times is None):
+            raise InputError("Give one of 'horizon' and 'times'.")
+        data = self._on_own_clock(data)
+        context = continuation.latest_context(data, self.config.context_length, self.network.spec)
+        if horizon is not None:
+            require_count("horizon", horizon, minimum=1)
+            self._require_room(len(data) * horizon)
+            times = continuation.steps_ahead(data, horizon)
+        assert times is not None
+        stamps = sequences.as_times(times, "times", len(data))
+        return self._in_parts(*context, stamps, num_samples, seed)
+
+    def fill_gaps(self, data: Sequences, num_samples: int = 50, seed: int = 0) -> Prediction:
+        """Returns `data` with each missing value predicted from the observations near it."""
+        data = self._on_own_clock(data)
+        places, context = continuation.gap_contexts(
+            data, self.config.context_length, self.network.spec
+        )
+        filled = [data.observations.astype(np.float32) for _ in range(3)]
+        if len(places[0]):
+            _, *predicted = self._in_parts(*context, data.times[places][:, None], num_samples, seed)
+            for whole, part in zip(filled, predicted, strict=True):
+                whole[places] = np.where(np.isnan(whole[places]), part[:, 0], whole[places])
+        return Prediction(data.times, *filled)
 
     def mean_path(self, context: ArrayLike, context_times: ArrayLike, times: ArrayLike) -> Arrays:
         """Returns the outputs of the SavedModel's "serving_default" signature."""
@@ -128,7 +171,10 @@ class Forecaster:
         require_count("seed", seed, minimum=0)
         data = data.with_default_gap(self.network.spec.frame_gap)
         self.require_fit(data, "data")
-        return self.evaluator(data, num_samples=num_samples, seed=seed)
+        figures = self.evaluator(data, num_samples=num_samples, seed=seed)
+        if self.network.spec.likelihood == "gaussian" and math.isfinite(figures["mse"]):
+            figures |= uncertainty.score(self.sample, self.network, data, seed)
+        return figures
 
     def export(self, path: files.PathLike) -> None:
         """Writes a SavedModel that needs only TensorFlow."""
@@ -138,6 +184,45 @@ class Forecaster:
         spec.require_usable(data, self.config.context_length, name)
         spec.require_fit(data.observations, self.network.spec, name)
         spec.require_same_gap(data, self.network.spec, name)
+
+    def _on_own_clock(self, data: Sequences) -> Sequences:
+        data = data.with_default_gap(self.network.spec.frame_gap)
+        spec.require_fit(data.observations, self.network.spec, "data")
+        spec.require_same_gap(data, self.network.spec, "data")
+        return data
+
+    def _require_room(self, num_frames: int) -> int:
+        """Returns the number of values in so many frames."""
+        count = num_frames * math.prod(self.network.spec.event_shape)
+        if count > MAX_VALUES:
+            raise InputError(
+                f"This forecast would hold {count:,} values, and the limit is {MAX_VALUES:,}. "
+                "Ask for fewer sequences, times or samples."
+            )
+        return count
+
+    def _in_parts(
+        self,
+        context: np.ndarray,
+        context_times: np.ndarray,
+        times: np.ndarray,
+        num_samples: int,
+        seed: int,
+    ) -> Prediction:
+        """Forecasts a few sequences at a time, and keeps no samples."""
+        require_count("num_samples", num_samples, minimum=1)
+        self._require_room(times.size)
+        # A frame of few values still takes the decoder's width in memory.
+        row_size = max(
+            self._require_room(times.shape[1] * num_samples), 256 * times.shape[1] * num_samples
+        )
+        step = max(1, _SAMPLED_VALUES_AT_ONCE // row_size)
+        parts = []
+        for start in range(0, len(times), step):
+            rows = slice(start, start + step)
+            part = self.forecast(context[rows], context_times[rows], times[rows], num_samples, seed)
+            parts.append((part.times, part.mean, part.lower, part.upper))
+        return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _checked(
         self, context: ArrayLike, context_times: ArrayLike, times: ArrayLike

@@ -1,6 +1,7 @@
 """ODE2VAE: encode the context, integrate the latent state, decode each position."""
 
 import dataclasses
+import json
 from typing import Any, NamedTuple
 
 import keras
@@ -11,11 +12,13 @@ from tensorflow_probability import distributions as tfd
 from ode2vae_tf import dynamics, noise
 from ode2vae_tf.blobs import BlobEncoder
 from ode2vae_tf.config import Config
+from ode2vae_tf.custom import Blueprints, CustomNetwork
 from ode2vae_tf.data.batches import Batch
 from ode2vae_tf.data.spec import DataSpec, Statistics
 from ode2vae_tf.decoder import Decoder
-from ode2vae_tf.encoders import GaussianEncoder, StateEncoder
+from ode2vae_tf.encoders import CustomEncoder, GaussianEncoder, StateEncoder
 from ode2vae_tf.field import AccelerationField, FieldDraw
+from ode2vae_tf.intervals import Calibration
 from ode2vae_tf.noise import Noise
 from ode2vae_tf.rows import apply_to_rows
 from ode2vae_tf.scaler import Scaler
@@ -66,15 +69,27 @@ class Draw(NamedTuple):
 class ODE2VAE(keras.Layer):
     """The networks of one run, built and seeded by `config`. Inputs are in the data's units."""
 
-    def __init__(self, config: Config, spec: DataSpec) -> None:
+    def __init__(self, config: Config, spec: DataSpec, networks: Blueprints | None = None) -> None:
         super().__init__(name="ode2vae")
+        self.calibration = Calibration()
         self.config = config
         self.spec = spec
         self.latent_size = 2 * config.latent_dim + config.content_size
         self.time_factor = config.time_per_frame / spec.frame_gap
         rng = seeds.generator(config.seed, "weights")
         self.scaler = Scaler(spec)
-        self.encoder = (BlobEncoder if config.network == "blobs" else StateEncoder)(config, rng)
+        row_shapes = {
+            "encoder": (config.context_length, *spec.event_shape),
+            "decoder": (config.latent_dim + config.content_size,),
+        }
+        self.custom_networks = {
+            role: CustomNetwork(role, blueprint, row_shapes[role])
+            for role, blueprint in (networks or {}).items()
+        }
+        if "encoder" in self.custom_networks:
+            self.encoder = CustomEncoder(self.custom_networks["encoder"], config, spec, rng)
+        else:
+            self.encoder = (BlobEncoder if config.network == "blobs" else StateEncoder)(config, rng)
         self.content_encoder = None
         if config.content_size:
             self.content_encoder = GaussianEncoder(config.content_size, 1, config, rng, "content")
@@ -88,8 +103,12 @@ class ODE2VAE(keras.Layer):
             output_gain=_QUIET_FIELD_GAIN if config.initialization == "quiet" else 1.0,
             rng=rng,
         )
-        self.decoder = Decoder(config, spec, rng)
+        self.decoder = Decoder(config, spec, rng, self.custom_networks.get("decoder"))
         self._create_weights()
+
+    @property
+    def blueprints(self) -> Blueprints:
+        return {role: json.loads(part.blueprint) for role, part in self.custom_networks.items()}
 
     def adapt(self, statistics: Statistics) -> None:
         """Fits a new model's scaling, and its first output, to the training data."""

@@ -48,6 +48,19 @@ _MOCAP: dict[str, Any] = {
     # Error on the three validation walks is mostly drift in phase, and picks weights by luck.
     "selection": "last",
 }
+# Unseen walks differ from the training ones mostly in pace; all three validation walks are slower.
+_MANY_WALKS = _MOCAP | {
+    "slow_down": 0.12,
+    "speed_up": 0.05,
+    "latent_dim": 6,
+    "window_length": 200,
+    "curriculum_share": 0.5,
+    "optimizer": "soap",
+    "batch_size": 16,
+    "num_steps": 1600,
+    "num_validations": 5,
+    "calibrate": True,
+}
 _DIGITS: dict[str, Any] = {
     "solver": "rk4",
     "latent_dim": 16,
@@ -67,7 +80,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     # An upright heart has only one mirror image.
     "dsprites": _TWO_LOOKS | {"augment": ("flip_x", "reverse")},
     "bballs": _SEVERAL_BALLS | {"network": "dense", "latent_dim": 25, "decoder_units": (256, 256)},
-    "mocap_many": _MOCAP,
+    "mocap_many": _MANY_WALKS,
     "mocap_single": _MOCAP,
     "rotating_mnist": _DIGITS | {"optimizer": "soap", "trajectory_kl": 0.005, "num_steps": 1500},
     # The task is to fit the training digits, which unseen validation digits cannot judge.
@@ -100,7 +113,7 @@ _PUBLISHED: dict[str, dict[str, dict[str, float]]] = {
 def preset(dataset: str, **overrides: Any) -> Config:
     """Returns the tuned configuration for a named dataset, with `overrides` laid over it."""
     require_choice("dataset", dataset, _PRESETS)
-    config = Config(**_PRESETS[dataset], dataset=dataset)
+    config = Config(**_PRESETS[dataset], dataset=dataset).settled()
     return as_variant(config, overrides.get("model", config.model)).replace(**overrides)
 
 

@@ -13,6 +13,7 @@ _COLUMNS = {
     "nll": ("NLL/frame", ".2f"),
     "mse_forecast": ("MSE after context", ".3g"),
 }
+_INTERVAL_COLUMNS = {"coverage": ("90% cover", ".1%"), "crps": ("CRPS", ".3g")}
 
 
 def print_figures(
@@ -29,13 +30,21 @@ def print_figures(
             "mse_forecast": figures["mse_mean_path_forecast"],
         },
         **published,
-        **{name.replace("_", " ").capitalize(): row for name, row in figures["baselines"].items()},
+        **{_label(name): row for name, row in figures["baselines"].items()},
     }
 
-    def cells(row: dict[str, float]) -> list[str]:
-        return [format(row[key], form) if key in row else "" for key, (_, form) in _COLUMNS.items()]
+    columns = _COLUMNS
+    if "crps" in figures:  # PSNR says little of values that are not pixels.
+        columns = {key: form for key, form in _COLUMNS.items() if key != "psnr"} | _INTERVAL_COLUMNS
 
-    header = [title, *(label for label, _ in _COLUMNS.values())]
+    def cells(row: dict[str, float]) -> list[str]:
+        return [format(row[key], form) if key in row else "" for key, (_, form) in columns.items()]
+
+    header = [title, *(label for label, _ in columns.values())]
     display.print_table(console, header, ([name, *cells(row)] for name, row in rows.items()))
     if published:
         console.print("Published rows come from their authors' own data, which ours follows.")
+
+
+def _label(baseline: str) -> str:
+    return baseline.replace("_", " ").capitalize().replace("gaussian", "Gaussian")

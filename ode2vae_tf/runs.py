@@ -2,29 +2,35 @@
 
 import dataclasses
 import hashlib
-from typing import NamedTuple
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ode2vae_tf.config import Config
 from ode2vae_tf.data.sequences import Splits
 from ode2vae_tf.data.spec import DataSpec
+from ode2vae_tf.intervals import Calibration
 from vae_zoo.core import files
-from vae_zoo.core.errors import InputError, located
 from vae_zoo.core.run_dir import RunDirectory, storable
+
+PACKAGE = "ode2vae_tf"
+_CALIBRATION = "calibration.json"
 
 
 class Record(NamedTuple):
-    """The content of config.json."""
+    """The content of config.json. `networks` are the user's own, as Keras serialises them."""
 
     config: Config
     spec: DataSpec
     fingerprint: str | None
     imported_from: str | None = None
+    networks: Mapping[str, Any] = MappingProxyType({})
 
 
 def at(path: files.PathLike) -> RunDirectory:
-    return RunDirectory(path, "ode2vae_tf")
+    return RunDirectory(path, PACKAGE)
 
 
 def create(run: RunDirectory, record: Record) -> None:
@@ -34,19 +40,17 @@ def create(run: RunDirectory, record: Record) -> None:
             "data": dataclasses.asdict(record.spec),
             "fingerprint": record.fingerprint,
             "imported_from": record.imported_from,
+            "networks": dict(record.networks),
         }
     )
 
 
 def read(run: RunDirectory) -> Record:
-    content = run.read_config()
-    with located(run.config):
-        try:
-            config = Config.from_dict(content["options"])
-            spec = DataSpec.from_dict(content["data"])
-            return Record(config, spec, content["fingerprint"], content["imported_from"])
-        except (KeyError, TypeError) as error:
-            raise InputError(f"an entry is missing or malformed ({error}).") from error
+    with run.parsing_config() as content:
+        config = Config.from_dict(content["options"]).settled()
+        spec = DataSpec.from_dict(content["data"])
+        origin = content["fingerprint"], content["imported_from"]
+        return Record(config, spec, *origin, content.get("networks", {}))
 
 
 def require_same(run: RunDirectory, config: Config, fingerprint: str | None) -> None:
@@ -59,6 +63,15 @@ def require_same(run: RunDirectory, config: Config, fingerprint: str | None) -> 
         raise run.refusal("a run on different data")
 
 
+def read_calibration(run: RunDirectory) -> Calibration:
+    path = run.path / _CALIBRATION
+    return Calibration(**files.read_json(path)) if path.is_file() else Calibration()
+
+
+def write_calibration(run: RunDirectory, calibration: Calibration) -> None:
+    files.write_json(run.path / _CALIBRATION, calibration._asdict())
+
+
 def is_finished(run: RunDirectory) -> bool:
     return run.is_finished()
 
@@ -68,4 +81,6 @@ def fingerprint(splits: Splits) -> str:
     for part in (splits.train, splits.validation, splits.test):
         for array in (part.observations, part.times):
             digest.update(np.ascontiguousarray(array).data)
+    if splits.stream is not None:
+        digest.update(splits.stream.rows.tobytes())
     return digest.hexdigest()

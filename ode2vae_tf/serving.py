@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from ode2vae_tf import dynamics, modes
+from ode2vae_tf import dynamics, intervals, modes
 from ode2vae_tf.data.batches import Batch
 from ode2vae_tf.model import ODE2VAE, Posterior, log_densities_apart
 from ode2vae_tf.noise import Noise
@@ -61,8 +61,37 @@ def _inputs(model: ODE2VAE) -> list[tf.TensorSpec]:
 
 
 def _infer(model: ODE2VAE, context: tf.Tensor, context_times: tf.Tensor) -> Posterior:
+    if not model.spec.has_missing:
+        context = _filled(context, model.gaps(context_times))
     batch = Batch(context, context_times, ~tf.math.is_nan(context))
     return model.infer(batch, modes.for_inference(model.config))
+
+
+def _filled(context: tf.Tensor, gaps: tf.Tensor) -> tf.Tensor:
+    """For an encoder that never saw a NaN, puts each on the line through its feature's values."""
+    times = tf.cumsum(tf.pad(gaps, [[0, 0], [1, 0]]), 1)
+    times = tf.reshape(times, [-1, context.shape[1], *[1] * (context.shape.rank - 2)])
+    seen = ~tf.math.is_nan(context)
+
+    def mean(values: tf.Tensor) -> tf.Tensor:
+        count = tf.reduce_sum(tf.cast(seen, tf.float32), 1, keepdims=True)
+        return tf.reduce_sum(tf.where(seen, values, 0.0), 1, keepdims=True) / count
+
+    times, level = times - mean(times), mean(context)
+    slope = tf.math.divide_no_nan(mean(times * (context - level)), mean(tf.square(times)))
+    return tf.where(seen, context, level + slope * times)
+
+
+def _noise_scale(
+    model: ODE2VAE, learned: tf.Tensor, context_times: tf.Tensor, times: tf.Tensor
+) -> tf.Tensor:
+    """Applies the model's calibration to the scaled noise, `[sample, batch, time, *event]`."""
+    distance = tf.maximum(times - context_times[:, -1:], context_times[:, :1] - times)
+    frames = tf.cast(tf.nn.relu(distance) / model.spec.frame_gap, tf.float32)
+    factor, growth = model.calibration
+    widening = tf.sqrt(factor**2 + tf.square(growth * frames))
+    widening = widening[(..., *[None] * len(model.spec.event_shape))]
+    return tf.minimum(learned * widening, tf.maximum(learned, intervals.WIDEST_NOISE))
 
 
 def _mean_path(
@@ -98,5 +127,6 @@ def _predict(
             outputs["log_density_position"] = position
             outputs["log_density_velocity"] = velocity - rescaling
         if model.spec.likelihood == "gaussian":
-            outputs["noise_scale"] = draw.frames.stddev() * model.scaler.scale
+            scale = _noise_scale(model, draw.frames.stddev(), context_times, from_start)
+            outputs["noise_scale"] = scale * model.scaler.scale
     return {name: value[:, :, 1:] for name, value in outputs.items()}

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from ode2vae_tf import modes, objective
 from ode2vae_tf.config import Config
+from ode2vae_tf.data import spec
 from ode2vae_tf.data.batches import Batch, TrainingBatches
 from ode2vae_tf.data.sequences import Splits
 from ode2vae_tf.metrics import Evaluator
@@ -18,17 +19,25 @@ from vae_zoo.core.training_options import kl_weight_at, ramp
 
 
 def make_task(model: ODE2VAE, splits: Splits, evaluate: Evaluator) -> Task:
-    config, num_sequences = model.config, len(splits.train)
-    batches = TrainingBatches(splits.train, config)
-    mode = modes.for_training(model, splits.train.times, batches.length)
+    config, stream = model.config, splits.stream
+    batches = TrainingBatches(splits.train, config, stream)
+    num_sequences, times = batches.count, splits.train.times
+    if stream is not None and np.ndim(stream.times) == 2:
+        times = np.fmax.accumulate(stream.times, 1, float)  # Padding may be NaN.
+    mode = modes.for_training(model, times, batches.length)
 
-    def batch_at(step: int) -> tuple[Batch, np.ndarray]:
+    def batch_at(step: int) -> tuple[Batch, np.ndarray, np.ndarray]:
         batch = batches(step, horizon_at(step, config, batches.length, num_sequences))
-        return batch, np.array(kl_weight_at(step, config), np.float32)
+        if stream is not None:
+            spec.require_fit(batch.observations, model.spec, "training data")
+        return batch, np.arange(batches.size), np.array(kl_weight_at(step, config), np.float32)
 
-    def loss(inputs: tuple[Batch, tf.Tensor], seed: tf.Tensor) -> objective.Terms:
-        batch, warmup = inputs
-        draw = model.draw(batch, model.sample_noise(1, batches.size, seed), mode)
+    def loss(inputs: tuple[Batch, tf.Tensor, tf.Tensor], seed: tf.Tensor) -> objective.Terms:
+        batch, rows, warmup = inputs
+        # A replica takes its own rows of the whole batch's noise.
+        noise = model.sample_noise(1, batches.size, seed)
+        noise = noise._replace(initial=tf.gather(noise.initial, rows, axis=1))
+        draw = model.draw(batch, noise, mode)
         faithful = config.objective == "original"
         terms = objective.terms(
             model, batch, draw, mode, consistency=config.gamma > 0 and not faithful
@@ -55,6 +64,7 @@ def make_task(model: ODE2VAE, splits: Splits, evaluate: Evaluator) -> Task:
         score="nll_mean_path" if config.selection == "likelihood" else "mse_mean_path",
         keep_last=config.selection == "last",
         jit_compile=modes.compiles_whole_step(config),
+        streams=stream is not None,
     )
 
 

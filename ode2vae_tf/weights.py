@@ -1,14 +1,17 @@
 """Where a model's weights come from: a run's checkpoint, another run's, or a fresh start."""
 
 import dataclasses
+from collections.abc import Mapping
 
-from ode2vae_tf import runs
+import keras
+
+from ode2vae_tf import custom, runs
 from ode2vae_tf.config import Config, ModelOptions
 from ode2vae_tf.data import spec
 from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.intervals import Calibration
 from ode2vae_tf.model import ODE2VAE
 from vae_zoo.core import checkpoints
-from vae_zoo.core.errors import InputError
 from vae_zoo.core.run_dir import RunDirectory
 
 # These leave the meaning of the weights alone, but for a content code, which is checked apart.
@@ -25,32 +28,43 @@ def best_of(
     """
     record = runs.read(run)
     config = config or record.config
-    changed = [
-        f"{name} is {getattr(record.config, name)!r} there and {getattr(config, name)!r} here"
-        for name in (*ModelOptions.names(), "content_size")
-        if getattr(record.config, name) != getattr(config, name) and name not in _FREE_TO_CHANGE
+    names = [
+        name for name in (*ModelOptions.names(), "content_size") if name not in _FREE_TO_CHANGE
     ]
-    if changed:
-        raise InputError(f"The weights of {run.path} do not fit this model: {'; '.join(changed)}.")
-    network = ODE2VAE(
-        config, dataclasses.replace(record.spec, frame_gap=frame_gap or record.spec.frame_gap)
-    )
+    run.require_weights_fit(record.config, config, names)
+    own_spec = dataclasses.replace(record.spec, frame_gap=frame_gap or record.spec.frame_gap)
+    network = ODE2VAE(config, own_spec, record.networks)
+    network.calibration = runs.read_calibration(run)
     checkpoints.Checkpoints(run.checkpoints).restore_best(checkpoints.by_path(network.variables))
     return network
 
 
-def initial(train: Sequences, config: Config, run: RunDirectory) -> ODE2VAE:
-    """Returns the model from which `run` starts."""
+def initial(
+    train: Sequences,
+    config: Config,
+    run: RunDirectory,
+    layers: Mapping[str, keras.Layer] | None = None,
+) -> ODE2VAE:
+    """Returns the model from which `run` starts. `layers` are the user's encoder and decoder."""
     spec.require_usable(train, config.context_length, "training data")
+    networks = custom.blueprints(layers or {})
+    source = run if run.exists() else runs.at(config.init_from) if config.init_from else None
+    if source is not None:
+        if networks and not custom.are_same(networks, runs.read(source).networks):
+            raise source.refusal("a run with another encoder or decoder")
+        networks = dict(runs.read(source).networks)
     if run.exists() and checkpoints.Checkpoints(run.checkpoints).states():
         # The loop restores every weight, so `init_from` need no longer exist.
-        return ODE2VAE(config, runs.read(run).spec)
+        return ODE2VAE(config, runs.read(run).spec, networks)
     if not config.init_from:
-        network = ODE2VAE(config, spec.describe(train, config))
+        network = ODE2VAE(config, spec.describe(train, config), networks)
+        custom.copy_weights(layers or {}, network.custom_networks)
         network.adapt(spec.measure(train, network.spec, config.scaling))
         return network
     # The weights only make sense with the scaling that they were trained under.
     network = best_of(runs.at(config.init_from), config, train.median_gap if train.timed else None)
     spec.require_fit(train.observations, network.spec, "training data")
+    network.spec = dataclasses.replace(network.spec, labels=train.labels)
+    network.calibration = Calibration()
     network.scaler.mean.assign(spec.measure(train, network.spec, "none").mean)
     return network

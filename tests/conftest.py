@@ -1,11 +1,27 @@
 import os
 
 import hypothesis
+import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # The tests spend their time compiling tiny programs, not running them.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
+)
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, max_examples=20, deadline=None, database=None
 )
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def uncompiled():
+    from tests.helpers import without_xla
+
+    with without_xla():
+        yield
+
+
+@pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -1,9 +1,11 @@
 """Small models and data, and NumPy oracles that share no code with the product."""
 
+import contextlib
 import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import tensorflow as tf
@@ -27,7 +29,8 @@ SMALL = {
 
 
 def small_config(**changes):
-    return Config(**SMALL | {"num_steps": 6, "num_validations": 2, "batch_size": 8} | changes)
+    training = {"num_steps": 6, "num_validations": 2, "batch_size": 8}
+    return Config(**SMALL | training | changes).settled()
 
 
 def small_model(event_shape=(3,), likelihood="gaussian", spec=None, **changes):
@@ -63,11 +66,11 @@ def flags_for(options):
     return [f"--{name}={text(value)}" for name, value in options.items()]
 
 
-def run_python(*arguments, cwd=None):
+def run_python(*arguments, cwd=None, prefix=()):
     """Runs a new interpreter, without the tests' own silencing of TensorFlow."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith("TF_")}
     environment["PYTHONPATH"] = str(ROOT)
-    command = [sys.executable, *map(str, arguments)]
+    command = [*prefix, sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, env=environment, cwd=cwd)
 
 
@@ -83,3 +86,13 @@ def normal_kl(mean, scale, other_mean=0.0, other_scale=1.0):
 
 def moments(distribution):
     return distribution.mean().numpy().astype(float), distribution.stddev().numpy().astype(float)
+
+
+@contextlib.contextmanager
+def without_xla():
+    """Runs the same graphs uncompiled, which saves most of a small test's time."""
+    function = tf.function
+    with mock.patch.object(
+        tf, "function", lambda *args, jit_compile=None, **rest: function(*args, **rest)
+    ):
+        yield

@@ -5,7 +5,7 @@ import numpy as np
 from tests.helpers import ROOT
 
 
-def test_the_library_page_runs_and_forecasts_well(tmp_path, monkeypatch):
+def test_the_library_page_runs_and_forecasts_well(tmp_path, monkeypatch, uncompiled):
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs" / "library.md").read_text(encoding="utf-8")
     names = {}

@@ -60,7 +60,9 @@ def test_the_saved_model_gives_the_recorded_mean_path(case, activation, tmp_path
         np.testing.assert_allclose(np.reshape(outputs[ours], expected.shape), expected, atol=1e-3)
 
 
-def test_an_imported_run_is_evaluated_and_trained_further_but_never_overwritten(tmp_path, capsys):
+def test_an_imported_run_is_evaluated_and_trained_further_but_never_overwritten(
+    tmp_path, capsys, uncompiled
+):
     old, new, data = tmp_path / "old", tmp_path / "new", tmp_path / "walks.npz"
     values = np.load(PARITY / "mocap" / "values.npz")
     np.savez(data, observations=values["x"])

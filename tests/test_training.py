@@ -5,7 +5,10 @@ import pytest
 
 import ode2vae_tf
 from ode2vae_tf import DivergenceError, InputError, Sequences, runs, training, weights
-from tests.helpers import oscillators, small_config
+from ode2vae_tf.data.sequences import split
+from tests.helpers import as_tensors, oscillators, small_config, without_xla
+from vae_zoo.core import devices
+from vae_zoo.core.step import TrainingStep
 
 
 def fit(data, run_dir=None, **options):
@@ -44,9 +47,9 @@ def patchy_images():
     ],
     ids=["conv-dopri5-content", "conv-xla-rk4-beta", "dense-gaussian-soap", "blobs"],
 )
-def test_every_weight_trains(options):
+def test_every_weight_trains(options, tmp_path):
     data = patchy_images()
-    start = fit(data, num_steps=0, **options).network
+    start = weights.initial(split(data, 0).train, small_config(**options), runs.at(tmp_path))
     trained = fit(data, gamma=0.1, **options).network
     for before, after in zip(start.variables, trained.variables, strict=True):
         assert np.isfinite(after.numpy()).all()
@@ -54,7 +57,7 @@ def test_every_weight_trains(options):
             assert (before.numpy() != after.numpy()).any(), after.path
 
 
-def test_the_fit_is_the_same_in_any_unit_and_origin_of_time_and_value():
+def test_the_fit_is_the_same_in_any_unit_and_origin_of_time_and_value(uncompiled):
     data = oscillators()
     expected = mean_path(fit(data, num_steps=30), data)
     for times, factor in ((6000 * data.times, 1), (data.times + 1.7e9, 1000)):
@@ -63,7 +66,7 @@ def test_the_fit_is_the_same_in_any_unit_and_origin_of_time_and_value():
         np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
 
 
-def test_float_pixels_up_to_255_and_a_constant_column_work_or_name_their_cause():
+def test_float_pixels_up_to_255_and_a_constant_column_work_or_name_their_cause(uncompiled):
     pixels = 255 * np.random.default_rng(0).random((10, 5, 3, 3, 1))
     pixels[:, :, 0] = 7
     data = Sequences(pixels)
@@ -88,10 +91,13 @@ def test_a_blow_up_stops_with_its_name_and_leaves_a_checkpoint(tmp_path):
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     run_dir = tmp_path_factory.mktemp("finished")
-    return run_dir, fit(oscillators(), run_dir)
+    with without_xla():
+        return run_dir, fit(oscillators(), run_dir)
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(finished, tmp_path, monkeypatch):
+def test_an_interrupted_run_resumes_to_the_same_weights(
+    finished, tmp_path, monkeypatch, uncompiled
+):
     def interrupt_at_4(step, *arguments):
         if step == 4:
             raise KeyboardInterrupt
@@ -166,3 +172,20 @@ def test_the_curriculum_grows_from_one_forecast_frame_to_all():
     horizons = [training.horizon_at(step, config, 10, 50) for step in (0, 9, 19, 99)]
     assert horizons == [4, 7, 10, 10]
     assert training.horizon_at(0, config.replace(curriculum=False), 10, 50) == 10
+
+
+@pytest.mark.parametrize("solver", ["dopri5", "rk4"])
+@pytest.mark.parametrize("model", ["ode2vae", "beta", "content"])
+def test_on_a_gpu_every_model_is_one_xla_program(model, solver, tmp_path, monkeypatch):
+    monkeypatch.setattr(devices, "has_gpu", lambda: True)
+    splits = split(patchy_images(), 0)
+    config = small_config(model=model, solver=solver, network="conv", gamma=0.1)
+    network = weights.initial(splits.train, config, runs.at(tmp_path))
+    task = training.make_task(network, splits, None)
+    step = TrainingStep(network, task.loss, config, task.jit_compile)
+    # The curriculum's first and last batches share the program.
+    for index in (0, config.num_steps):
+        inputs = as_tensors((task.batch_at(index), np.zeros(2, np.int32)))
+        program = step._gradients.experimental_get_compiler_ir(*inputs)
+    assert "ENTRY" in program(stage="hlo")
+    assert step._gradients.experimental_get_tracing_count() == 1

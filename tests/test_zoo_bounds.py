@@ -50,7 +50,11 @@ def test_with_the_exact_posterior_every_figure_is_the_evidence():
             np.testing.assert_allclose(values, evidence, atol=1e-5)
     figures = scores.summary()
     assert figures["elbo_sem"] == pytest.approx(scipy.stats.sem(evidence), rel=1e-4)
-    assert (figures["active_units"], figures["bound_samples"], figures["num_samples"]) == (1, 5, 2500)
+    assert (figures["active_units"], figures["bound_samples"], figures["num_samples"]) == (
+        1,
+        5,
+        2500,
+    )
 
 
 def test_with_the_prior_as_posterior_the_figures_are_ordered_as_they_must_be():
@@ -71,7 +75,9 @@ def test_dreg_is_the_papers_estimator():
     w, z = scipy.special.softmax(log_w), z[:, 0]
     slope = -z + gain * (x - gain * z) + (z - mean) / scale**2
     expected = [w @ ((x - gain * z) * z), w**2 @ slope, w**2 @ (slope * (z - mean) / 2)]
-    np.testing.assert_allclose(gradients(model, [[x]], noise, 1.0, True), expected, rtol=1e-4)
+    np.testing.assert_allclose(
+        gradients(model, tf.constant([[x]]), noise, 1.0, True), expected, rtol=1e-4
+    )
 
 
 @pytest.mark.parametrize("kl_weight", [1.0, 0.3])
@@ -85,7 +91,7 @@ def test_dreg_is_unbiased_in_the_warm_up_too(kl_weight):
 
 def test_dreg_has_no_noise_at_the_exact_posterior():
     model = linear_model(2.0, exact_posterior(2.0), model="iwae")
-    inputs = [[1.0]], model.sample_noise(5, 1, [0, 0]), 1.0
+    inputs = tf.ones([1, 1]), model.sample_noise(5, 1, [0, 0]), 1.0
     assert np.abs(gradients(model, *inputs, dreg=True)[1:]).max() < 1e-5
     assert np.abs(gradients(model, *inputs, dreg=False)[1:]).max() > 1e-2
 

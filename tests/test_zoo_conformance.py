@@ -10,11 +10,12 @@ import scipy.stats
 import tensorflow as tf
 
 import vae_zoo
-from tests.helpers import run_python
+from tests.helpers import as_tensors, run_python, without_xla
 from tests.zoo_helpers import bars, small_config, small_model
 from vae_zoo import Autoencoder, bounds, training
 from vae_zoo.core import display, loop
 from vae_zoo.core.run_dir import RunDirectory
+from vae_zoo.core.step import TrainingStep
 from vae_zoo.data import examples
 from vae_zoo.data.spec import DataSpec
 from vae_zoo.models.vae import VAE
@@ -140,7 +141,6 @@ def train(model, path):
     start = network.get_weights()
     trained = Autoencoder(network)
     task = training.make_task(network, splits, trained.evaluator)
-    assert task.jit_compile
     loop.train(task, config, RunDirectory(path, "tests"), display.make_console(False))
     return trained, start
 
@@ -148,11 +148,21 @@ def train(model, path):
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("zoo")
-    return folder, {model: train(model, folder / model) for model in vae_zoo.MODELS}
+    with without_xla():
+        return folder, {model: train(model, folder / model) for model in vae_zoo.MODELS}
 
 
 @EVERY_MODEL
-def test_every_weight_trains_under_xla(trained, model):
+def test_the_loss_and_its_gradients_are_one_xla_program(trained, model):
+    network = trained[1][model][0].network
+    task = training.make_task(network, examples.split(examples.Examples(bars(60)), 0), None)
+    step = TrainingStep(network, task.loss, network.config.replace(optimizer="adam"), True)
+    inputs = as_tensors((task.batch_at(0), np.zeros(2, np.int32)))
+    assert "ENTRY" in step._gradients.experimental_get_compiler_ir(*inputs)(stage="hlo")
+
+
+@EVERY_MODEL
+def test_every_weight_trains(trained, model):
     autoencoder, start = trained[1][model]
     for weight, before in zip(autoencoder.network.weights, start, strict=True):
         # Batch normalisation cancels the bias in front of it.
@@ -161,7 +171,7 @@ def test_every_weight_trains_under_xla(trained, model):
 
 
 @EVERY_MODEL
-def test_a_resumed_run_equals_an_unbroken_one(trained, model, tmp_path):
+def test_a_resumed_run_equals_an_unbroken_one(trained, model, tmp_path, uncompiled):
     copy = shutil.copytree(trained[0] / model, tmp_path / "run")
     last = "checkpoints/step_000000006.npz"
     (copy / last).unlink()

@@ -23,9 +23,7 @@ from vae_zoo.data.spec import DataSpec, describe
 RNG = np.random.default_rng(0)
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def idx(array):
@@ -83,8 +81,12 @@ def test_pose_drops_time_flags_and_empty_frames_and_can_split_by_person():
     options = DataOptions(dataset="pose", data_dir=".")
     parts = vars(load_dataset(options)).values()
     assert [len(part) for part in parts] == [16, 8, 8]
-    np.testing.assert_array_equal(next(iter(parts)).read()[0].reshape(20, 3)[:, 1:], [[0.5, 2.5]] * 20)
-    people = [set(p.read()[:, 0]) for p in vars(load_dataset(options.replace(split_by="person"))).values()]
+    np.testing.assert_array_equal(
+        next(iter(parts)).read()[0].reshape(20, 3)[:, 1:], [[0.5, 2.5]] * 20
+    )
+    people = [
+        set(p.read()[:, 0]) for p in vars(load_dataset(options.replace(split_by="person"))).values()
+    ]
     assert [len(group) for group in people] == [4, 2, 2]
     assert set.union(*people) == set(range(1, 9))
 
@@ -140,7 +142,9 @@ def test_every_container_gives_the_same_examples(monkeypatch, stream_above):
         options = DataOptions(cache_dir="cache", **extra.get(name, {}))
         found = catalog.read_examples(Path(name), options)
         assert found.is_uint8
-        np.testing.assert_array_equal(found.read([7, 1, 7, 11]).reshape(4, 6, 5), images[[7, 1, 7, 11]])
+        np.testing.assert_array_equal(
+            found.read([7, 1, 7, 11]).reshape(4, 6, 5), images[[7, 1, 7, 11]]
+        )
 
 
 @pytest.mark.parametrize(
@@ -163,7 +167,10 @@ def test_the_likelihood_follows_the_data(values, expected):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--data=wide.npy --likelihood=bernoulli", "needs values within [0, 1], but these span [-1"),
+        (
+            "--data=wide.npy --likelihood=bernoulli",
+            "needs values within [0, 1], but these span [-1",
+        ),
         ("--data_dir=cut", "train-images-idx3-ubyte: cannot be read as an idx file"),
         ("--data_dir=cut_gz", "train-images-idx3-ubyte.gz: cannot be read as an idx file"),
         ("--data_dir=empty", "no MNIST"),

@@ -46,11 +46,9 @@ def test_the_log_determinant_is_that_of_the_full_jacobian(name, steps):
 
 
 def test_an_iaf_step_is_triangular_and_the_next_has_the_other_order():
-    flow, latent, features = make("iaf", 2)
-    both = list(flow.steps)
-    for step, (full, empty) in zip(both, [(np.tril, np.triu), (np.triu, np.tril)], strict=True):
-        flow.steps.clear()
-        flow.steps.append(step)
+    for index, (full, empty) in enumerate([(np.tril, np.triu), (np.triu, np.tril)]):
+        flow, latent, features = make("iaf", 2)
+        flow.steps.pop(1 - index)
         found = jacobians(flow, latent, features)
         off_diagonal = 1 - np.eye(SIZE)
         assert not (empty(found) * off_diagonal).any()

@@ -15,9 +15,7 @@ from vae_zoo import compare, comparison, configure, evaluate, export, sample, tr
 from vae_zoo.core import cli
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path", "uncompiled")
 
 
 def read_metrics(run):
@@ -47,14 +45,18 @@ def test_a_folder_of_uint8_images_goes_through_every_binary(capsys):
     assert metrics["test"]["num_samples"] == 5000
     assert [figures["num_examples"] for figures in metrics["other"].values()] == [7]
     scores = read_csv("runs/bars_vae/scores.csv")
-    assert np.mean([float(row["nll"]) for row in scores]) == pytest.approx(metrics["test"]["nll"], 1e-3)
+    assert np.mean([float(row["nll"]) for row in scores]) == pytest.approx(
+        metrics["test"]["nll"], 1e-3
+    )
     assert all(row["example"].startswith("'=") for row in scores)
 
     assert sample.main([run, "--num_samples=12", "--output=pictures"]) == 0
     drawn = np.load("pictures/samples.npz")
     assert drawn["samples"].shape == (12, 8, 8, 1)
     assert np.abs(drawn["reconstructions"] - drawn["originals"]).mean() < 10
-    np.testing.assert_allclose(drawn["interpolations"][:, 0], drawn["reconstructions"][:4], atol=0.01)
+    np.testing.assert_allclose(
+        drawn["interpolations"][:, 0], drawn["reconstructions"][:4], atol=0.01
+    )
     assert iio.imread("pictures/interpolations.png").std() > 10
     assert export.main([run, "--output=served"]) == 0
     assert Path("served", "saved_model.pb").is_file()

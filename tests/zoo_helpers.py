@@ -13,6 +13,7 @@ SMALL = {
     "auxiliary_units": (6,),
     "flow_units": (6,),
     "filters": 2,
+    "optimizer": "adam",
     "num_steps": 6,
     "num_validations": 2,
     "batch_size": 16,

@@ -21,7 +21,7 @@ def plan(
     num_flows: Sequence[int],
     overrides: Mapping[str, Any],
 ) -> list[Config]:
-    """Sample counts vary vae and iwae, and flow lengths the flows. None given means the preset's."""
+    """Sample counts vary vae and iwae, and flow lengths the flows. Left empty, presets decide."""
     configs = {}
     for model in models:
         varies_samples = model in ("vae", "iwae") or overrides.get("bound") == "iwae"

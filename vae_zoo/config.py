@@ -97,6 +97,11 @@ class Config(TrainingOptions, ModelOptions, DataOptions):
     """A whole run. `vae_zoo.preset` returns the tuned one for a named dataset."""
 
     batch_size: int = option(128, "Examples in a batch.", minimum=1)
+    optimizer: str = option(
+        "soap",
+        "soap preconditions each dense layer, and needs fewer steps.",
+        choices=("adam", "soap"),
+    )
     num_validations: int = option(10, "How many times to validate and save.", minimum=1)
     num_epochs: int | None = option(
         None, "Passes over the training examples, unless --num_steps is given too.", minimum=0

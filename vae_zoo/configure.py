@@ -11,7 +11,7 @@ DEFAULT_DATASET = "mnist"
 
 
 def from_flags(given: Mapping[str, Any], run_dir: str = "") -> tuple[Config, Path]:
-    """Lays the flags over their data's preset, or else over `init_from`'s or `run_dir`'s options."""
+    """Lays flags over their data's preset, or else the options of `init_from` or `run_dir`."""
     parent = runs.read(runs.at(given["init_from"])).config if given.get("init_from") else None
     names_data = given.get("dataset") or given.get("data")
     if parent is not None and not names_data:

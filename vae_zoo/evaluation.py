@@ -94,7 +94,13 @@ def print_figures(console: Console, title: str, figures: Figures, network: VAE) 
     if figures.get("published"):
         rows.append(["Bound of D'Cruz (2017)", f"{figures['published']:.2f}", ""])
     for name, value in figures.get("baselines", {}).items():
-        rows.append([f"log p(x), {name.replace('_', ' ')}", f"{value:.2f}", ""])
+        rows.append(
+            [
+                f"log p(x), {name.replace('_', ' ').replace('gaussian', 'Gaussian')}",
+                f"{value:.2f}",
+                "",
+            ]
+        )
     display.print_table(console, [title, "Nats", "Standard error"], rows)
     console.print(
         f"{figures['num_examples']} examples; {describe_likelihood(network.config, network.spec)}; "
@@ -107,13 +113,13 @@ def _score(
 ) -> Figures:
     with display.counting(console, "Scoring", len(data)) as advance:
         scores = model.score(data, num_samples, seed, advance)
-    figures = scores.summary() | {"binarization": model.config.binarization}
+    figures: Figures = scores.summary() | {"binarization": model.config.binarization}
     if not math.isfinite(figures["elbo"]):
         raise DivergenceError(
             "Evaluation gave non-finite values: some examples lie far from the training data. "
             "The checkpoints are intact."
         )
-    labels = [data.names[row] for row in data.rows] if data.names else data.rows
+    labels = [data.names[row] if data.names else row for row in data.rows.tolist()]
     columns = (column.round(4) for column in (scores.elbo, scores.bound, scores.nll))
     files.write_csv(output, ["example", "elbo", "bound", "nll"], zip(labels, *columns, strict=True))
     return figures

@@ -102,7 +102,8 @@ class _MaskedNetwork(keras.Layer):
             for before, after in itertools.pairwise(degrees)
         ]
         gains = [*[1.0] * len(units), _START_GAIN]
-        self.kernels, self.biases = [], []
+        self.kernels: list[keras.Variable] = []
+        self.biases: list[keras.Variable] = []
         self._initializers = [networks.glorot(rng, gain) for gain in gains]
 
     def build(self, latent_shape: object) -> None:

@@ -26,7 +26,9 @@ def grid(
     columns = max(len(row) for _, row in rows)
     aspect = np.clip(spec.event_shape[0] / spec.event_shape[1], 0.5, 2) if spec.is_image else 1.3
     figure = Figure(figsize=(0.9 * columns, 0.9 * aspect * len(rows)))
-    cells = figure.add_gridspec(len(rows), columns, 0, 0, 1, 1, wspace=0.04, hspace=0.04)
+    cells = figure.add_gridspec(
+        len(rows), columns, left=0, bottom=0, right=1, top=1, wspace=0.04, hspace=0.04
+    )
     for index, (label, row) in enumerate(rows):
         for column, example in enumerate(row):
             ax = figure.add_subplot(cells[index, column], xticks=[], yticks=[])

@@ -5,12 +5,26 @@ from typing import Any
 from vae_zoo.config import Config
 from vae_zoo.core.options import require_choice
 
+_TUNED: dict[str, Any] = {
+    "latent_dim": 24,
+    "batch_size": 256,
+    "learning_rate": 6e-3,
+    "kl_warmup": 0.3,
+    "num_validations": 5,
+}
 _PRESETS: dict[str, dict[str, Any]] = {
     "mnist": {
+        **_TUNED,
         "binarization": "dynamic",
+        "hidden_units": (256, 192, 192),
+        "num_steps": 3000,
     },
     "pose": {
+        **_TUNED,
         "whiten": True,
+        "noise_scale": 1e-3,
+        "num_steps": 2500,
+        "test_samples": 10,
     },
     "celeba": {
         "network": "conv",
@@ -55,7 +69,7 @@ def preset(dataset: str = "", **overrides: Any) -> Config:
     """Returns the tuned configuration of a dataset and `model`, with `overrides` laid over it."""
     if dataset:
         require_choice("dataset", dataset, _PRESETS)
-    settings = _PRESETS.get(dataset, {}) | {"dataset": dataset}
+    settings: dict[str, Any] = _PRESETS.get(dataset, {}) | {"dataset": dataset}
     if overrides.get("model") in _FLOW_LENGTHS:
         settings["num_flows"] = _FLOW_LENGTHS[overrides["model"]]
     if overrides.get("likelihood") == "gaussian":

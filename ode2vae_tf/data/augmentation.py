@@ -7,12 +7,11 @@ import numpy as np
 from ode2vae_tf.data.spec import is_image
 from vae_zoo.core.errors import InputError
 
-# Each acts on `[sequence, time, height, width, channels]`; "reverse" on any event.
+# Each acts on `[sequence, time, height, width, channels]`.
 _TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "flip_x": lambda frames: frames[:, :, :, ::-1],
     "flip_y": lambda frames: frames[:, :, ::-1],
     "transpose": lambda frames: frames.swapaxes(2, 3),
-    "reverse": lambda frames: frames[:, ::-1],
 }
 
 
@@ -24,22 +23,30 @@ def require_possible(names: Sequence[str], event_shape: tuple[int, ...]) -> None
 
 
 def replay(values: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Reads `[sequence, time, ...]` at fractional frames `[sequence, place]`; NaN past the end."""
-    last = values.shape[1] - 1
+    """Reads `[sequence, time, ...]` at fractional frames `[sequence, place]`, linearly."""
     rows = np.arange(len(values))[:, None]
-    before = values[rows, np.minimum(np.floor(places), last).astype(int)]
-    after = values[rows, np.minimum(np.ceil(places), last).astype(int)]
-    share = np.where(places <= last, places % 1, np.nan)
-    share = share.reshape(*places.shape, *[1] * (values.ndim - 2))
-    return (1 - share) * before + share * after
+    before, after = (values[rows, side(places).astype(int)] for side in (np.floor, np.ceil))
+    share = (places % 1).astype(np.float32).reshape(*places.shape, *[1] * (values.ndim - 2))
+    return np.asarray(before + share * (after.astype(np.float32) - before))
 
 
 def augment(
-    observations: np.ndarray, times: np.ndarray, names: Sequence[str], rng: np.random.Generator
+    observations: np.ndarray,
+    times: np.ndarray,
+    names: Sequence[str],
+    rng: np.random.Generator,
+    lengths: np.ndarray | None = None,
 ) -> None:
-    """Applies each named transform, in place, to a random half of the sequences."""
+    """Applies each named transform, in place, to a random half of the sequences.
+
+    Args:
+        lengths: Frames from these on are padding, which stays at the end.
+    """
     for name in names:
-        chosen = rng.random(len(observations)) < 0.5
-        observations[chosen] = _TRANSFORMS[name](observations[chosen])
-        if name == "reverse":
-            times[chosen] = -times[chosen, ::-1]
+        chosen = np.flatnonzero(rng.random(len(observations)) < 0.5)
+        if name != "reverse":
+            observations[chosen] = _TRANSFORMS[name](observations[chosen])
+            continue
+        ends = times.shape[1] if lengths is None else lengths[chosen, None]
+        frames = chosen[:, None], np.maximum(0, ends - 1 - np.arange(times.shape[1]))
+        observations[chosen], times[chosen] = observations[frames], -times[frames]

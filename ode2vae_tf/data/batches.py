@@ -7,7 +7,9 @@ import numpy as np
 from ode2vae_tf.config import Config
 from ode2vae_tf.data import augmentation
 from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.data.streaming import StoredSequences
 from vae_zoo.core import seeds
+from vae_zoo.core.errors import InputError
 
 
 class Batch(NamedTuple):
@@ -24,41 +26,69 @@ class Batch(NamedTuple):
     mask: Any
 
 
-def make_batch(observations: np.ndarray, times: np.ndarray, horizon: int | None = None) -> Batch:
-    """Masks missing values, and the frames from `horizon` on."""
+def make_batch(
+    observations: np.ndarray, times: np.ndarray, horizon: int | np.ndarray | None = None
+) -> Batch:
+    """Masks missing values, and the frames from `horizon` on, which may be one for each row."""
     mask = ~np.isnan(observations)
     if horizon is not None:
-        mask[:, horizon:] = False
+        frames, ends = np.arange(times.shape[1]), np.broadcast_to(horizon, len(times))[:, None]
+        mask[frames >= ends] = False
         # Time stands still over the padding, so the solver spends nothing on it.
-        times = times[:, np.minimum(np.arange(times.shape[1]), horizon - 1)]
+        times = np.take_along_axis(times, np.minimum(frames, ends - 1), 1)
     return Batch(observations.astype(np.float32, copy=False), times, mask)
 
 
 class TrainingBatches:
-    """Shuffled sequences or random windows of them, all of one shape so that XLA compiles once."""
+    """Shuffled sequences or random windows of them, all of one shape so that XLA compiles once.
 
-    def __init__(self, train: Sequences, config: Config) -> None:
+    Args:
+        stream: Supplies the sequences, if `train` is only a sample of them.
+    """
+
+    def __init__(
+        self, train: Sequences, config: Config, stream: StoredSequences | None = None
+    ) -> None:
         augmentation.require_possible(config.augment, train.event_shape)
-        self._train = train
+        self._changes_speed = bool(config.slow_down or config.speed_up)
+        if self._changes_speed and train.is_irregular:
+            raise InputError("--slow_down and --speed_up need evenly spaced frames.")
+        self._train, self._stream = train, stream
         self._config = config
+        self.count = len(stream or train)
         self.length = min(config.window_length or train.length, train.length)
-        self._num_starts = train.length - self.length + 1
-        self.size = min(config.batch_size, len(train) * self._num_starts)
+        last_start = train.length - (
+            config.context_length + 1 if config.late_starts else self.length
+        )
+        self.size = min(config.batch_size, self.count * (last_start + 1))
 
     def __call__(self, step: int, horizon: int) -> Batch:
-        seed = self._config.seed
-        rows = seeds.shuffled_indices(seed, step, self.size, len(self._train))[:, None]
-        starts = seeds.generator(seed, "window", step).integers(self._num_starts, size=rows.shape)
-        frames = starts + np.arange(self.length)
-        observations, times = (
-            self._train.observations[rows, frames],
-            self._train.times[rows, frames],
-        )
-        rng = seeds.generator(seed, "augment", step)
-        if self._config.slow_down or self._config.speed_up:
-            speeds = rng.uniform(1 - self._config.slow_down, 1 + self._config.speed_up, rows.shape)
-            room = np.maximum(0, self._train.length - 1 - speeds * (self.length - 1))
-            places = np.floor(rng.random(rows.shape) * (room + 1)) + speeds * np.arange(self.length)
-            observations = augmentation.replay(self._train.observations[rows[:, 0]], places)
-        augmentation.augment(observations, times, self._config.augment, rng)
-        return make_batch(observations, times, horizon)
+        config, source = self._config, self._train
+        rows = seeds.shuffled_indices(config.seed, step, self.size, self.count)
+        if self._stream is not None:
+            source, rows = self._stream.read(rows), np.arange(self.size)
+        places = self._places(source.lengths[rows], seeds.generator(config.seed, "window", step))
+        ends = np.maximum(1, (places <= source.lengths[rows, None] - 1).sum(1))
+        places = np.minimum(places, source.length - 1)
+        if self._changes_speed:
+            observations = augmentation.replay(source.observations[rows], places)
+            times = source.times[rows, : self.length]
+        else:
+            frames = rows[:, None], places.astype(int)
+            observations, times = source.observations[frames], source.times[frames]
+        if self._stream is not None and not source.timed:
+            times = times * self._train.median_gap
+        rng = seeds.generator(config.seed, "augment", step)
+        augmentation.augment(observations, times, config.augment, rng, ends)
+        return make_batch(observations, times, np.minimum(horizon, ends))
+
+    def _places(self, lengths: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Returns where each window's frames lie in its sequence, which may be past the end."""
+        config, speeds = self._config, np.ones(self.size)
+        if self._changes_speed:
+            speeds = rng.uniform(1 - config.slow_down, 1 + config.speed_up, self.size)
+        needed = np.full(self.size, self.length)
+        if config.late_starts:
+            needed[rng.random(self.size) < 0.5] = config.context_length + 1
+        starts = rng.integers(np.maximum(1, lengths - np.ceil(speeds * (needed - 1)).astype(int)))
+        return np.asarray(starts[:, None] + speeds[:, None] * np.arange(self.length))

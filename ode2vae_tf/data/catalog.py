@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ode2vae_tf.config import DataOptions
-from ode2vae_tf.data import bballs, mocap, readers, rotating_mnist, sequences, simulated
+from ode2vae_tf.data import bballs, mocap, readers, rotating_mnist, simulated, splitting
 from ode2vae_tf.data.sequences import Sequences, Splits
 from vae_zoo.core import arrays
 from vae_zoo.core.errors import InputError, located
@@ -25,9 +25,9 @@ LOADERS: dict[str, Callable[[DataOptions], Splits]] = {
 def load_dataset(options: DataOptions) -> Splits:
     """Returns the three parts of `options.dataset` or of the file `options.data`."""
     if options.data:
-        data = readers.read_sequences(Path(options.data))
+        data = readers.open_sequences(Path(options.data), options)
         with located(options.data):
-            return sequences.split(data, options.data_seed)
+            return splitting.split(data, options)
     if not options.dataset:
         raise InputError("This configuration names no data. Give --data or --dataset.")
     require_choice("dataset", options.dataset, LOADERS)

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from ode2vae_tf.config import ModelOptions
-from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.data.sequences import Labels, Sequences
 from vae_zoo.core import scaling as scales
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.scaling import Statistics
 
-_GAP_TOLERANCE = 1e-3
 _SAME_GAP = 0.05
+_OTHER_UNIT = 50
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,10 +33,13 @@ class DataSpec:
     peak: float = 1.0
     irregular: bool = False
     has_missing: bool = False
+    labels: Labels = dataclasses.field(default_factory=Labels)
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
-        return cls(**{**values, "event_shape": tuple(values["event_shape"])})
+        labels = values.get("labels", {})
+        labels = Labels(**{**labels, "columns": tuple(labels.get("columns", ()))})
+        return cls(**{**values, "event_shape": tuple(values["event_shape"]), "labels": labels})
 
     @property
     def is_image(self) -> bool:
@@ -56,22 +59,28 @@ def describe(train: Sequences, options: ModelOptions) -> DataSpec:
             f"but they are {list(train.event_shape)}."
         )
     low, high = scales.value_range(values)
-    top = 255.0 if values.dtype == np.uint8 and high > 1 else 1.0
+    top = 255.0 if (values.dtype == np.uint8 or train.labels.pixel_bytes) and high > 1 else 1.0
     likelihood = options.likelihood
     if likelihood == "auto":
         pixels = is_image(train.event_shape) and low >= 0 and high <= top
         likelihood = "bernoulli" if pixels and options.noise != "decoded" else "gaussian"
     if options.network == "blobs" and (likelihood != "bernoulli" or train.event_shape[-1] != 1):
         raise InputError("--network=blobs needs one channel of pixels and a Bernoulli likelihood.")
-    gaps, frame_gap = np.diff(train.times), train.median_gap
     return DataSpec(
         event_shape=train.event_shape,
-        frame_gap=frame_gap,
+        frame_gap=train.median_gap,
         likelihood=likelihood,
         peak=top if likelihood == "bernoulli" else (high - low or 1.0),
-        irregular=bool(np.abs(gaps / frame_gap - 1).max() > _GAP_TOLERANCE),
-        has_missing=bool(np.isnan(values.min())),
+        irregular=train.is_irregular,
+        has_missing=_has_gaps(train),
+        labels=train.labels,
     )
+
+
+def _has_gaps(data: Sequences) -> bool:
+    """Padding is no gap: no context ever holds it."""
+    rows = zip(data.observations, data.lengths, strict=True)
+    return bool(np.isnan(data.observations.min())) and any(np.isnan(x[:n]).any() for x, n in rows)
 
 
 def measure(train: Sequences, spec: DataSpec, scaling: str) -> Statistics:
@@ -106,7 +115,11 @@ def require_fit(observations: np.ndarray, spec: DataSpec, name: str) -> None:
 
 def require_same_gap(data: Sequences, spec: DataSpec, name: str) -> None:
     """An encoder that has seen only one gap would misjudge every velocity at another."""
-    if not spec.irregular and abs(data.median_gap / spec.frame_gap - 1) > _SAME_GAP:
+    ratio = data.median_gap / spec.frame_gap
+    plausible = (
+        1 / _OTHER_UNIT < ratio < _OTHER_UNIT if spec.irregular else abs(ratio - 1) <= _SAME_GAP
+    )
+    if data.length > 1 and not plausible:
         raise InputError(
             f"{name}: the model was trained on frames {spec.frame_gap:g} apart, but these are "
             f"{data.median_gap:g} apart. Give times in the model's unit, or give none."

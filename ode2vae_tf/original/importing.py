@@ -23,11 +23,12 @@ def import_checkpoint(
     network.config = network.config.replace(subject_id=subject_id)
     run = runs.at(run_dir)
     source = str(checkpoint.find_prefix(Path(prefix)).resolve())
-    runs.create(run, runs.Record(network.config, network.spec, None, imported_from=source))
-    best = checkpoints.Checkpoints(run.checkpoints).best
-    checkpoints.save(
-        best, checkpoints.by_path(network.variables), checkpoints.Position(0, math.inf)
-    )
-    model = Forecaster(network)
-    model.export(run.saved_model)
+    with run.claim():
+        runs.create(run, runs.Record(network.config, network.spec, None, imported_from=source))
+        best = checkpoints.Checkpoints(run.checkpoints).best
+        checkpoints.save(
+            best, checkpoints.by_path(network.variables), checkpoints.Position(0, math.inf)
+        )
+        model = Forecaster(network)
+        model.export(run.saved_model)
     return model

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ode2vae_tf.data.sequences import Sequences
+from vae_zoo.core import figures
 
 
 def norms_above_frames(
@@ -46,7 +47,7 @@ def norms_above_frames(
         strip.set_yticks([1, 0], ["truth", "forecast"])
         strip.set_xlabel("frame")
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-    figure.savefig(path, dpi=100)
+    figures.save(figure, path)
 
 
 def events_against_others(
@@ -57,7 +58,7 @@ def events_against_others(
         groups = [values[events], values[~events]]
         ax.boxplot(groups, tick_labels=[event_name, "elsewhere"], showfliers=False, widths=0.5)
         ax.set_title(name.replace("_", " "), fontsize=10)
-    figure.savefig(path, dpi=110)
+    figures.save(figure, path)
 
 
 def extrapolation(path: Path, curves: dict[str, Any], trained_length: int) -> None:
@@ -69,4 +70,4 @@ def extrapolation(path: Path, curves: dict[str, Any], trained_length: int) -> No
         ax.semilogy(over_time["mse"], ".-", label=name)
     ax.set(xlabel="frame", ylabel="MSE")
     figure.legend(loc="outside right upper")
-    figure.savefig(path, dpi=110)
+    figures.save(figure, path)

@@ -7,11 +7,14 @@ import imageio.v3 as iio
 import numpy as np
 from matplotlib.figure import Figure
 
-from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.continuation import Prediction
+from ode2vae_tf.data.sequences import Sequences, as_dates
 from ode2vae_tf.forecasting import Forecast
+from vae_zoo.core import figures, files
 
 _MAX_COLUMNS = 16
 _MAX_FEATURES = 8
+_MIN_HISTORY = 60
 _MAX_LATENTS = 6
 _GIF_SIDE = 128
 _GIF_FRAME_MILLISECONDS = 200
@@ -45,7 +48,7 @@ def frames(path: Path, rows: dict[str, np.ndarray], context: int, peak: float) -
         ax.set_ylabel(list(rows)[row] if place == 0 else "", fontsize=9)
         if sequence == row == 0:
             ax.set_title(f"{column} (given)" if column < context else str(column), fontsize=9)
-    figure.savefig(path, dpi=110, bbox_inches="tight")
+    figures.save(figure, path, bbox_inches="tight")
 
 
 def animation(path: Path, rows: dict[str, np.ndarray], peak: float) -> None:
@@ -56,28 +59,51 @@ def animation(path: Path, rows: dict[str, np.ndarray], peak: float) -> None:
     clips = np.pad(clips, [(0, 0)] * 3 + [(1, 1)] * 2 + [(0, 0)], constant_values=128)
     _, count, length, height, width, _ = clips.shape
     tiled = clips.transpose(2, 0, 3, 1, 4, 5).reshape(length, len(rows) * height, count * width, 3)
-    iio.imwrite(path, tiled, duration=_GIF_FRAME_MILLISECONDS, loop=0)
+    with files.replacing(path) as file:
+        iio.imwrite(file, tiled, extension=".gif", duration=_GIF_FRAME_MILLISECONDS, loop=0)
 
 
 def curves(path: Path, truth: Sequences, forecast: Forecast, context: int) -> None:
+    """Shows the forecast of each sequence from its first frames."""
+    prediction = Prediction(forecast.times, forecast.mean, forecast.lower, forecast.upper)
+    fan_chart(path, truth, prediction, truth.times[:, context - 1])
+
+
+def fan_chart(
+    path: Path, data: Sequences, prediction: Prediction, context_ends: np.ndarray | None = None
+) -> None:
     """Shows the features that vary most: a row for each feature, a column for each sequence."""
     observed, mean, lower, upper = (
-        values.reshape(len(truth), truth.length, -1)
-        for values in (truth.observations, forecast.mean, forecast.lower, forecast.upper)
+        values.reshape(*values.shape[:2], -1) for values in (data.observations, *prediction[1:])
     )
-    features = np.sort(np.argsort(-mean.std((0, 1)))[:_MAX_FEATURES])
-    figure = Figure(figsize=(3.6 * len(truth), 1.4 * len(features) + 1), layout="constrained")
-    axes = figure.subplots(len(features), len(truth), squeeze=False, sharex="col", sharey="row")
+    features = np.sort(np.argsort(-np.nanstd(mean, (0, 1)))[:_MAX_FEATURES])
+    size = (max(8, 3.6 * len(data)), 1.6 * len(features) + 1)
+    figure = Figure(figsize=size, layout="constrained")
+    axes = figure.subplots(len(features), len(data), squeeze=False, sharex="col", sharey="row")
+    clock = as_dates if data.labels.dates else np.asarray
     for (row, column), ax in np.ndenumerate(axes):
-        times, pick = truth.times[column], np.s_[column, :, features[row]]
+        order = np.argsort(prediction.times[column])
+        times, pick = clock(prediction.times[column, order]), np.s_[column, order, features[row]]
+        # A long history would squeeze the forecast into a corner.
+        end = data.lengths[column]
+        recent = slice(max(0, end - max(_MIN_HISTORY, 2 * len(order))), end)
         ax.fill_between(times, lower[pick], upper[pick], alpha=0.25, label="90% interval")
         ax.plot(times, mean[pick], label="forecast")
-        ax.plot(times, observed[pick], "k.", markersize=2, label="truth")
-        ax.axvline(times[context - 1], color="grey", linestyle=":", label="end of context")
-        ax.set_ylabel(f"feature {features[row]}" if column == 0 else "")
-    figure.supxlabel("time")
+        history = clock(data.times[column, recent]), observed[column, recent, features[row]]
+        ax.plot(*history, "k.", markersize=3, label="data")
+        if context_ends is not None:
+            ax.axvline(
+                clock(context_ends)[column], color="grey", linestyle=":", label="end of context"
+            )
+        ax.set_ylabel(data.feature_names[features[row]] if column == 0 else "", parse_math=False)
+        ax.set_title(
+            data.name_of(column) if row == 0 and data.labels.sequence_column else "",
+            parse_math=False,
+        )
+        ax.tick_params("x", labelrotation=30 if data.labels.dates else 0)
+    figure.supxlabel(data.labels.time_column or "time", parse_math=False)
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
-    figure.savefig(path, dpi=110)
+    figures.save(figure, path)
 
 
 def error_over_time(path: Path, over_time: dict[str, Any], context: int) -> None:
@@ -92,7 +118,7 @@ def error_over_time(path: Path, over_time: dict[str, Any], context: int) -> None
         ax.plot(index, mean, label="mean")
         ax.set(xlabel="frame", ylabel=name.upper())
     figure.axes[0].legend()
-    figure.savefig(path, dpi=110)
+    figures.save(figure, path)
 
 
 def latent_paths(path: Path, forecast: Forecast) -> None:
@@ -107,7 +133,7 @@ def latent_paths(path: Path, forecast: Forecast) -> None:
         ax.set_title(f"unit {units[column]}" if row == 0 else "")
         ax.set_ylabel(names[row] if column == 0 else "")
     figure.supxlabel("time since the first frame")
-    figure.savefig(path, dpi=110)
+    figures.save(figure, path)
 
 
 def _as_rgb(rows: dict[str, np.ndarray], peak: float) -> np.ndarray:

@@ -6,6 +6,7 @@ import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -15,6 +16,7 @@ from vae_zoo.core.errors import InputError
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
 MAX_VALUES = 2**20
 File = Path | zipfile.Path
+Named = TypeVar("Named", Path, str)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,19 +59,21 @@ def is_image_name(name: str) -> bool:
     return name.lower().endswith(SUFFIXES) and not name.rsplit("/", 1)[-1].startswith(".")
 
 
-def in_natural_order(paths: Iterable[Path]) -> list[Path]:
+def in_natural_order(paths: Iterable[Named]) -> list[Named]:
     """Sorts frame_2 before frame_10."""
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+    return sorted(
+        sorted(paths), key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path))
+    )
 
 
-def find(folder: Path) -> list[Path]:
+def find(folder: Path, suffixes: Sequence[str] = SUFFIXES, required: bool = True) -> list[Path]:
     """Returns the images in `folder` and below it, hidden ones aside."""
     found = in_natural_order(
         path
         for path in folder.rglob("*")
-        if is_image_name(path.name) and "/." not in f"/{path.relative_to(folder).as_posix()}"
+        if path.suffix.lower() in suffixes and "/." not in f"/{path.relative_to(folder).as_posix()}"
     )
-    if not found:
+    if required and not found:
         raise InputError(
             f"{folder}: the folder is empty or holds no images. Expected {', '.join(SUFFIXES)}."
         )

@@ -55,6 +55,17 @@ class Options:
         return self.from_dict(self.to_dict() | changes)
 
 
+def as_flags(values: Mapping[str, Any]) -> str:
+    """Spells options as a command line would. Those that are None are left out."""
+
+    def flag(name: str, value: Any) -> str:
+        if isinstance(value, bool):
+            return f"--{name}" if value else f"--no{name}"
+        return f"--{name}={','.join(map(str, value)) if isinstance(value, tuple) else value}"
+
+    return " ".join(flag(name, value) for name, value in values.items() if value is not None)
+
+
 def require_choice(what: str, value: str, choices: Iterable[str]) -> None:
     choices = list(choices)
     if value not in choices:

@@ -26,7 +26,7 @@ def for_scoring(examples: Examples, config: Config, spec: DataSpec) -> np.ndarra
         return values
     uniform = [
         seeds.generator(config.data_seed, "pixels", row).random(spec.event_shape, np.float32)
-        for row in examples.rows
+        for row in examples.rows.tolist()
     ]
     return _binarized(values, np.stack(uniform), spec.peak)
 

@@ -64,7 +64,7 @@ def _download_mnist() -> Path:
         keras.datasets.mnist.load_data()
     except Exception as error:  # Keras reports a failed download as a bare Exception.
         raise InputError(
-            f"MNIST cannot be downloaded ({error}).\nPoint --data_dir at its idx files or mnist.npz."
+            f"MNIST cannot be downloaded ({error}).\nPoint --data_dir at its idx files."
         ) from error
     return Path(keras.utils.get_file("mnist.npz", origin="mnist.npz")).parent
 

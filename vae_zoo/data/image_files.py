@@ -41,7 +41,7 @@ def load_celeba(options: DataOptions) -> Splits:
     if not zipfile.is_zipfile(path):
         raise InputError(
             f"{directory}: no CelebA. Expected {_CELEBA}/000001.jpg and so on, or a whole "
-            f"{_CELEBA}.zip.\nIt is published at https://mmlab.ie.cuhk.edu.hk/projects/CelebA.html. "
+            f"{_CELEBA}.zip.\nIt is at https://mmlab.ie.cuhk.edu.hk/projects/CelebA.html. "
             "Point --data_dir at its folder."
         )
     with zipfile.ZipFile(path) as archive:

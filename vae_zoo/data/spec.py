@@ -68,8 +68,9 @@ def describe(values: np.ndarray, is_uint8: bool, options: ModelOptions) -> DataS
 
 def require_fit(values: np.ndarray, spec: DataSpec, name: str) -> None:
     if values.shape[1:] != spec.event_shape:
+        expected = ", ".join(map(str, spec.event_shape))
         raise InputError(
-            f"{name}: the model takes the shape [example, {', '.join(map(str, spec.event_shape))}], "
+            f"{name}: the model takes the shape [example, {expected}], "
             f"but this is {list(values.shape)}."
         )
     if spec.likelihood == "bernoulli":

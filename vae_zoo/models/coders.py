@@ -1,4 +1,4 @@
-"""The encoder, from scaled examples to features, and the decoder, from latents to p(x | latents)."""
+"""The encoder, from examples to features, and the decoder, from latents to p(x | latents)."""
 
 import keras
 import numpy as np

@@ -38,7 +38,7 @@ class FlowPosterior(keras.Layer):
     def without_score(
         self, features: tf.Tensor, noise: tf.Tensor, hook: Hook
     ) -> tuple[Latents, tf.Tensor]:
-        """The same values without a flow, but gradients reach q's parameters through `hook` only."""
+        """The same values without a flow, but gradients reach q's weights through `hook` only."""
         base = self.base.given(features)
         latent = hook(transform(base, noise))
         loc, scale = map(tf.stop_gradient, (base.distribution.loc, base.distribution.scale))

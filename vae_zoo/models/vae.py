@@ -98,7 +98,7 @@ class VAE(keras.Layer):
         training: bool = False,
         hook: posteriors.Hook | None = None,
     ) -> Draws:
-        """Maps `[batch, *event]` and `sample_noise` to the record from which every bound follows."""
+        """Maps `[batch, *event]` and `sample_noise` to the record behind every bound."""
         latents, log_posterior, features = self.infer(observations, noise, training, hook)
         log_likelihood = self.log_likelihood(observations, latents, training)
         return Draws(latents, log_likelihood, self.prior(latents, features), log_posterior)

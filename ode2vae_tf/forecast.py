@@ -1,0 +1,68 @@
+"""Continues each sequence from its latest observations, or fills its gaps.
+
+  python -m ode2vae_tf.forecast --run_dir=runs/walk --data=walk.csv --horizon=50 --output=next.csv
+
+A table is read as the run's was, unless the flags below say otherwise.
+"""
+
+import dataclasses
+import sys
+from pathlib import Path
+
+from ode2vae_tf import outputs, runs
+from ode2vae_tf.config import ReadingOptions
+from ode2vae_tf.data import readers
+from vae_zoo.core import cli
+from vae_zoo.core.errors import InputError, located
+from vae_zoo.core.options import MAX_SEED, Options, option
+
+MAX_HORIZON = 100_000
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Flags(Options):
+    run_dir: str = option("", "The run to forecast with.")
+    data: str = option("", "The sequences to continue; the run's own file if not given.")
+    output: str = option("", "An .npz or .csv file, a chart (.png, .pdf, .svg) or a .gif.")
+    horizon: int | None = option(
+        None, "Steps of the data's median gap to predict.", minimum=1, maximum=MAX_HORIZON
+    )
+    times: tuple[str, ...] = option((), "Or these times, spelled as in the data or as ISO dates.")
+    fill_gaps: bool = option(False, "Or the data itself, with its missing values predicted.")
+    num_samples: int = option(50, "Draws behind the 90% interval.", minimum=1, maximum=10_000)
+    seed: int = option(0, "Seeds the draws.", minimum=0, maximum=MAX_SEED)
+
+
+def _forecast(given: cli.Given, reading: cli.Given) -> None:
+    cli.require(given, "run_dir", "output")
+    flags = Flags(**given)
+    record = runs.read(runs.at(flags.run_dir))
+    if sum(map(bool, (flags.horizon, flags.times, flags.fill_gaps))) != 1:
+        raise InputError("Give one of --horizon, --times and --fill_gaps.")
+    source, output = flags.data or record.config.data, Path(flags.output)
+    cli.require({"data": source}, "data")
+    if output.resolve() == Path(source).resolve():
+        raise InputError(f"{output} is the data itself. Choose another --output.")
+    outputs.require_writable(output, record.spec)
+    data = readers.read_like(Path(source), record.config, record.spec, reading)
+    times = (
+        readers.parse_times(flags.times, record.config.replace(**reading)) if flags.times else None
+    )
+    from ode2vae_tf import experiment
+
+    model = experiment.load(flags.run_dir)
+    with located(source):
+        if flags.fill_gaps:
+            prediction = model.fill_gaps(data, flags.num_samples, flags.seed)
+        else:
+            prediction = model.extend(data, flags.horizon, times, flags.num_samples, flags.seed)
+    outputs.write(output, prediction, data, record.spec)
+    print(f"Wrote {len(data)} sequence(s) of {prediction.times.shape[1]} times to {output}")
+
+
+def main(argv: list[str] | None = None) -> int:
+    return cli.run(_forecast, __doc__, Flags, ReadingOptions, argv=argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
