@@ -15,7 +15,7 @@ _BISECTIONS = 20
 _FACTORS = np.geomspace(0.2, 10, 22)
 _GROWTHS = np.array([0.0, *np.geomspace(0.003, 3, 19)])
 # With fewer validation values than this, chance could narrow the intervals. They only widen.
-_ENOUGH_TO_NARROW = 1000
+_ENOUGH_TO_NARROW = 200
 _MAX_FITTED_VALUES = 50_000
 # Of the data's spread. Two unrelated values of the data differ by about this much.
 WIDEST_NOISE = math.sqrt(2)

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import hypothesis
@@ -8,6 +9,7 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault(
     "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
 )
+gc.set_threshold(100_000)
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, max_examples=20, deadline=None, database=None
 )

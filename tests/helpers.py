@@ -90,9 +90,11 @@ def moments(distribution):
 
 @contextlib.contextmanager
 def without_xla():
-    """Runs the same graphs uncompiled, which saves most of a small test's time."""
+    """Runs the same graphs uncompiled and unoptimised, which saves most of a small test's time."""
     function = tf.function
-    with mock.patch.object(
-        tf, "function", lambda *args, jit_compile=None, **rest: function(*args, **rest)
-    ):
-        yield
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    try:
+        with mock.patch.object(tf, "function", lambda *a, jit_compile=None, **k: function(*a, **k)):
+            yield
+    finally:
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})

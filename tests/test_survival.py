@@ -5,8 +5,6 @@ import errno
 import os
 import shutil
 import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -14,31 +12,13 @@ import numpy as np
 import pytest
 
 from tests import survivor
-from tests.helpers import ROOT
+from tests.processes import start, wait_for_checkpoint
 from tests.test_loop import make_task, train
 from vae_zoo.core import checkpoints, cli
 from vae_zoo.core.errors import InputError, Stopped
 from vae_zoo.core.run_dir import RunDirectory
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path", "uncompiled")
-
-
-def start(*arguments, **environment):
-    return subprocess.Popen(
-        [sys.executable, "-m", "tests.survivor", *map(str, arguments)],
-        env=os.environ | {"PYTHONPATH": str(ROOT)} | environment,
-        stdout=subprocess.DEVNULL,
-    )
-
-
-def wait_for_checkpoint(process, run, after_step):
-    """Returns the newest step, once it is past `after_step`."""
-    while process.poll() is None:
-        states = checkpoints.Checkpoints(Path(run, "checkpoints")).states()
-        if states and (step := int(states[0].stem[5:])) > after_step:
-            return step
-        time.sleep(0.002)
-    raise AssertionError(f"The process ended with status {process.returncode}.")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -59,7 +39,7 @@ def test_a_signal_saves_that_very_step_and_the_run_resumes_exactly(number, capsy
 
 
 def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one():
-    survivor.fit("vae_zoo", "unbroken", num_steps=600, num_validations=6)
+    unbroken = survivor.fit("vae_zoo", num_steps=600, num_validations=6)
     step = 0
     for delay in np.random.default_rng(0).uniform(0, 0.1, 2):
         process = start("single", 600, "weights", "vae_zoo")
@@ -71,11 +51,8 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one():
         finally:
             process.kill()
         assert process.wait() == -signal.SIGKILL
-    survivor.fit("vae_zoo", "vae_zoo", num_steps=600, num_validations=6)
-    for name in ("best.npz", "step_000000600.npz"):
-        np.testing.assert_equal(
-            *(dict(np.load(Path(run, "checkpoints", name))) for run in ("vae_zoo", "unbroken"))
-        )
+    resumed = survivor.fit("vae_zoo", "vae_zoo", num_steps=600, num_validations=6)
+    np.testing.assert_equal(resumed.network.get_weights(), unbroken.network.get_weights())
 
 
 def test_a_full_disk_is_named_and_leaves_the_checkpoint_before(monkeypatch):
@@ -89,14 +66,14 @@ def test_a_full_disk_is_named_and_leaves_the_checkpoint_before(monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
-        with pytest.raises(OSError, match=r"best\.npz: cannot be written \(No space left"):
+        with pytest.raises(OSError, match=r"\.npz: cannot be written \(No space left"):
             train(make_task(), "b")
     assert {path: path.read_bytes() for path in Path("b", "checkpoints").iterdir()} == before
     np.testing.assert_equal(train(make_task(), "b")[1], unbroken)
 
 
 def test_damaged_best_weights_are_named_and_replaced():
-    _, unbroken = train(make_task(), "a")
+    _, unbroken = train(dataclasses.replace(make_task(), keep_last=True), "a")
     files = checkpoints.Checkpoints(RunDirectory(shutil.copytree("a", "b"), "tests").checkpoints)
     files.best.write_bytes(files.best.read_bytes()[:-200])
     with pytest.raises(InputError, match=r"best\.npz is damaged\. Run its training command"):

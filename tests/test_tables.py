@@ -120,7 +120,7 @@ def test_time_zones_times_of_day_and_a_format_that_settles_a_doubt():
     ("content", "options", "message"),
     [
         (text().replace("1.25", "0.5"), {}, "lines 3 and 4 repeat the time stamp '0.5'"),
-        (text(), {"sequence_column": "none"}, "name each row's sequence with --sequence_column"),
+        ("id,t,x\n1,0,1\n2,0,1\n", {}, "name each row's sequence with --sequence_column"),
         (text().replace("3.5", "broken"), {}, "line 5, column 'angle': 'broken' is not a number"),
         (text().replace("1.5", "oops"), {}, "line 2, column 'angle': 'oops' is not a number"),
         ("t,x\n#DIV/0!,1\n1,2\n2,3\n", {}, "line 2, column 't': '#DIV/0!'"),

@@ -14,7 +14,6 @@ from tests.zoo_helpers import SMALL, bars, small_config
 from vae_zoo import compare, comparison, configure, evaluate, export, sample, train
 from vae_zoo.core import cli
 
-
 pytestmark = pytest.mark.usefixtures("in_tmp_path", "uncompiled")
 
 

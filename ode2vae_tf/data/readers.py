@@ -85,7 +85,8 @@ def _whole(data: Sequences | StoredSequences) -> Sequences:
 
 def _open_arrays(path: Path, options: DataOptions) -> Sequences | StoredSequences:
     file = array_files.ArrayFile(path)
-    name = file.main_name(options.data_key, besides=_TIME_KEYS)
+    key = options.data_key or ("observations" if path.suffix.lower() == ".npz" else "")
+    name = file.main_name(key, besides=_TIME_KEYS)
     # MATLAB has no vectors, so one grid comes as a row or a column.
     times = next((file.read(key).squeeze() for key in _TIME_KEYS if key in file.headers), None)
     shape, dtype = file.headers[name]

@@ -63,17 +63,17 @@ class ArrayFile:
 
     def main_name(self, wanted: str = "", besides: tuple[str, ...] = ()) -> str:
         """Returns `wanted`, or else "observations", or else the only array of several axes."""
-        if wanted or "observations" in self.headers:
-            arrays.require_keys(self.path, self.headers, [wanted or "observations"])
-            return wanted or "observations"
         names = [name for name in self.headers if name not in besides]
         tables = [name for name in names if np.count_nonzero(np.array(self.shape(name)) > 1) > 1]
-        if len(tables or names) != 1:
+        name = wanted or "observations"
+        if not wanted and name not in names and len(tables or names) == 1:
+            return (tables or names)[0]
+        if name not in self.headers:
             raise InputError(
-                f"{self.path}: expected one array, or one named observations, but it holds "
+                f"{self.path}: expected an array named {name}, but it holds "
                 f"{', '.join(self.headers) or 'none'}. Name the right one with --data_key."
             )
-        return (tables or names)[0]
+        return name
 
     def shape(self, name: str) -> tuple[int, ...]:
         return self.headers[name][0]

@@ -1,6 +1,7 @@
 """Turns `Options` classes into absl flags, and errors into one message and an exit status."""
 
 import dataclasses
+import gc
 import logging
 import os
 import sys
@@ -29,6 +30,8 @@ def run(
     """
     silence_tensorflow()
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    # Importing and tracing make millions of lasting objects, which collections would revisit.
+    gc.set_threshold(100_000)
     argv = sys.argv[1:] if argv is None else argv
     if {"-h", "--help", "--helpfull"} & set(argv):
         print(_help(description, option_classes))

@@ -1,0 +1,49 @@
+"""Our side of a race: the step that `train` takes, on random data of the workload's shape."""
+
+import math
+import tempfile
+from typing import Any
+
+import numpy as np
+
+import ode2vae_tf
+import vae_zoo
+from benchmarks import contender
+from ode2vae_tf import runs, training, weights
+from ode2vae_tf.metrics import Evaluator
+from vae_zoo import metrics as zoo_metrics
+from vae_zoo import training as zoo_training
+from vae_zoo import weights as zoo_weights
+from vae_zoo.core import seeds
+from vae_zoo.core.loop import Task
+from vae_zoo.core.step import TrainingStep
+
+
+def make_task(package: str, values: np.ndarray, options: dict[str, Any]) -> tuple[Task, Any]:
+    with tempfile.TemporaryDirectory() as empty:
+        if package == "vae_zoo":
+            examples, zoo_config = vae_zoo.Examples(values), vae_zoo.Config(**options)
+            vae = zoo_weights.initial(examples, zoo_config, runs.at(empty))
+            parts = vae_zoo.Splits(examples, examples, examples)
+            return zoo_training.make_task(vae, parts, zoo_metrics.Evaluator(vae)), zoo_config
+        data, config = ode2vae_tf.Sequences(values), ode2vae_tf.Config(**options)
+        model = weights.initial(data, config, runs.at(empty))
+        return training.make_task(model, ode2vae_tf.Splits(*[data] * 3), Evaluator(model)), config
+
+
+def main() -> None:
+    options = contender.workload()
+    values = np.random.default_rng(0).random(options.pop("shape"), np.float32)
+    task, config = make_task(options.pop("package"), values, options)
+    take_step = TrainingStep(task.model, task.loss, config, task.jit_compile)
+    batch, seed = task.batch_at(0), seeds.stateless(0, "step")
+
+    def step() -> None:
+        applied, terms = take_step(batch, seed, 1e-4)
+        assert applied, terms
+
+    contender.serve(step, weights=sum(math.prod(w.shape) for w in task.model.trainable_weights))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The same training steps in PyTorch. They run in an environment without TensorFlow."""
