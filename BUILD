@@ -38,9 +38,27 @@ filegroup(
         "compare_original",
         "evaluate",
         "export",
+        "forecast",
         "generate",
         "import_original",
         "reproduce",
+        "train",
+    ]
+]
+
+[
+    py_binary(
+        name = "zoo_" + binary,
+        srcs = ["vae_zoo/%s.py" % binary],
+        data = [":flagfiles"],
+        main = "vae_zoo/%s.py" % binary,
+        deps = [":vae_zoo_lib"],
+    )
+    for binary in [
+        "compare",
+        "evaluate",
+        "export",
+        "sample",
         "train",
     ]
 ]
@@ -59,7 +77,10 @@ filegroup(
             "pyproject.toml",
             ":flagfiles",
             ":parity_cases",
-        ] + glob(["docs/*.md"]),
+        ] + glob([
+            "docs/*.md",
+            "tests/stored/**",
+        ]),
         main = "tests/bazel_main.py",
         deps = [":ode2vae_tf_lib"],
     )

@@ -93,7 +93,8 @@ def race(name: str, flags: Flags, rate: float) -> str:
     ratios = [second / first for first, second in rounds]
     floor = peer["flops"] / rate
     return (
-        f"| {name} | {own['weights']:,} / {peer['weights']:,} | {1e3 * ours:.1f} | {1e3 * theirs:.1f} "
+        f"| {name} | {own['weights']:,} / {peer['weights']:,} "
+        f"| {1e3 * ours:.1f} | {1e3 * theirs:.1f} "
         f"| {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) "
         f"| {floor / ours:.0%} / {floor / theirs:.0%} |"
     )

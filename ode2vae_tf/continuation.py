@@ -8,6 +8,7 @@ from ode2vae_tf.data import augmentation, splitting
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.spec import DataSpec
 
+_DAY = 86400
 # A context may lie this many frames further from a gap, to hold one more observed frame.
 _FRAMES_FOR_A_MISSING_ONE = 4
 
@@ -28,8 +29,21 @@ def latest_context(data: Sequences, length: int, spec: DataSpec) -> tuple[np.nda
 
 
 def steps_ahead(data: Sequences, horizon: int) -> np.ndarray:
-    last = data.times[np.arange(len(data)), data.lengths - 1]
-    return np.asarray(last[:, None] + data.median_gap * np.arange(1, horizon + 1))
+    """Steps by the median gap, which for monthly or yearly dates is a number of calendar months."""
+    last, steps = (np.arange(len(data)), data.lengths - 1), np.arange(1, horizon + 1)
+    if data.labels.dates and data.median_gap >= 28 * _DAY:
+        real = np.arange(data.length) < data.lengths[:, None]
+        for shift in (0, _DAY):  # The day after a month's last is the next one's first.
+            months = (data.times + shift).astype("datetime64[s]").astype("datetime64[M]")
+            into_month = data.times - _seconds(months)
+            if np.ptp(into_month[real]) == 0:
+                gap = round(np.median(np.diff(months).astype(int)[real[:, 1:]]))
+                return _seconds(months[last][:, None] + gap * steps) + into_month[0, 0]
+    return np.asarray(data.times[last][:, None] + data.median_gap * steps)
+
+
+def _seconds(dates: np.ndarray) -> np.ndarray:
+    return dates.astype("datetime64[s]").astype(float)
 
 
 def gap_contexts(

@@ -46,7 +46,9 @@ def _forecast(given: cli.Given, reading: cli.Given) -> None:
     outputs.require_writable(output, record.spec)
     data = readers.read_like(Path(source), record.config, record.spec, reading)
     times = (
-        readers.parse_times(flags.times, record.config.replace(**reading)) if flags.times else None
+        readers.parse_times(flags.times, record.config.replace(**reading), data.labels.dates)
+        if flags.times
+        else None
     )
     from ode2vae_tf import experiment
 

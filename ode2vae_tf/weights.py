@@ -12,6 +12,7 @@ from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.intervals import Calibration
 from ode2vae_tf.model import ODE2VAE
 from vae_zoo.core import checkpoints
+from vae_zoo.core.errors import InputError
 from vae_zoo.core.run_dir import RunDirectory
 
 # These leave the meaning of the weights alone, but for a content code, which is checked apart.
@@ -64,6 +65,11 @@ def initial(
     # The weights only make sense with the scaling that they were trained under.
     network = best_of(runs.at(config.init_from), config, train.median_gap if train.timed else None)
     spec.require_fit(train.observations, network.spec, "training data")
+    known, given = network.spec.labels.columns, train.labels.columns
+    if known != given and set(known) == set(given):
+        raise InputError(
+            f"{config.init_from} has another column order. Add --columns={','.join(known)}."
+        )
     network.spec = dataclasses.replace(network.spec, labels=train.labels)
     network.calibration = Calibration()
     network.scaler.mean.assign(spec.measure(train, network.spec, "none").mean)

@@ -40,3 +40,22 @@ def test_observation_noise(noise, start, lowest):
     for variable in likelihood.trainable_variables:
         variable.assign([-50.0, -50.0])
     np.testing.assert_allclose(likelihood.distribution(tf.zeros(2)).stddev(), lowest, atol=1e-6)
+
+
+@pytest.mark.parametrize("side", [1, 4, 5])
+def test_the_decoders_last_layer_is_a_transposed_convolution(side):
+    rng = np.random.default_rng(0)
+    last = networks.ConvDecoder((8, 8, 2), 3, side, rng, "decoder").last
+    inputs = tf.constant(rng.normal(size=(2, 6, 7, 3)), tf.float32)
+    found = last(inputs)
+    expected = tf.nn.conv2d_transpose(inputs, last.kernel, found.shape, 1, "SAME")
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_fused_normalisation_is_the_masked_one_with_every_row_valid():
+    inputs = tf.constant(np.random.default_rng(0).normal(size=(3, 20, 20, 1)), tf.float32)
+    fused, plain = (networks.ConvEncoder(2, 3, np.random.default_rng(1), "trunk") for _ in "ab")
+    expected = plain(inputs, tf.ones(3, tf.bool), training=True)
+    np.testing.assert_allclose(fused(inputs, training=True), expected, atol=1e-4)
+    for first, second in zip(fused.get_weights(), plain.get_weights(), strict=True):
+        np.testing.assert_allclose(first, second, atol=1e-5)

@@ -40,7 +40,7 @@ def test_every_container_gives_the_same_sequences():
     np.savez("a.npz", observations=VALUES, times=TIMES)
     scipy.io.savemat("a.mat", {"X": VALUES, "t": TIMES})
     with h5py.File("a.H5", "w") as file:
-        file["walks/x"], file["times"] = VALUES, np.tile(TIMES, (10, 1))
+        file["walks/x"], file["walks/Time"] = VALUES, np.tile(TIMES, (10, 1))
     np.save("a.npy", VALUES)
     for name in ("a.npz", "a.mat", "a.H5", "a.npy"):
         data = read_sequences(name)
@@ -159,3 +159,20 @@ def test_defaults_follow_the_pace_of_the_data_and_leave_given_options_alone(pace
     assert not {"solver", "window_length"} & defaults.choose(data, given).keys()
     assert defaults.choose(data, Config().settled()) == {}
     assert defaults.radians_per_frame(Sequences(np.ones((1, 9, 2)))) > 0
+
+
+def test_each_part_of_a_recording_starts_with_an_observation():
+    values = np.arange(100.0)[None, :, None]
+    values[:, [0, 1, 2, 70, 71, 72]] = np.nan
+    splits = splitting.split(Sequences(values), Config())
+    assert [part.observations[0, 0, 0] for part in (splits.train, splits.validation)] == [3, 73]
+
+
+def test_transparency_is_white_and_pixels_that_would_turn_black_are_refused():
+    Path("frames").mkdir()
+    iio.imwrite("frames/t_0.1.png", np.zeros((4, 4, 4), np.uint8))
+    iio.imwrite("frames/t_0.05.png", np.zeros((4, 4), np.uint8))
+    assert read_sequences("frames").observations.mean((0, 2, 3, 4)).tolist() == [0, 255]
+    iio.imwrite("frames/t_0.2.png", np.full((4, 4), 200, np.uint16))
+    with pytest.raises(InputError, match="do not span 8 or 16 bits"):
+        read_sequences("frames")

@@ -9,7 +9,9 @@ import pytest
 from hypothesis import strategies
 
 from ode2vae_tf import InputError, read_sequences
+from ode2vae_tf.continuation import steps_ahead
 from ode2vae_tf.data import table_layout
+from ode2vae_tf.data.sequences import as_dates
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -63,6 +65,8 @@ SAVED_AS = {
     "padded header": text(header=[f"  {name.title()} " for name in HEADER]),
     "trailing separators": text(rows=[[*row, ""] for row in ROWS]),
     "row index": text(header=["", *HEADER], rows=[[str(i), *row] for i, row in enumerate(ROWS)]),
+    "units as words": text(rows=[["", "seconds", "m", "m"], *ROWS]),
+    "row names of R": text(" ", rows=[[f'"{i}"', *row] for i, row in enumerate(FILLED, 1)]),
     "remarks": text(header=[*HEADER, "note"], rows=[[*row, "fine"] for row in ROWS]),
     "unicode minus": text().replace("-0", "\u22120"),
 }
@@ -136,6 +140,10 @@ def test_time_zones_times_of_day_and_a_format_that_settles_a_doubt():
         (text(), {"columns": ("angel",)}, "no column is called 'angel'"),
         (text(), {"columns": ("time",)}, "a column of their own"),
         (text().encode("utf-16"), {}, "cannot be read as a table in UTF-8"),
+        ("time,x\n23:59:00,1\n00:01:00,2\n", {}, "'00:01:00' has passed midnight"),
+        ("date,x\n01/31/55,1\n01/31/75,2\n", {}, "'01/31/55' needs its year in full"),
+        ("x\n0,84\n1,25\n", {"time_column": "none"}, "one value with a decimal comma, or two"),
+        ("t,x\n0,5400000.1\n1,5400000.3\n", {}, "Subtract a constant"),
         ("\n# nothing\n", {}, "no rows"),
     ],
 )
@@ -150,3 +158,20 @@ def test_a_table_past_the_limit_is_refused_unread():
         file.truncate(table_layout.MAX_BYTES + 1)
     with pytest.raises(InputError, match="may take 64 MiB"):
         read_sequences("huge.csv")
+
+
+def test_a_temperature_is_no_time():
+    assert read("year,T\n1990,15.5\n1991,14.5\n").times.tolist() == [[1990, 1991]]
+
+
+@pytest.mark.parametrize(
+    ("stamps", "expected"),
+    [
+        ("199911 199912 200001", ["2000-02-01", "2000-03-01"]),
+        ("2023-11-30 2023-12-31 2024-01-31", ["2024-02-29", "2024-03-31"]),
+        ("1986-01-01 1987-01-01 1988-01-01", ["1989-01-01", "1990-01-01"]),
+    ],
+)
+def test_months_and_years_are_continued_on_the_calendar(stamps, expected):
+    data = read("date,x\n" + "".join(f"{stamp},1\n" for stamp in stamps.split()))
+    assert as_dates(steps_ahead(data, 2))[0].astype(str).tolist() == expected

@@ -66,12 +66,16 @@ def read_like(
     return data
 
 
-def parse_times(cells: Sequence[str], options: DataOptions) -> np.ndarray:
+def parse_times(cells: Sequence[str], options: DataOptions, dates: bool) -> np.ndarray:
     from ode2vae_tf.data import table_cells
 
     column = table_cells.Column(cells, range(1, len(cells) + 1), name="--times", dtype=str)
     iso = column.str.match(r"\d{4}-\d\d").all()
-    return table_cells.times(column, "point", "" if iso else options.date_format)[0]
+    times, are_dates = table_cells.times(column, "point", "" if iso else options.date_format)
+    if are_dates != dates:
+        kind = "dates, such as 2024-01-31" if dates else "numbers"
+        raise InputError(f"--times must be {kind}, as the data's times are.")
+    return times
 
 
 def _whole(data: Sequences | StoredSequences) -> Sequences:
@@ -85,10 +89,14 @@ def _whole(data: Sequences | StoredSequences) -> Sequences:
 
 def _open_arrays(path: Path, options: DataOptions) -> Sequences | StoredSequences:
     file = array_files.ArrayFile(path)
-    key = options.data_key or ("observations" if path.suffix.lower() == ".npz" else "")
-    name = file.main_name(key, besides=_TIME_KEYS)
+    # Our own format has fixed names, and may hold other arrays beside them.
+    is_npz = path.suffix.lower() == ".npz"
+    clocks = [key for key in file.headers if key.rpartition("/")[2].lower() in _TIME_KEYS]
+    name = file.main_name(options.data_key or "observations" * is_npz, besides=tuple(clocks))
+    beside = [key for key in clocks if key.rpartition("/")[0] in ("", name.rpartition("/")[0])]
+    time_key = "times" if is_npz else max(beside, key=len, default="")
     # MATLAB has no vectors, so one grid comes as a row or a column.
-    times = next((file.read(key).squeeze() for key in _TIME_KEYS if key in file.headers), None)
+    times = file.read(time_key).squeeze() if time_key in file.headers else None
     shape, dtype = file.headers[name]
     if math.prod(shape[2:]) > images.MAX_VALUES:
         raise InputError(

@@ -1,6 +1,7 @@
 """Holds out part of a user's data: whole sequences, or the end of each recording."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 
@@ -38,7 +39,13 @@ def in_time(data: Sequences, context_length: int) -> Splits:
     held = np.maximum(shortest, np.round(_HELD_OUT_SHARE * data.lengths)).astype(int)
     edges = [0 * held, data.lengths - 2 * held, data.lengths - held, data.lengths]
     rows = np.arange(len(data))
-    train, validation, test = (data.cut(rows, *edges[part : part + 2]) for part in range(3))
+    seen = ~np.isnan(data.observations).reshape(len(data), data.length, -1).all(-1)
+    parts = []
+    for start, end in itertools.pairwise(edges):
+        # A part begins with an observation, or it would have no context.
+        first = (seen & (np.arange(data.length) >= start[:, None])).argmax(1)
+        parts.append(data.cut(rows, np.minimum(first, end - shortest), end))
+    train, validation, test = parts
     return Splits(train, validation, test)
 
 

@@ -19,7 +19,18 @@ _GRAMMAR = (
 )
 _MARKS = {"point": (",", "."), "comma": (".", ",")}
 _CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?"
-_COMPACT_DATE = r"(?:1[89]|2[01])\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
+_MONTH = r"(?:1[89]|2[01])\d\d(?:0[1-9]|1[0-2])"
+_DAY = _MONTH + r"(?:0[1-9]|[12]\d|3[01])"
+_COMPACT_DATES = {
+    "%Y%m": _MONTH,
+    "%Y%m%d": _DAY,
+    "%Y%m%d%H%M": _DAY + r"[0-2]\d[0-5]\d",
+    "%Y%m%d%H%M%S": _DAY + r"[0-2]\d(?:[0-5]\d){2}",
+}
+_FEWEST_LEVELS = 10
+_HALF_A_DAY = 12 * 3600
+# Python reads the years 50 to 68 as still to come.
+_LAST_SHORT_YEAR = 2049
 
 
 def decimal_mark(columns: Sequence[Column]) -> str:
@@ -51,11 +62,25 @@ def numbers(column: Column, decimal: str) -> np.ndarray:
     return plain.to_numpy(object).astype(float)
 
 
+def values(column: Column, decimal: str) -> np.ndarray:
+    """Like `numbers`, for a column that the model will hold as float32."""
+    found = pd.Series(numbers(column, decimal))
+    if 0 < found.std() < _FEWEST_LEVELS * np.finfo(np.float32).eps * found.abs().max():
+        raise InputError(
+            f"column '{column.name}' varies by {found.std():.2g} around {found.mean():.6g}, which "
+            "float32 cannot hold. Subtract a constant from it."
+        )
+    return found.to_numpy()
+
+
 def times(column: Column, decimal: str, date_format: str) -> tuple[np.ndarray, bool]:
     """Returns the times, and whether they are dates, in seconds since 1970 in UTC."""
     _require(~column.str.lower().isin(MISSING), column, "is no time, and every row needs one")
-    if date_format or column.str.fullmatch(_COMPACT_DATE).all():
-        return _dates(column, [date_format or "%Y%m%d"]), True
+    if date_format:
+        return _dates(column, [date_format]), True
+    for spelling, pattern in _COMPACT_DATES.items():
+        if column.str.fullmatch(pattern).all():
+            return _dates(column, [spelling]), True
     if (_is_number(column, "point") | _is_number(column, "comma")).mean() > 0.5:
         return numbers(column, decimal), False
     if column.str.fullmatch(_CLOCK).all():
@@ -66,7 +91,10 @@ def times(column: Column, decimal: str, date_format: str) -> tuple[np.ndarray, b
             "--date_format=%H:%M or %M:%S",
         )
         parts = column.str.replace(",", ".").str.split(":", expand=True).astype(float)
-        return parts.to_numpy() @ [3600.0, 60.0, 1.0], False
+        seconds = parts @ [3600.0, 60.0, 1.0]
+        if (seconds.diff() < 0).sum() == 1:
+            _require(~(seconds.diff() < -_HALF_A_DAY), column, "has passed midnight. Add the dates")
+        return seconds.to_numpy(), False
     return _dates(column, _likely_formats(column.iloc[0])), True
 
 
@@ -84,7 +112,12 @@ def _likely_formats(first: str) -> list[str]:
         for mark in "/.-"
         for clock in ("", " %H:%M", " %H:%M:%S")
     ]
-    return ["ISO8601", *(filter(None, guesses) if any(guesses) else short_years)]
+    unguessed = [
+        "%b %Y",
+        "%B %Y",
+        *(f"{day}/%Y %I:%M{s} %p" for day in ("%m/%d", "%d/%m") for s in ("", ":%S")),
+    ]
+    return ["ISO8601", *unguessed, *(filter(None, guesses) if any(guesses) else short_years)]
 
 
 def _dates(column: Column, formats: list[str]) -> np.ndarray:
@@ -95,8 +128,10 @@ def _dates(column: Column, formats: list[str]) -> np.ndarray:
     best = max(readings, key=pd.Series.count)
     hint = "Give the spelling with --date_format, as in --date_format=%d/%m/%Y"
     _require(best.notna(), column, f"is not a time like the column's others. {hint}")
-    for other in readings:
+    for spelling, other in zip(formats, readings, strict=True):
         if other.notna().all():
+            if "%y" in spelling:
+                _require(other.dt.year <= _LAST_SHORT_YEAR, column, "needs its year in full")
             _require(other == best, column, f"could have the day or the month first. {hint}")
     return np.asarray((best - pd.Timestamp(0, tz="UTC")).dt.total_seconds(), float)
 

@@ -70,12 +70,30 @@ def read(path: Path, is_known_name: Callable[[str], bool]) -> Table:
     if header is None:  # NumPy writes its header as a comment.
         above = [text for _, text in lines[: body[0][0] - 1] if _COMMENT.match(text)][-1:]
         header = _commented_header(above, separator, width, is_known_name)
-    columns = zip(*(cells[:width] for _, cells in body), strict=True)
-    padded = header and [*header, *[""] * width][:width]
-    table = Table(padded, list(columns), [number for number, _ in body])
-    if header and len(header) < width and any(table.columns[-1]):
-        return dataclasses.replace(table, header=None)  # Nothing says which column lacks its name.
-    return table
+    columns: list[Sequence[str]] = list(zip(*(cells[:width] for _, cells in body), strict=True))
+    if header is None and (separator, width) == (",", 2) and start and len(rows[start - 1][1]) == 1:
+        _refuse_if_one_column(path, columns)
+    return Table(header and _aligned(header, columns), columns, [number for number, _ in body])
+
+
+def _aligned(header: list[str], columns: Sequence[Sequence[str]]) -> list[str] | None:
+    """Finds the column that a short header leaves unnamed: an empty last one, or R's row names."""
+    if len(header) == len(columns):
+        return header
+    if not any(columns[-1]):
+        return [*header, ""]
+    numbered = all(cell == str(number) for number, cell in enumerate(columns[0], 1))
+    return ["", *header] if numbered else None
+
+
+def _refuse_if_one_column(path: Path, columns: Sequence[Sequence[str]]) -> None:
+    if all(
+        whole.lstrip("-").isdigit() and part.isdigit() for whole, part in zip(*columns, strict=True)
+    ):
+        raise InputError(
+            f"{path}: under a header of one name, '{columns[0][0]},{columns[1][0]}' could be one "
+            "value with a decimal comma, or two. Use decimal points, or name both columns."
+        )
 
 
 def _split(text: str, separator: str) -> list[str]:
@@ -131,7 +149,12 @@ def _header_index(
     ]
     known = [index for index in fitting if any(map(is_known_name, rows[index][1]))]
     wordy = [index for index in fitting if not _has_number(rows[index][1])]
-    return max(set(known) & set(wordy) or known or wordy, default=None)
+
+    def merit(index: int) -> tuple[bool, ...]:
+        cells = rows[index][1]
+        return index in known, index in wordy, len(set(cells)) == len(cells)
+
+    return max(sorted({*known, *wordy}, reverse=True), key=merit, default=None)
 
 
 def _commented_header(

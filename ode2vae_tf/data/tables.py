@@ -18,8 +18,9 @@ _NONE = "none"
 _DIGIT = re.compile(r"\d")
 # The first group that names any column decides.
 _TIME_NAMES = (
-    {"time", "times", "timestamp", "datetime", "date", "t", "seconds"},
+    {"time", "times", "timestamp", "datetime", "date time", "date_time", "date", "t"},
     {"year", "month", "week", "day", "hour", "frame", "step"},
+    {"T"},
 )
 _SEQUENCE_NAMES = ({"sequence", "seq", "series", "trial", "episode", "trajectory"},)
 
@@ -42,7 +43,10 @@ class _Reader:
     def __init__(self, table: table_layout.Table, options: DataOptions) -> None:
         self._table, self._options = table, options
         self._header = table.header or [""] * len(table.columns)
-        self._names = [name or f"column_{index}" for index, name in enumerate(self._header)]
+        self._names = [
+            name if name and name not in self._header[:index] else f"{name or 'column'}_{index}"
+            for index, name in enumerate(self._header)
+        ]
         self._time = self._time_positions()
         self._sequence = self._sequence_positions()
 
@@ -56,7 +60,7 @@ class _Reader:
         times, dates = np.arange(len(self._table.lines), dtype=float), False
         if stamps is not None:
             times, dates = table_cells.times(stamps, decimal, options.date_format)
-        values = np.stack([table_cells.numbers(column, decimal) for column in columns], -1)
+        values = np.stack([table_cells.values(column, decimal) for column in columns], -1)
         groups = self._groups(times, stamps)
         labels = Labels(
             columns=tuple(str(column.name) for column in columns),
@@ -168,4 +172,5 @@ def _fold(name: str) -> str:
 
 def _stem(name: str) -> str:
     """Drops a unit or a suffix, as in "Time (s)", "t/ms" and "trial_id"."""
-    return re.sub(r"\s*[(\[/].*|[ _](id|s|ms|sec|utc)$", "", _fold(name))
+    stem = re.sub(r"\s*[(\[/].*|[ _](id|s|ms|sec|utc)$", "", _fold(name))
+    return name[0] if stem == "t" else stem  # T is more often a temperature.

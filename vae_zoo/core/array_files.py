@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ MAX_BYTES_IN_MEMORY = 8 * 2**30
 STREAM_ABOVE_BYTES = 2**29
 _MAPPED_ROWS_BYTES = 2**26
 _EXPECTED = {".npz": "an .npz file of numeric arrays", ".npy": "a numeric .npy file"}
-_MATLAB_TYPES = {"logical": "bool", "cell": "O", "struct": "O", "char": "O", "sparse": "O"}
+_MATLAB_NUMBERS = re.compile(r"double|single|u?int\d+")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -123,8 +124,18 @@ class ArrayFile:
                 return {name[:-4]: _npy_header(archive.open(name)) for name in names}
         if not self._is_hdf5:
             return {
-                name: (shape, np.dtype(_MATLAB_TYPES.get(kind, kind)))
+                name: (
+                    shape,
+                    np.dtype(
+                        kind
+                        if _MATLAB_NUMBERS.fullmatch(kind)
+                        else bool
+                        if kind == "logical"
+                        else object
+                    ),
+                )
                 for name, shape, kind in scipy.io.whosmat(self.path)
+                if not name.startswith("__")
             }
         headers = {}
 

@@ -14,6 +14,9 @@ from vae_zoo.core import options
 from vae_zoo.core.errors import DivergenceError, InputError, Stopped
 
 Given = dict[str, Any]
+# A GPU's memory is taken as it is needed. The CPU's is pooled, or every large activation would be
+# mapped and paged in again at each step.
+_ALLOCATORS = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "TF_CPU_ALLOCATOR_USE_BFC": "true"}
 
 
 def run(
@@ -29,7 +32,8 @@ def run(
             given, so that it can lay them over a preset.
     """
     silence_tensorflow()
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    for name, value in _ALLOCATORS.items():
+        os.environ.setdefault(name, value)
     # Importing and tracing make millions of lasting objects, which collections would revisit.
     gc.set_threshold(100_000)
     argv = sys.argv[1:] if argv is None else argv

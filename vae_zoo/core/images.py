@@ -41,8 +41,15 @@ class Layout:
     def convert(self, image: Image.Image) -> np.ndarray:
         """Returns uint8 of this shape."""
         height, width, channels = self.shape
-        if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them.
-            image = Image.fromarray((np.asarray(image) // 257).astype(np.uint8))
+        if image.mode[0] in "IF":  # Pillow would clip these to 8 bits, not scale them.
+            deep = np.asarray(image)
+            if image.mode == "F" or deep.min() < 0 or not 2**12 <= (deep.max() or 2**12) < 2**16:
+                raise ValueError("its values do not span 8 or 16 bits; save them as an array")
+            image = Image.fromarray((deep // 257).astype(np.uint8))
+        if image.has_transparency_data:
+            image = Image.alpha_composite(
+                Image.new("RGBA", image.size, "white"), image.convert("RGBA")
+            )
         image = image.convert("L" if channels == 1 else "RGB")
         if self.crop:
             image = ImageOps.fit(image, (min(image.size),) * 2, Image.Resampling.NEAREST)
@@ -52,6 +59,8 @@ class Layout:
 
     def read(self, file: File) -> np.ndarray:
         with _opened(file) as image:
+            if image.format in ("TIFF", "GIF") and getattr(image, "is_animated", False):
+                raise ValueError("it holds several; save each as a file of its own")
             return self.convert(ImageOps.exif_transpose(image))
 
 
@@ -60,10 +69,12 @@ def is_image_name(name: str) -> bool:
 
 
 def in_natural_order(paths: Iterable[Named]) -> list[Named]:
-    """Sorts frame_2 before frame_10."""
-    return sorted(
-        sorted(paths), key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path))
-    )
+    """Sorts frame_2 before frame_10, and t_0.05 before t_0.1."""
+
+    def widened(number: re.Match[str]) -> str:
+        return number[1].zfill(20) + (number[2] or ".").ljust(20, "0")
+
+    return sorted(sorted(paths), key=lambda path: re.sub(r"(\d+)(\.\d+)?", widened, str(path)))
 
 
 def find(folder: Path, suffixes: Sequence[str] = SUFFIXES, required: bool = True) -> list[Path]:

@@ -11,6 +11,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+_NORM = {"momentum": 0.9, "epsilon": 1e-5}
+
 
 def glorot(rng: np.random.Generator, gain: float = 1.0) -> keras.Initializer:
     """Glorot's uniform initialiser times `gain`, seeded without touching any global state."""
@@ -38,10 +40,6 @@ def crelu(inputs: tf.Tensor) -> tf.Tensor:
     return tf.nn.relu(tf.concat([inputs, -inputs], -1))
 
 
-def _batch_norm(name: str) -> keras.Layer:
-    return keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5, name=name)
-
-
 class DenseStack(keras.Layer):
     """Flattens each row and passes it through hidden layers."""
 
@@ -55,7 +53,11 @@ class DenseStack(keras.Layer):
     ) -> None:
         super().__init__(name=name)
         self.hidden = [linear(size, f"hidden_{index}", rng) for index, size in enumerate(units)]
-        self.norms = [_batch_norm(f"norm_{index}") for index in range(len(units)) if batch_norm]
+        self.norms = [
+            keras.layers.BatchNormalization(**_NORM, name=f"norm_{index}")
+            for index in range(len(units))
+            if batch_norm
+        ]
         self.activation = {"identity": tf.identity, "crelu": crelu}.get(
             activation
         ) or keras.activations.get(activation)
@@ -72,13 +74,53 @@ class DenseStack(keras.Layer):
         return features
 
 
+class _ImageNorm(keras.layers.BatchNormalization):
+    """Trains through TensorFlow's fused kernel, which makes far fewer passes over the images."""
+
+    def call(
+        self, inputs: tf.Tensor, training: bool = False, mask: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        if mask is not None or not training:
+            return super().call(inputs, training=training, mask=mask)
+        outputs, mean, unbiased = tf.compat.v1.nn.fused_batch_norm(
+            inputs, self.gamma, self.beta, epsilon=self.epsilon
+        )
+        count = tf.cast(tf.reduce_prod(tf.shape(inputs)[:3]), tf.float32)
+        moments = (self.moving_mean, mean), (self.moving_variance, unbiased * (1 - 1 / count))
+        for moving, value in moments:
+            moving.assign(self.momentum * moving + (1 - self.momentum) * value)
+        return outputs
+
+
+class _ThinTranspose(keras.layers.Conv2DTranspose):
+    """Stride 1 onto a few channels, as one product and a sum of shifted planes.
+
+    The usual kernel first copies each input once for every tap, which dwarfs the arithmetic here.
+    """
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        side, (_, height, width, depth) = self.kernel_size[0], inputs.shape
+        taps = tf.reshape(self.kernel, [-1, depth])
+        planes = tf.matmul(taps, tf.reshape(inputs, [-1, depth]), transpose_b=True)
+        planes = tf.unstack(tf.reshape(planes, [side * side, self.filters, -1, height, width]))
+        total = tf.add_n(
+            [
+                tf.pad(plane, [[0, 0], [0, 0], [down, side - 1 - down], [right, side - 1 - right]])
+                for plane, (down, right) in zip(planes, np.ndindex(side, side), strict=True)
+            ]
+        )
+        edge = (side - 1) // 2
+        centre = total[..., edge : edge + height, edge : edge + width]
+        return tf.transpose(centre, [1, 2, 3, 0]) + self.bias
+
+
 class _ConvBlock(keras.Layer):
     """A convolution, batch normalisation and ReLU."""
 
     def __init__(self, convolution: keras.Layer, name: str) -> None:
         super().__init__(name=name)
         self.convolution = convolution
-        self.norm = _batch_norm("norm")
+        self.norm = _ImageNorm(**_NORM, name="norm")
 
     def call(self, inputs: tf.Tensor, valid: tf.Tensor | None, training: bool) -> tf.Tensor:
         features = self.convolution(inputs)
@@ -136,11 +178,11 @@ class ConvDecoder(keras.Layer):
         sides = [side // 8 if odd else math.ceil(side / 8) for side in self._size]
         self._seed_shape = (*sides, self._SEED_CHANNELS)
 
-        def transposed(size: int, strides: int, unpadded: bool = False) -> keras.Layer:
+        def doubling(size: int, unpadded: bool) -> keras.Layer:
             return keras.layers.Conv2DTranspose(
                 size,
                 3 if unpadded else kernel_size,
-                strides=strides,
+                strides=2,
                 padding="valid" if unpadded else "same",
                 kernel_initializer=glorot(rng),
                 name="conv",
@@ -148,10 +190,12 @@ class ConvDecoder(keras.Layer):
 
         self.project = linear(math.prod(self._seed_shape), "project", rng)
         self.blocks = [
-            _ConvBlock(transposed(filters * factor, 2, odd and index == 0), f"block_{index}")
+            _ConvBlock(doubling(filters * factor, odd and index == 0), f"block_{index}")
             for index, factor in enumerate((4, 2, 1))
         ]
-        self.last = transposed(channels, 1)
+        self.last = _ThinTranspose(
+            channels, kernel_size, padding="same", kernel_initializer=glorot(rng), name="conv"
+        )
 
     def call(
         self, inputs: tf.Tensor, valid: tf.Tensor | None = None, training: bool = False
