@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy  # Its parts load on first use, which keeps --help quick.
 
 LEVELS = (0.05, 0.95)
 _BISECTIONS = 20
@@ -29,12 +29,12 @@ class Calibration(NamedTuple):
 
 
 def cdf(values: np.ndarray, means: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    return np.asarray(ndtr((values - means) / scales).mean(0))
+    return np.asarray(scipy.special.ndtr((values - means) / scales).mean(0))
 
 
 def quantile(level: float, means: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """Bisects between the lowest and the highest of the components' own quantiles."""
-    own = means + float(ndtri(level)) * scales
+    own = means + float(scipy.special.ndtri(level)) * scales
     low, high = own.min(0), own.max(0)
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
@@ -75,7 +75,7 @@ def calibrate(
     def score(calibration: Calibration) -> float:
         widened = noise * np.hypot(calibration.factor, calibration.growth * frames)
         scale = np.hypot(spreads, np.minimum(widened, np.maximum(noise, WIDEST_NOISE)))
-        half_width = ndtri(LEVELS[1]) * scale
+        half_width = scipy.special.ndtri(LEVELS[1]) * scale
         return float(
             np.mean(half_width + np.maximum(0, np.abs(errors) - half_width) / (2 * LEVELS[0]))
         )
@@ -88,4 +88,4 @@ def _mean_distance(mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """Returns E|X| for X ~ N(mean, scale^2)."""
     ratio = mean / scale
     density = np.exp(-0.5 * np.square(ratio)) / math.sqrt(2 * math.pi)
-    return np.asarray(2 * scale * density + mean * (2 * ndtr(ratio) - 1))
+    return np.asarray(2 * scale * density + mean * (2 * scipy.special.ndtr(ratio) - 1))

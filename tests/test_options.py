@@ -13,7 +13,9 @@ from vae_zoo.core import cli, seeds
 from vae_zoo.core.training_options import TrainingOptions, kl_weight_at, learning_rate_at
 
 BINARIES = ["train", "evaluate", "export", "generate", "reproduce"]
-BINARIES += ["import_original", "compare_original"]
+BINARIES += ["import_original", "compare_original", "forecast"]
+BINARIES = [f"ode2vae_tf.{name}" for name in BINARIES]
+BINARIES += [f"vae_zoo.{name}" for name in ("train", "evaluate", "sample", "export", "compare")]
 
 
 def configured(*argv):
@@ -72,7 +74,7 @@ def test_help_and_flag_errors_load_no_tensorflow():
     program = f"""
 import importlib, sys
 for name in {BINARIES}:
-    main = importlib.import_module("ode2vae_tf." + name).main
+    main = importlib.import_module(name).main
     assert (main(["--help"]), main(["--no_such_flag"])) == (0, 2)
 assert "tensorflow" not in sys.modules
 """

@@ -79,6 +79,12 @@ def test_constant_columns_just_work_and_outputs_are_in_the_datas_units():
         model.encode(data[:, :2])
 
 
+def test_a_huge_learning_rate_names_its_cause():
+    config = small_config(likelihood="gaussian", learning_rate=1e30, max_skipped_steps=2)
+    with pytest.raises(vae_zoo.DivergenceError, match=r"(?s)non-finite values.*--learning_rate"):
+        vae_zoo.fit(bars(30), config, verbose=False)
+
+
 def test_compare_selects_on_validation_and_resumes():
     np.save("bars.npy", bars(60))
     settings = {key: value for key, value in SMALL.items() if key != "num_flows"}

@@ -9,7 +9,7 @@ from typing import Any
 
 import h5py
 import numpy as np
-import scipy.io
+import scipy  # Its parts load on first use, which keeps --help quick.
 
 from vae_zoo.core import arrays
 from vae_zoo.core.errors import InputError

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-import scipy.io
+import scipy  # Its parts load on first use, which keeps --help quick.
 
 from vae_zoo.core import files
 from vae_zoo.core.errors import InputError
