@@ -28,7 +28,9 @@ def make_task(package: str, values: np.ndarray, options: dict[str, Any]) -> tupl
             return zoo_training.make_task(vae, parts, zoo_metrics.Evaluator(vae)), zoo_config
         data, config = ode2vae_tf.Sequences(values), ode2vae_tf.Config(**options)
         model = weights.initial(data, config, runs.at(empty))
-        return training.make_task(model, ode2vae_tf.Splits(*[data] * 3), Evaluator(model)), config
+        return training.make_task(
+            model, ode2vae_tf.Splits(data, data, data), Evaluator(model)
+        ), config
 
 
 def main() -> None:

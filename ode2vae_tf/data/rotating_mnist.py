@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-import scipy.ndimage
+import scipy
 
 from ode2vae_tf.config import DataOptions
 from ode2vae_tf.data import readers

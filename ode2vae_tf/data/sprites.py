@@ -3,7 +3,7 @@
 import functools
 
 import numpy as np
-import scipy.ndimage
+import scipy
 
 from ode2vae_tf.data.rendering import BOX, pixel_centres
 
