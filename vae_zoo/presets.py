@@ -72,6 +72,8 @@ def preset(dataset: str = "", **overrides: Any) -> Config:
     settings: dict[str, Any] = _PRESETS.get(dataset, {}) | {"dataset": dataset}
     if overrides.get("model") in _FLOW_LENGTHS:
         settings["num_flows"] = _FLOW_LENGTHS[overrides["model"]]
+    if (dataset, overrides.get("model")) == ("pose", "iwae"):
+        settings["gradient"] = "standard"  # At this preset's learning rate, dreg diverges.
     if overrides.get("likelihood") == "gaussian":
         settings["binarization"] = "none"
     return Config(**settings).replace(**overrides)
