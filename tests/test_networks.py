@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from ode2vae_tf.rows import apply_to_rows
-from vae_zoo.core import likelihoods, networks
+from vae_zoo.core import convolutions, likelihoods, networks
 
 
 @pytest.mark.parametrize("shape", [(32, 32, 1), (28, 28, 1), (28, 20, 3), (9, 30, 1), (4, 4, 2)])
@@ -59,3 +59,25 @@ def test_fused_normalisation_is_the_masked_one_with_every_row_valid():
     np.testing.assert_allclose(fused(inputs, training=True), expected, atol=1e-4)
     for first, second in zip(fused.get_weights(), plain.get_weights(), strict=True):
         np.testing.assert_allclose(first, second, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [convolutions.Halving, convolutions.Doubling])
+@pytest.mark.parametrize("side", range(1, 7))
+@pytest.mark.parametrize("size", [(2, 6), (3, 4)])
+def test_strided_convolutions_train_with_the_values_and_gradients_of_keras(kind, side, size):
+    rng = np.random.default_rng(0)
+    inputs = tf.constant(rng.normal(size=(2, *size, 3)), tf.float32)
+    layer = kind(4, side, strides=2, padding="same", bias_initializer="ones")
+    weights = rng.normal(size=layer(inputs).shape).astype(np.float32)
+
+    def differentiate(call):
+        with tf.GradientTape() as tape:
+            tape.watch(inputs)
+            outputs = call(inputs)
+            loss = tf.reduce_sum(weights * outputs)
+        return [outputs, *tape.gradient(loss, [inputs, *layer.trainable_weights])]
+
+    found = differentiate(lambda x: layer(x, training=True))
+    expected = differentiate(lambda x: kind.__base__.call(layer, x))
+    for first, second in zip(found, expected, strict=True):
+        np.testing.assert_allclose(first, second, atol=1e-4)

@@ -30,20 +30,17 @@ def measure(model: VAE, splits: Splits) -> dict[str, float]:
     config = model.config
     task = training.make_task(model, splits, Evaluator(model))
     batch = tf.nest.map_structure(tf.constant, task.batch_at(0))
-    observations, seed = batch[0], tf.constant(seeds.stateless(config.seed, "timing"))
+    observations, noise = batch[0], tf.transpose(batch[1], [1, 0, 2])
+    seed = tf.constant(seeds.stateless(config.seed, "timing"))
     compiled = tf.function(jit_compile=task.jit_compile, autograph=False)
-
-    def encode(observations: tf.Tensor, seed: tf.Tensor) -> tuple[Latents, tf.Tensor, tf.Tensor]:
-        noise = model.sample_noise(config.bound_samples, observations.shape[0], seed)
-        return model.infer(observations, noise)
 
     def decode(observations: tf.Tensor, latents: Latents, features: tf.Tensor) -> tf.Tensor:
         return model.log_likelihood(observations, latents) + model.prior(latents, features)
 
-    latents, _, features = encode(observations, seed)
+    latents, _, features = model.infer(observations, noise)
     step = TrainingStep(model, task.loss, config, task.jit_compile)
     calls = {
-        "encode_ms": functools.partial(compiled(encode), observations, seed),
+        "encode_ms": functools.partial(compiled(model.infer), observations, noise),
         "decode_ms": functools.partial(compiled(decode), observations, latents, features),
         "update_ms": functools.partial(step, batch, seed, 0.0),
     }

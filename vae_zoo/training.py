@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from vae_zoo import bounds
-from vae_zoo.core import array_files
+from vae_zoo.core import array_files, seeds
 from vae_zoo.core.loop import Task
 from vae_zoo.core.training_options import kl_weight_at
 from vae_zoo.data import batches
@@ -25,13 +25,14 @@ def make_task(model: VAE, splits: Splits, evaluator: Evaluator) -> Task:
 
     def batch_at(step: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         observations = batches.for_training(splits.train, step, config, model.spec)
-        return observations, np.arange(batch_size), np.array(kl_weight_at(step, config), np.float32)
+        # As part of the batch, noise is shared out among replicas. XLA also draws it far slower.
+        shape = batch_size, config.bound_samples, model.posterior.noise_size
+        noise = seeds.generator(config.seed, "noise", step).standard_normal(shape, np.float32)
+        return observations, noise, np.array(kl_weight_at(step, config), np.float32)
 
     def loss(batch: tuple[tf.Tensor, ...], seed: tf.Tensor) -> dict[str, tf.Tensor]:
-        observations, rows, kl_weight = batch
-        # A replica takes its own rows of the whole batch's noise.
-        noise = tf.gather(model.sample_noise(config.bound_samples, batch_size, seed), rows, axis=1)
-        draw = functools.partial(model.draw, observations, noise, True)
+        observations, noise, kl_weight = batch
+        draw = functools.partial(model.draw, observations, tf.transpose(noise, [1, 0, 2]), True)
         draws = bounds.with_dreg(draw, kl_weight) if config.uses_dreg else draw()
         weighted = config.is_importance_weighted
         terms = {

@@ -11,6 +11,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from vae_zoo.core import convolutions
+
 _NORM = {"momentum": 0.9, "epsilon": 1e-5}
 
 
@@ -92,28 +94,6 @@ class _ImageNorm(keras.layers.BatchNormalization):
         return outputs
 
 
-class _ThinTranspose(keras.layers.Conv2DTranspose):
-    """Stride 1 onto a few channels, as one product and a sum of shifted planes.
-
-    The usual kernel first copies each input once for every tap, which dwarfs the arithmetic here.
-    """
-
-    def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        side, (_, height, width, depth) = self.kernel_size[0], inputs.shape
-        taps = tf.reshape(self.kernel, [-1, depth])
-        planes = tf.matmul(taps, tf.reshape(inputs, [-1, depth]), transpose_b=True)
-        planes = tf.unstack(tf.reshape(planes, [side * side, self.filters, -1, height, width]))
-        total = tf.add_n(
-            [
-                tf.pad(plane, [[0, 0], [0, 0], [down, side - 1 - down], [right, side - 1 - right]])
-                for plane, (down, right) in zip(planes, np.ndindex(side, side), strict=True)
-            ]
-        )
-        edge = (side - 1) // 2
-        centre = total[..., edge : edge + height, edge : edge + width]
-        return tf.transpose(centre, [1, 2, 3, 0]) + self.bias
-
-
 class _ConvBlock(keras.Layer):
     """A convolution, batch normalisation and ReLU."""
 
@@ -123,7 +103,7 @@ class _ConvBlock(keras.Layer):
         self.norm = _ImageNorm(**_NORM, name="norm")
 
     def call(self, inputs: tf.Tensor, valid: tf.Tensor | None, training: bool) -> tf.Tensor:
-        features = self.convolution(inputs)
+        features = self.convolution(inputs, training=training)
         mask = None if valid is None else valid[:, None, None]
         return tf.nn.relu(self.norm(features, training=training, mask=mask))
 
@@ -135,7 +115,7 @@ class ConvEncoder(keras.Layer):
         super().__init__(name=name)
         self.blocks = [
             _ConvBlock(
-                keras.layers.Conv2D(
+                convolutions.Halving(
                     filters * 2**index,
                     kernel_size,
                     strides=2,
@@ -179,7 +159,7 @@ class ConvDecoder(keras.Layer):
         self._seed_shape = (*sides, self._SEED_CHANNELS)
 
         def doubling(size: int, unpadded: bool) -> keras.Layer:
-            return keras.layers.Conv2DTranspose(
+            return convolutions.Doubling(
                 size,
                 3 if unpadded else kernel_size,
                 strides=2,
@@ -193,7 +173,7 @@ class ConvDecoder(keras.Layer):
             _ConvBlock(doubling(filters * factor, odd and index == 0), f"block_{index}")
             for index, factor in enumerate((4, 2, 1))
         ]
-        self.last = _ThinTranspose(
+        self.last = convolutions.ThinTranspose(
             channels, kernel_size, padding="same", kernel_initializer=glorot(rng), name="conv"
         )
 
