@@ -185,7 +185,7 @@ def test_on_a_gpu_every_model_is_one_xla_program(model, solver, tmp_path, monkey
     step = TrainingStep(network, task.loss, config, task.jit_compile)
     # The curriculum's first and last batches share the program.
     for index in (0, config.num_steps):
-        inputs = as_tensors((task.batch_at(index), np.zeros(2, np.int32)))
-        program = step._gradients.experimental_get_compiler_ir(*inputs)
+        inputs = as_tensors((task.batch_at(index), np.zeros(2, np.int32), np.float32(0.1)))
+        program = step._descent.experimental_get_compiler_ir(*inputs)
     assert "ENTRY" in program(stage="hlo")
-    assert step._gradients.experimental_get_tracing_count() == 1
+    assert step._descent.experimental_get_tracing_count() == 1

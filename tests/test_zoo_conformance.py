@@ -153,12 +153,12 @@ def trained(tmp_path_factory):
 
 
 @EVERY_MODEL
-def test_the_loss_and_its_gradients_are_one_xla_program(trained, model):
+def test_a_step_is_one_xla_program(trained, model):
     network = trained[1][model][0].network
     task = training.make_task(network, examples.split(examples.Examples(bars(60)), 0), None)
     step = TrainingStep(network, task.loss, network.config.replace(optimizer="adam"), True)
-    inputs = as_tensors((task.batch_at(0), np.zeros(2, np.int32)))
-    assert "ENTRY" in step._gradients.experimental_get_compiler_ir(*inputs)(stage="hlo")
+    inputs = as_tensors((task.batch_at(0), np.zeros(2, np.int32), np.float32(0.1)))
+    assert "ENTRY" in step._descent.experimental_get_compiler_ir(*inputs)(stage="hlo")
 
 
 @EVERY_MODEL
