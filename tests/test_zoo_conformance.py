@@ -26,7 +26,7 @@ TRAINED = {
     "vae": {"network": "conv", "compile": "step"},
     "iwae": {"binarization": "dynamic"},
     "adgm": {"activation": "crelu", "batch_norm": True},
-    "sdgm": {"likelihood": "gaussian", "whiten": True},
+    "sdgm": {"likelihood": "gaussian", "whiten": True, "encoder_limit": 1.0},
     "householder": {"bound": "iwae", "binarization": "fixed"},
     "iaf": {"bound": "iwae", "optimizer": "soap"},
     "planar": {"bound": "iwae", "likelihood": "gaussian", "noise": "learned"},
@@ -100,6 +100,22 @@ def test_the_nll_of_a_linear_gaussian_model_is_the_closed_form(model):
     data = (offset + scale * np.random.default_rng(0).normal(0, 0.5, (3, 3))).astype("f")
     found = log_mean_exp(log_weights(widened(network), data, 200_000))
     np.testing.assert_allclose(found, exact.logpdf(data), atol=0.03)
+
+
+@pytest.mark.parametrize("network", ["dense", "conv"])
+def test_the_encoder_limit_shrinks_outliers_for_the_posterior_alone(network):
+    free, limited = (
+        small_model((4, 4, 1), "gaussian", network=network, encoder_limit=limit) for limit in (0, 2)
+    )
+    unit = np.random.default_rng(0).normal(size=(4, 4, 1)).astype("f")
+    unit /= np.sqrt(np.mean(unit**2))
+    data, seen = (
+        np.stack([size * unit for size in sizes]) for sizes in ((0, 1.9, 2.5, 1e4), (0, 1.9, 2, 2))
+    )
+    noise = free.sample_noise(3, 4, [0, 0])
+    draws, expected = limited.draw(data, noise), free.draw(seen, noise)
+    np.testing.assert_allclose(draws.latents.latent, expected.latents.latent, atol=1e-5)
+    np.testing.assert_allclose(draws.log_likelihood, free.log_likelihood(data, draws.latents))
 
 
 @EVERY_MODEL

@@ -83,6 +83,12 @@ class ModelOptions(Options):
     )
     noise_scale: float = option(0.01, "In units of the data's own spread.", above=0)
     whiten: bool = option(False, "Decorrelate the dense networks' view of Gaussian data.")
+    encoder_limit: float = option(
+        0.0,
+        "The encoder sees an outlier shrunk to this root mean square, in units of the data's "
+        "spread. 0 is no limit.",
+        minimum=0,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

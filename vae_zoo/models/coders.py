@@ -23,11 +23,17 @@ class Encoder(keras.Layer):
             else _dense(options.hidden_units, options, rng)
         )
         self.whitening = _square_weight(self, "whitening", spec.size) if options.whiten else None
+        self._limit = options.encoder_limit
 
     def call(self, scaled: tf.Tensor, training: bool = False) -> tf.Tensor:
         inputs = tf.reshape(scaled, [-1, *self._shape])
         if self.whitening is not None:
             inputs = tf.matmul(inputs, self.whitening)
+        if self._limit:
+            # Far from the data the log-variances run wild. Any q(z | x) still gives a bound.
+            axes = list(range(1, len(self._shape) + 1))
+            excess = tf.reduce_mean(tf.square(inputs / self._limit), axes, keepdims=True)
+            inputs *= tf.math.rsqrt(tf.maximum(excess, 1.0))
         return self.trunk(inputs, training=training)
 
     def adapt(self, scaled: np.ndarray) -> None:
