@@ -174,7 +174,8 @@ def _introduce(job: jobs.Job, network: ODE2VAE, splits: Splits, chosen: Mapping[
     )
     if chosen:
         say(f"Chosen from the training part: {as_flags(chosen)}")
-        say(f"Scaling: {_describe_scaling(network)}")
+        if not job.resumed:  # A resumed run's scaling is restored later, with its weights.
+            say(f"Scaling: {_describe_scaling(network)}")
 
 
 def _describe_scaling(network: ODE2VAE) -> str:

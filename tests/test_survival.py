@@ -11,7 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import ode2vae_tf
 from tests import survivor
+from tests.helpers import oscillators
 from tests.processes import start, wait_for_checkpoint
 from tests.test_loop import make_task, train
 from vae_zoo.core import checkpoints, cli
@@ -53,6 +55,17 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one():
         assert process.wait() == -signal.SIGKILL
     resumed = survivor.fit("vae_zoo", "vae_zoo", num_steps=600, num_validations=6)
     np.testing.assert_equal(resumed.network.get_weights(), unbroken.network.get_weights())
+
+
+def test_a_resumed_run_does_not_print_the_scaling_of_an_empty_model(capsys):
+    config = ode2vae_tf.Config(num_steps=2, num_validations=1, optimizer="adam")
+    ode2vae_tf.fit(oscillators(), config, "run")
+    assert "Scaling: minus" in capsys.readouterr().out
+    Path("run", "metrics.json").unlink()
+    ode2vae_tf.fit(oscillators(), config, "run")
+    printed = capsys.readouterr().out
+    assert "Chosen from" in printed
+    assert "divided by 1" not in printed
 
 
 def test_a_full_disk_is_named_and_leaves_the_checkpoint_before(monkeypatch):

@@ -79,6 +79,15 @@ def test_constant_columns_just_work_and_outputs_are_in_the_datas_units():
         model.encode(data[:, :2])
 
 
+def test_a_run_without_an_encoder_limit_can_start_one_with_it():
+    data = np.random.default_rng(0).normal(size=(100, 3))
+    free = vae_zoo.fit(data, small_config(), "free", verbose=False)
+    config = small_config(init_from="free", encoder_limit=5, learning_rate=1e-9)
+    limited = vae_zoo.fit(data, config, verbose=False)
+    np.testing.assert_allclose(limited.encode(data), free.encode(data), atol=1e-5)
+    np.testing.assert_allclose(limited.encode(1e6 * data), limited.encode(1e7 * data), atol=1e-4)
+
+
 def test_a_huge_learning_rate_names_its_cause():
     config = small_config(likelihood="gaussian", learning_rate=1e30, max_skipped_steps=2)
     with pytest.raises(vae_zoo.DivergenceError, match=r"(?s)non-finite values.*--learning_rate"):

@@ -85,8 +85,8 @@ class ModelOptions(Options):
     whiten: bool = option(False, "Decorrelate the dense networks' view of Gaussian data.")
     encoder_limit: float = option(
         0.0,
-        "The encoder sees an outlier shrunk to this root mean square, in units of the data's "
-        "spread. 0 is no limit.",
+        "The encoder sees an outlier of Gaussian data shrunk to this root mean square, in units "
+        "of the data's spread. 0 is no limit.",
         minimum=0,
     )
 

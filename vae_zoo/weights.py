@@ -9,7 +9,7 @@ from vae_zoo.data.examples import Examples
 from vae_zoo.models.vae import VAE
 
 # These leave the meaning of the weights alone.
-_FREE_TO_CHANGE = ("binarization", "noise_scale")
+_FREE_TO_CHANGE = ("binarization", "encoder_limit", "noise_scale")
 
 
 def best_of(run: RunDirectory, config: Config | None = None) -> VAE:
