@@ -22,7 +22,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     "pose": {
         **_TUNED,
         "whiten": True,
-        "encoder_limit": 5.0,  # A few frames are tracking faults, 30 spreads from the rest.
+        "encoder_limit": 5.0,  # A few frames lie 20 to 30 spreads from the rest.
         "noise_scale": 1e-3,
         "num_steps": 2500,
         "test_samples": 10,
