@@ -1,0 +1,1 @@
+"""What earlier releases promised: their stored runs, names and flags."""
