@@ -65,12 +65,9 @@ filegroup(
 
 [
     py_test(
-        name = path.removeprefix("tests/").removesuffix(".py"),
+        name = path.removeprefix("tests/").removesuffix(".py").replace("/", "_"),
         size = "large",
-        srcs = [path] + glob(
-            ["tests/*.py"],
-            exclude = ["tests/test_*.py"],
-        ),
+        srcs = glob(["tests/**/*.py"]),
         args = [path],
         data = [
             "README.md",
@@ -84,5 +81,5 @@ filegroup(
         main = "tests/bazel_main.py",
         deps = [":ode2vae_tf_lib"],
     )
-    for path in glob(["tests/test_*.py"])
+    for path in glob(["tests/**/test_*.py"])
 ]

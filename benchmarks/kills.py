@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vae_zoo.core import arrays
+from vae_zoo.core.io import arrays
 
 _NUM_KILLS = 20
 

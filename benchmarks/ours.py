@@ -9,14 +9,15 @@ import numpy as np
 import ode2vae_tf
 import vae_zoo
 from benchmarks import contender
-from ode2vae_tf import runs, training, weights
-from ode2vae_tf.metrics import Evaluator
-from vae_zoo import metrics as zoo_metrics
-from vae_zoo import training as zoo_training
-from vae_zoo import weights as zoo_weights
+from ode2vae_tf.jobs import task as training
+from ode2vae_tf.scoring.metrics import Evaluator
+from ode2vae_tf.store import runs, weights
 from vae_zoo.core import seeds
-from vae_zoo.core.loop import Task
-from vae_zoo.core.step import TrainingStep
+from vae_zoo.core.training.loop import Task
+from vae_zoo.core.training.step import TrainingStep
+from vae_zoo.jobs import task as zoo_training
+from vae_zoo.scoring import metrics as zoo_metrics
+from vae_zoo.store import weights as zoo_weights
 
 
 def make_task(package: str, values: np.ndarray, options: dict[str, Any]) -> tuple[Task, Any]:

@@ -17,7 +17,7 @@ import numpy as np
 
 import ode2vae_tf
 import vae_zoo
-from ode2vae_tf import configure
+from ode2vae_tf.jobs.from_flags import from_flags
 from ode2vae_tf.original.flags import OriginalFlags
 from vae_zoo.core import cli
 from vae_zoo.core.options import Options, option
@@ -29,7 +29,7 @@ _MATRIX_SIDE = 2048
 
 def _ode2vae(shape: tuple[int, ...], *flags: str) -> dict[str, Any]:
     given, original = cli.parse([*flags, "--nocurriculum"], ode2vae_tf.Config, OriginalFlags)
-    return configure.from_flags(given, original)[0].to_dict() | {
+    return from_flags(given, original)[0].to_dict() | {
         "package": "ode2vae_tf",
         "shape": shape,
     }

@@ -2,16 +2,19 @@
 
 from typing import TYPE_CHECKING
 
-from vae_zoo.core import lazy
+from ode2vae_tf import _moved
+from vae_zoo.core import lazy, moved
 
 if TYPE_CHECKING:
     from ode2vae_tf.config import Config
-    from ode2vae_tf.continuation import Prediction
     from ode2vae_tf.data.catalog import load_dataset
-    from ode2vae_tf.data.readers import read_sequences
-    from ode2vae_tf.data.sequences import Sequences, Splits
-    from ode2vae_tf.experiment import fit, load
-    from ode2vae_tf.forecasting import Forecast, Forecaster
+    from ode2vae_tf.data.files.readers import read_sequences
+    from ode2vae_tf.data.sequences import Sequences
+    from ode2vae_tf.data.splits import Splits
+    from ode2vae_tf.fields.base import Field
+    from ode2vae_tf.inference.contexts import Prediction
+    from ode2vae_tf.inference.forecaster import Forecast, Forecaster
+    from ode2vae_tf.jobs.fit import fit, load
     from ode2vae_tf.presets import preset
     from vae_zoo.core.errors import DivergenceError, InputError
 
@@ -19,22 +22,24 @@ if TYPE_CHECKING:
 _HOMES = {
     "Config": "ode2vae_tf.config",
     "DivergenceError": "vae_zoo.core.errors",
-    "Forecast": "ode2vae_tf.forecasting",
-    "Forecaster": "ode2vae_tf.forecasting",
+    "Field": "ode2vae_tf.fields.base",
+    "Forecast": "ode2vae_tf.inference.forecaster",
+    "Forecaster": "ode2vae_tf.inference.forecaster",
     "InputError": "vae_zoo.core.errors",
-    "Prediction": "ode2vae_tf.continuation",
+    "Prediction": "ode2vae_tf.inference.contexts",
     "Sequences": "ode2vae_tf.data.sequences",
-    "Splits": "ode2vae_tf.data.sequences",
-    "fit": "ode2vae_tf.experiment",
-    "load": "ode2vae_tf.experiment",
+    "Splits": "ode2vae_tf.data.splits",
+    "fit": "ode2vae_tf.jobs.fit",
+    "load": "ode2vae_tf.jobs.fit",
     "load_dataset": "ode2vae_tf.data.catalog",
     "preset": "ode2vae_tf.presets",
-    "read_sequences": "ode2vae_tf.data.readers",
+    "read_sequences": "ode2vae_tf.data.files.readers",
 }
 
 __all__ = [
     "Config",
     "DivergenceError",
+    "Field",
     "Forecast",
     "Forecaster",
     "InputError",
@@ -49,3 +54,4 @@ __all__ = [
 ]
 
 __getattr__ = lazy.loader(__name__, _HOMES)
+moved.Finder(__name__, _moved.MODULES, _moved.NAMES).install()

@@ -4,9 +4,10 @@ import dataclasses
 import math
 from typing import Any, Self
 
+from ode2vae_tf import kinds
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.options import MAX_SEED, Options, option
-from vae_zoo.core.training_options import TrainingOptions
+from vae_zoo.core.training.options import TrainingOptions
 
 ACTIVATIONS = ("tanh", "relu", "silu", "softplus", "identity")
 ORIGINAL_FAULTS = ("density", "window", "likelihood", "weight_count")
@@ -88,7 +89,7 @@ class ModelOptions(Options):
     network: str = option(
         "dense",
         "Kind of encoder and decoder. blobs suits grey frames of a few bright, round objects.",
-        choices=("dense", "conv", "blobs"),
+        choices=tuple(kinds.NETWORKS),
     )
     num_objects: int = option(1, "The most objects in a frame, for --network=blobs.", minimum=1)
     encoder: str = option(
@@ -132,22 +133,21 @@ class ModelOptions(Options):
     noise: str = option(
         "bounded",
         "Gaussian observation noise: fixed at noise_scale, learned above it, learned freely, or "
-        "decoded for each frame with a log-variance in (0, 1).",
+        "decoded: one log-variance in (0, 1) for each whole frame, as in the original. That is "
+        "not vae_zoo's decoded, which gives each value a scale of its own above noise_scale.",
         choices=("fixed", "bounded", "learned", "decoded"),
     )
     noise_scale: float = option(0.1, "Standard deviation of the noise, after scaling.", above=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.noise == "decoded" and self.network != "dense":
+        if self.noise == "decoded" and not self.network_kind.flat:
             raise InputError("--noise=decoded needs --network=dense.")
-        slot_size, spare = divmod(self.latent_dim, self.num_objects)
-        if self.network == "blobs" and (spare or slot_size < 2):
-            raise InputError(
-                f"--network=blobs gives each of {self.num_objects} objects two or more units, so "
-                f"--latent_dim must be {2 * self.num_objects}, {3 * self.num_objects} and so on, "
-                f"but it is {self.latent_dim}."
-            )
+        self.network_kind.check(self)
+
+    @property
+    def network_kind(self) -> kinds.Network:
+        return kinds.NETWORKS[self.network]
 
     @property
     def content_size(self) -> int:
@@ -173,7 +173,7 @@ class ObjectiveOptions(Options):
     objective: str = option(
         "corrected",
         "original is the loss of cagatayyildiz/ODE2VAE. It has trajectory_kl=1 and no warm-up.",
-        choices=("corrected", "original"),
+        choices=tuple(kinds.OBJECTIVES),
     )
     faults: tuple[str, ...] = option(
         ORIGINAL_FAULTS, "Which faults --objective=original keeps.", choices=ORIGINAL_FAULTS
@@ -188,12 +188,16 @@ class ObjectiveOptions(Options):
         None, "Weight of the field's KL; latent_dim / number of weights if not given.", minimum=0
     )
 
+    @property
+    def objective_kind(self) -> kinds.Objective:
+        return kinds.OBJECTIVES[self.objective]
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, DataOptions):
     """A whole run. `ode2vae_tf.preset` returns the tuned one for a named dataset.
 
-    On your own data, `fit` chooses some of the options that were not given: see `defaults`.
+    On your own data, `fit` chooses some of the options that were not given: see `jobs.from_data`.
     """
 
     init_from: str = option("", "Start from this run's best weights, with its model options.")
@@ -255,8 +259,8 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
         super().__post_init__()
         if self.model != "beta" and (self.beta_position, self.beta_velocity) != (1, 1):
             raise InputError("--beta_position and --beta_velocity need --model=beta.")
-        if self.objective == "original" and self.model != "ode2vae":
-            raise InputError(f"--objective=original has no terms for --model={self.model}.")
+        if self.model not in (self.objective_kind.models or [self.model]):
+            raise InputError(f"--objective={self.objective} has no terms for --model={self.model}.")
         for name in ("window_length", "test_length"):
             if (getattr(self, name) or math.inf) <= self.context_length:
                 raise InputError(

@@ -6,8 +6,8 @@ python -m ode2vae_tf.evaluate --run_dir=runs/projectile
 import dataclasses
 import sys
 
-from ode2vae_tf import runs
 from ode2vae_tf.config import ReadingOptions
+from ode2vae_tf.store import runs
 from vae_zoo.core import cli
 from vae_zoo.core.options import MAX_SEED, Options, option
 
@@ -28,9 +28,9 @@ def _evaluate(given: cli.Given, reading: cli.Given) -> None:
     cli.require(given, "run_dir")
     flags = Flags(**given)
     runs.read(runs.at(flags.run_dir))  # Fails before TensorFlow loads.
-    from ode2vae_tf import evaluation
+    from ode2vae_tf.jobs import assess
 
-    evaluation.evaluate_run(**flags.to_dict(), reading=reading)
+    assess.evaluate_run(**flags.to_dict(), reading=reading)
 
 
 def main(argv: list[str] | None = None) -> int:

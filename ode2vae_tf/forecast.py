@@ -9,9 +9,10 @@ import dataclasses
 import sys
 from pathlib import Path
 
-from ode2vae_tf import outputs, runs
 from ode2vae_tf.config import ReadingOptions
-from ode2vae_tf.data import readers
+from ode2vae_tf.data.files import readers
+from ode2vae_tf.reports import forecast_files
+from ode2vae_tf.store import runs
 from vae_zoo.core import cli
 from vae_zoo.core.errors import InputError, located
 from vae_zoo.core.options import MAX_SEED, Options, option
@@ -43,22 +44,22 @@ def _forecast(given: cli.Given, reading: cli.Given) -> None:
     cli.require({"data": source}, "data")
     if output.resolve() == Path(source).resolve():
         raise InputError(f"{output} is the data itself. Choose another --output.")
-    outputs.require_writable(output, record.spec)
+    forecast_files.require_writable(output, record.spec)
     data = readers.read_like(Path(source), record.config, record.spec, reading)
     times = (
         readers.parse_times(flags.times, record.config.replace(**reading), data.labels.dates)
         if flags.times
         else None
     )
-    from ode2vae_tf import experiment
+    from ode2vae_tf.jobs.fit import load
 
-    model = experiment.load(flags.run_dir)
+    model = load(flags.run_dir)
     with located(source):
         if flags.fill_gaps:
             prediction = model.fill_gaps(data, flags.num_samples, flags.seed)
         else:
             prediction = model.extend(data, flags.horizon, times, flags.num_samples, flags.seed)
-    outputs.write(output, prediction, data, record.spec)
+    forecast_files.write(output, prediction, data, record.spec)
     print(f"Wrote {len(data)} sequence(s) of {prediction.times.shape[1]} times to {output}")
 
 

@@ -7,8 +7,9 @@ import dataclasses
 import sys
 from pathlib import Path
 
-from ode2vae_tf import reproduction, runs
-from ode2vae_tf.data.simulated import SIMULATORS
+from ode2vae_tf.data.simulators.simulated import SIMULATORS
+from ode2vae_tf.store import runs
+from ode2vae_tf.study.plan import plan, train
 from vae_zoo.core import cli
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.options import Options, option
@@ -34,20 +35,20 @@ def _reproduce(given: cli.Given, overrides: cli.Given) -> None:
     flags = Flags(**given)
     if not flags.datasets:
         raise InputError("--datasets is empty. Name at least one dataset, or leave the flag out.")
-    experiments = reproduction.plan(
+    experiments = plan(
         flags.datasets, Path(flags.run_dir), variants=flags.variants, overrides=overrides
     )
     for number, experiment in enumerate(experiments, 1):
         print(f"[{number}/{len(experiments)}] {experiment.run_dir}", flush=True)
-        reproduction.train(experiment)
-    from ode2vae_tf import results
+        train(experiment)
+    from ode2vae_tf.study import tables
 
-    everything = reproduction.plan(
+    everything = plan(
         [*SIMULATORS, *flags.datasets], Path(flags.run_dir), variants=True, overrides=overrides
     )
     finished = [one for one in everything if runs.is_finished(runs.at(one.run_dir))]
     output = Path(flags.output or Path(flags.run_dir, "results"))
-    print(results.write(finished, output))
+    print(tables.write(finished, output))
     print(f"Wrote results.md and the figures in {output}")
 
 

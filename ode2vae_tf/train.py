@@ -8,8 +8,8 @@ Flags override the dataset's preset, which overrides the defaults below.
 import dataclasses
 import sys
 
-from ode2vae_tf import configure
 from ode2vae_tf.config import Config
+from ode2vae_tf.jobs.from_flags import from_flags
 from ode2vae_tf.original.flags import OriginalFlags
 from vae_zoo.core import cli
 from vae_zoo.core.options import Options, option
@@ -21,10 +21,10 @@ class Flags(Options):
 
 
 def _train(flags: cli.Given, given: cli.Given, original: cli.Given) -> None:
-    config, run_dir = configure.from_flags(given, original, Flags(**flags).run_dir)
-    from ode2vae_tf import experiment
+    config, run_dir = from_flags(given, original, Flags(**flags).run_dir)
+    from ode2vae_tf.jobs.fit import fit
 
-    experiment.fit(None, config, run_dir)
+    fit(None, config, run_dir)
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -13,7 +13,7 @@ import tensorflow as tf
 from ode2vae_tf import Config, Sequences
 from ode2vae_tf.data.batches import make_batch
 from ode2vae_tf.data.spec import DataSpec
-from ode2vae_tf.model import ODE2VAE
+from ode2vae_tf.models.ode2vae import ODE2VAE
 
 ROOT = Path(__file__).absolute().parents[1]
 PARITY = ROOT / "tests" / "parity"

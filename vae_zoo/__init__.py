@@ -2,17 +2,18 @@
 
 from typing import TYPE_CHECKING
 
+from vae_zoo import _moved
 from vae_zoo.config import MODELS, Config
-from vae_zoo.core import lazy
+from vae_zoo.core import lazy, moved
 from vae_zoo.core.errors import DivergenceError, InputError
 from vae_zoo.presets import preset
 
 if TYPE_CHECKING:
-    from vae_zoo.autoencoder import Autoencoder
-    from vae_zoo.comparison import run_comparison
     from vae_zoo.data.catalog import load_dataset
     from vae_zoo.data.examples import Examples, Splits
-    from vae_zoo.experiment import fit, load
+    from vae_zoo.inference.autoencoder import Autoencoder
+    from vae_zoo.jobs.fit import fit, load
+    from vae_zoo.study.plan import run_comparison
 
 __all__ = [
     "MODELS",
@@ -32,12 +33,13 @@ __all__ = [
 __getattr__ = lazy.loader(
     __name__,
     {
-        "Autoencoder": "vae_zoo.autoencoder",
+        "Autoencoder": "vae_zoo.inference.autoencoder",
         "Examples": "vae_zoo.data.examples",
         "Splits": "vae_zoo.data.examples",
-        "fit": "vae_zoo.experiment",
-        "load": "vae_zoo.experiment",
+        "fit": "vae_zoo.jobs.fit",
+        "load": "vae_zoo.jobs.fit",
         "load_dataset": "vae_zoo.data.catalog",
-        "run_comparison": "vae_zoo.comparison",
+        "run_comparison": "vae_zoo.study.plan",
     },
 )
+moved.Finder(__name__, _moved.MODULES, _moved.NAMES).install()

@@ -8,10 +8,10 @@ The flags of vae_zoo.train apply to every run.
 import dataclasses
 import sys
 
-from vae_zoo import comparison
 from vae_zoo.config import MODELS, Config
 from vae_zoo.core import cli
 from vae_zoo.core.options import MAX_SEED, Options, option
+from vae_zoo.study import plan
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ def _compare(flags: cli.Given, overrides: cli.Given) -> None:
     for name in ("model", "seed"):
         if name in overrides:
             flags.setdefault(f"{name}s", [overrides.pop(name)])
-    comparison.run_comparison(**Flags(**flags).to_dict(), **overrides)
+    plan.run_comparison(**Flags(**flags).to_dict(), **overrides)
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -3,13 +3,16 @@
 import dataclasses
 from typing import Any, Self
 
+from vae_zoo import kinds
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.options import MAX_SEED, Options, option
-from vae_zoo.core.training_options import TrainingOptions
+from vae_zoo.core.training.options import TrainingOptions
 
-FLOW_MODELS = ("householder", "iaf", "planar")
-AUXILIARY_MODELS = ("adgm", "sdgm")
-MODELS = ("vae", "iwae", *AUXILIARY_MODELS, *FLOW_MODELS)
+MODELS = tuple(kinds.MODELS)
+FLOW_MODELS = tuple(name for name, kind in kinds.MODELS.items() if kind.num_flows)
+AUXILIARY_MODELS = tuple(
+    name for name, kind in kinds.MODELS.items() if "Auxiliary" in kind.posterior
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -77,8 +80,9 @@ class ModelOptions(Options):
     )
     noise: str = option(
         "decoded",
-        "A Gaussian's standard deviation: decoded for each example above noise_scale, learned "
-        "above it, learned freely, or fixed at it.",
+        "A Gaussian's standard deviation: decoded for each value of each example above "
+        "noise_scale, learned above it, learned freely, or fixed at it. ode2vae_tf's decoded "
+        "differs: it is one log-variance in (0, 1) for a whole frame.",
         choices=("decoded", "bounded", "learned", "fixed"),
     )
     noise_scale: float = option(0.01, "In units of the data's own spread.", above=0)
@@ -96,6 +100,10 @@ class ModelOptions(Options):
             raise InputError("--likelihood=gaussian needs --binarization=none.")
         if self.model == "iaf" and not self.flow_units:
             raise InputError("--flow_units needs a layer, through which the context enters.")
+
+    @property
+    def kind(self) -> kinds.Model:
+        return kinds.MODELS[self.model]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -141,7 +149,7 @@ class Config(TrainingOptions, ModelOptions, DataOptions):
 
     @property
     def is_importance_weighted(self) -> bool:
-        return self.bound == "iwae" or (self.bound, self.model) == ("auto", "iwae")
+        return self.bound == "iwae" or (self.bound == "auto" and self.kind.importance_weighted)
 
     @property
     def bound_samples(self) -> int:
@@ -155,13 +163,13 @@ class Config(TrainingOptions, ModelOptions, DataOptions):
     def label(self) -> str:
         """Names the model with its flow length and sample count, as in "iaf_T4_iwae_K5"."""
         parts = [self.model, *[f"T{self.num_flows}"] * (self.model in FLOW_MODELS)]
-        if self.is_importance_weighted != (self.model == "iwae"):
+        if self.is_importance_weighted != self.kind.importance_weighted:
             parts.append(self.bound)
         return "_".join(parts + [f"K{self.bound_samples}"] * (self.bound_samples > 1))
 
     @property
     def _allows_dreg(self) -> bool:
-        return self.is_importance_weighted and self.model in ("vae", "iwae")
+        return self.is_importance_weighted and self.kind.has_gaussian_posterior
 
     def replace(self, **changes: Any) -> Self:
         """Returns a changed copy, in which a new `num_steps` wins over any `num_epochs`."""

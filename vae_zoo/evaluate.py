@@ -6,9 +6,9 @@ python -m vae_zoo.evaluate --run_dir=runs/mnist_vae
 import dataclasses
 import sys
 
-from vae_zoo import runs
 from vae_zoo.core import cli
 from vae_zoo.core.options import MAX_SEED, Options, option
+from vae_zoo.store import runs
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -26,9 +26,9 @@ class Flags(Options):
 def _evaluate(given: cli.Given) -> None:
     flags = Flags(**given)
     runs.at(flags.run_dir).require_given()
-    from vae_zoo import evaluation
+    from vae_zoo.jobs import assess
 
-    evaluation.evaluate_run(**flags.to_dict())
+    assess.evaluate_run(**flags.to_dict())
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -3,28 +3,16 @@
 python -m vae_zoo.export --run_dir=runs/mnist_vae --output=mnist_model
 """
 
-import dataclasses
 import sys
 
-from vae_zoo import runs
+import vae_zoo
 from vae_zoo.core import cli
-from vae_zoo.core.options import Options, option
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Flags(Options):
-    run_dir: str = option("", "The run to export.")
-    output: str = option("", "The SavedModel's directory; the run's saved_model if not given.")
+from vae_zoo.core.training.export import Flags, export_run
+from vae_zoo.store import runs
 
 
 def _export(given: cli.Given) -> None:
-    flags = Flags(**given)
-    run = runs.at(flags.run_dir).require_given()
-    from vae_zoo import experiment
-
-    with run.writing_to(flags.output, run.saved_model) as output:
-        experiment.load(run.path).export(output)
-    print(f"Wrote {output}")
+    export_run(Flags(**given), runs.PACKAGE, lambda path: vae_zoo.load(path))
 
 
 def main(argv: list[str] | None = None) -> int:

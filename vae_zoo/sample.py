@@ -6,10 +6,10 @@ python -m vae_zoo.sample --run_dir=runs/mnist_vae
 import dataclasses
 import sys
 
-from vae_zoo import runs
 from vae_zoo.core import cli
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.options import MAX_SEED, Options, option
+from vae_zoo.store import runs
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -34,12 +34,11 @@ def _sample(given: cli.Given) -> None:
             raise
         print(f"{error}\nReconstructing the model's own samples instead.")
         data = None
-    from vae_zoo import experiment, gallery
+    from vae_zoo.jobs.fit import load
+    from vae_zoo.reports import gallery
 
     with run.writing_to(flags.output, run.figures) as output:
-        paths = gallery.write(
-            experiment.load(run.path), data, output, flags.num_samples, flags.seed
-        )
+        paths = gallery.write(load(run.path), data, output, flags.num_samples, flags.seed)
     print(f"Wrote {', '.join(path.name for path in paths)} in {output}")
 
 

@@ -8,10 +8,10 @@ Flags override the dataset's preset, which overrides the defaults below.
 import dataclasses
 import sys
 
-from vae_zoo import configure
 from vae_zoo.config import FLOW_MODELS, Config
 from vae_zoo.core import cli
 from vae_zoo.core.options import Options, option
+from vae_zoo.jobs.from_flags import from_flags
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -20,12 +20,12 @@ class Flags(Options):
 
 
 def _train(flags: cli.Given, given: cli.Given) -> None:
-    config, run_dir = configure.from_flags(given, Flags(**flags).run_dir)
+    config, run_dir = from_flags(given, Flags(**flags).run_dir)
     if "num_flows" in given and config.model not in FLOW_MODELS:
         print(f"--num_flows has no effect on --model={config.model}.")
-    from vae_zoo import experiment
+    from vae_zoo.jobs.fit import fit
 
-    experiment.fit(None, config, run_dir)
+    fit(None, config, run_dir)
 
 
 def main(argv: list[str] | None = None) -> int:

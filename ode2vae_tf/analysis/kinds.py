@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ode2vae_tf.data.rendering import BOX
-from ode2vae_tf.data.simulated import Kind
+from ode2vae_tf.data.simulators.rendering import BOX
+from ode2vae_tf.data.simulators.simulated import Kind
 
 NONE_OF_THEM = -1
 _PLACES = 64  # Along each side of the box.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.ndimage
 
-from ode2vae_tf.data.motion import Motion
+from ode2vae_tf.data.simulators.motion import Motion
 
 # A unit is active if its posterior mean varies by this much (Burda et al. 2016).
 _ACTIVE_VARIANCE = 0.01

@@ -4,17 +4,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rich.console import Console
 
 from ode2vae_tf.analysis import kinds, latents
 from ode2vae_tf.config import DataOptions
-from ode2vae_tf.data import simulated
-from ode2vae_tf.data.motion import Motion
 from ode2vae_tf.data.sequences import Sequences
-from ode2vae_tf.forecasting import Forecaster
-from ode2vae_tf.metrics import NUM_SAMPLES
+from ode2vae_tf.data.simulators import simulated
+from ode2vae_tf.data.simulators.motion import Motion
+from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.plots import analysis as plots
-from vae_zoo.core import display, seeds
+from ode2vae_tf.scoring.metrics import NUM_SAMPLES
+from vae_zoo.core import seeds
 
 HORIZON_FACTOR = 3
 _SEQUENCES_AT_ONCE = 50
@@ -58,38 +57,6 @@ def analyse(model: Forecaster, options: DataOptions, directory: Path, seed: int)
     plots.events_against_others(directory / "events.png", norms, events, simulator.event)
     plots.extrapolation(directory / "extrapolation.png", {options.dataset: beyond}, length)
     return result
-
-
-def print_summary(console: Console, analysis: dict[str, Any]) -> None:
-    def text(value: float | None, form: str) -> str:
-        return "-" if value is None else format(value, form)
-
-    display.print_table(
-        console,
-        ["Latent norm", f"At a {analysis['event']}", "Elsewhere", "Higher there in"],
-        (
-            [
-                name.replace("_", " "),
-                *(text(row[k], ".3g") for k in ("event", "other")),
-                text(row["share_higher"], ".0%"),
-            ]
-            for name, row in analysis["norms"].items()
-        ),
-    )
-    probe, units = analysis["probe_r2"], analysis["units"]
-    errors = ", ".join(f"{mse:.3g}" for mse in analysis["extrapolation"]["mse_by_horizon"])
-    console.print(
-        "Linear probe, R^2: " + ", ".join(f"{k} {text(v, '.3f')}" for k, v in probe.items())
-    )
-    console.print(
-        "Latent units: " + ", ".join(f"{len(units[k])} {k}" for k in ("moving", "static", "unused"))
-    )
-    console.print(f"MSE over 1, 2 and 3 training horizons: {errors}")
-    if "static_feature_kept" in analysis:
-        shares = (
-            f"{k.replace('_', ' ')} {v:.1%}" for k, v in analysis["static_feature_kept"].items()
-        )
-        console.print("Right count, radius or shape in the last frame: " + ", ".join(shares))
 
 
 def _paths(model: Forecaster, data: Sequences, seed: int) -> dict[str, np.ndarray]:

@@ -1,5 +1,6 @@
 """Batches of sequences. Each training batch is a function of the step alone."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,10 @@ class Batch(NamedTuple):
     observations: Any
     times: Any
     mask: Any
+
+    def map(self, change: Callable[[Any], Any]) -> "Batch":
+        """Changes every field alike. Each has the leading axes `[batch, time]`."""
+        return type(self)(*map(change, self))
 
 
 def make_batch(

@@ -6,10 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from ode2vae_tf.config import DataOptions
-from ode2vae_tf.data import bballs, mocap, readers, rotating_mnist, simulated, splitting
-from ode2vae_tf.data.sequences import Sequences, Splits
-from vae_zoo.core import arrays
+from ode2vae_tf.data import splitting
+from ode2vae_tf.data.files import readers
+from ode2vae_tf.data.published import bballs, mocap, rotating_mnist
+from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.data.simulators import simulated
+from ode2vae_tf.data.splits import Splits
 from vae_zoo.core.errors import InputError, located
+from vae_zoo.core.io import arrays
 from vae_zoo.core.options import require_choice
 
 LOADERS: dict[str, Callable[[DataOptions], Splits]] = {

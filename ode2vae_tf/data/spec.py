@@ -8,9 +8,9 @@ import numpy as np
 
 from ode2vae_tf.config import ModelOptions
 from ode2vae_tf.data.sequences import Labels, Sequences
-from vae_zoo.core import scaling as scales
 from vae_zoo.core.errors import InputError
-from vae_zoo.core.scaling import Statistics
+from vae_zoo.core.nn import scaling as scales
+from vae_zoo.core.nn.scaling import Statistics
 
 _SAME_GAP = 0.05
 _OTHER_UNIT = 50
@@ -52,7 +52,7 @@ def is_image(event_shape: tuple[int, ...]) -> bool:
 
 def describe(train: Sequences, options: ModelOptions) -> DataSpec:
     values = train.observations
-    needs_images = options.network != "dense" or options.encoder_pooling > 1
+    needs_images = not options.network_kind.flat or options.encoder_pooling > 1
     if needs_images and not is_image(train.event_shape):
         raise InputError(
             "These networks need frames of shape [height, width, channels], "
@@ -64,8 +64,12 @@ def describe(train: Sequences, options: ModelOptions) -> DataSpec:
     if likelihood == "auto":
         pixels = is_image(train.event_shape) and low >= 0 and high <= top
         likelihood = "bernoulli" if pixels and options.noise != "decoded" else "gaussian"
-    if options.network == "blobs" and (likelihood != "bernoulli" or train.event_shape[-1] != 1):
-        raise InputError("--network=blobs needs one channel of pixels and a Bernoulli likelihood.")
+    if options.network_kind.grey_pixels and (
+        likelihood != "bernoulli" or train.event_shape[-1] != 1
+    ):
+        raise InputError(
+            f"--network={options.network} needs one channel of pixels and a Bernoulli likelihood."
+        )
     return DataSpec(
         event_shape=train.event_shape,
         frame_gap=train.median_gap,

@@ -6,11 +6,12 @@ import itertools
 import numpy as np
 
 from ode2vae_tf.config import Config, DataOptions
-from ode2vae_tf.data import sequences
-from ode2vae_tf.data.sequences import Sequences, Splits
+from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.data.splits import Splits
+from ode2vae_tf.data.splits import split as at_random
 from ode2vae_tf.data.streaming import StoredSequences
-from vae_zoo.core import array_files
 from vae_zoo.core.errors import InputError
+from vae_zoo.core.io import array_files
 
 _HELD_OUT_SHARE = 0.15
 _MAX_WINDOWS = 64
@@ -24,7 +25,7 @@ def split(data: Sequences | StoredSequences, options: DataOptions) -> Splits:
         require_longer(data, context_length, f"more than the context of {context_length} frames")
     if options.split_by == "time" or (options.split_by == "auto" and len(data) < 3):
         return in_time(data, context_length)
-    return sequences.split(data, options.data_seed)
+    return at_random(data, options.data_seed)
 
 
 def in_time(data: Sequences, context_length: int) -> Splits:

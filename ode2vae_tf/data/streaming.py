@@ -5,9 +5,10 @@ import math
 
 import numpy as np
 
-from ode2vae_tf.data.sequences import Sequences, Splits, split_rows
-from vae_zoo.core import array_files
+from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.data.splits import Splits, split_rows
 from vae_zoo.core.errors import located
+from vae_zoo.core.io import array_files
 
 # Of each part, as float32: all that is ever in memory at once.
 _BYTES_IN_MEMORY = 2**27

@@ -10,13 +10,13 @@ import numpy as np
 import tensorflow as tf
 
 from ode2vae_tf.config import Config
-from ode2vae_tf.data.readers import ORIGINAL_FRAME_GAP
+from ode2vae_tf.data.files.readers import ORIGINAL_FRAME_GAP
 from ode2vae_tf.data.spec import DataSpec
-from ode2vae_tf.model import ODE2VAE
+from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.original import flags
-from vae_zoo.core import checkpoints
-from vae_zoo.core.arrays import Arrays
 from vae_zoo.core.errors import InputError
+from vae_zoo.core.io.arrays import Arrays
+from vae_zoo.core.training import checkpoints
 
 _BOOKKEEPING = re.compile(r"global_step|beta[12]_power(_\d+)?|.*/(Adam|adam_\w*)(_\d+)?")
 _FILE_ENDING = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")

@@ -3,11 +3,12 @@
 import math
 from pathlib import Path
 
-from ode2vae_tf import runs
-from ode2vae_tf.forecasting import Forecaster
+from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.original import checkpoint, flags
-from vae_zoo.core import checkpoints, files
+from ode2vae_tf.store import runs
+from vae_zoo.core.io import files
 from vae_zoo.core.options import require_choice
+from vae_zoo.core.training import checkpoints
 
 
 def import_checkpoint(

@@ -6,12 +6,23 @@ loss = - log_likelihood + sum_log_q - sum_log_p + beta_w weight_kl
 
 import tensorflow as tf
 
-from ode2vae_tf import objective
 from ode2vae_tf.data.batches import Batch
-from ode2vae_tf.model import ODE2VAE, Draw, Mode, observed_frames
-from ode2vae_tf.objective import Terms, over_time
+from ode2vae_tf.models import objective
+from ode2vae_tf.models.noise import Noise
+from ode2vae_tf.models.objective import Terms, over_time
+from ode2vae_tf.models.ode2vae import ODE2VAE, Draw, Mode, observed_frames
 
 _BERNOULLI_EPSILON = 1e-5
+
+
+def training_terms(
+    model: ODE2VAE, batch: Batch, noise: Noise, mode: Mode, warmup: tf.Tensor, num_sequences: int
+) -> Terms:
+    """It has no warm-up. The true bound is logged beside its own terms."""
+    draw = model.draw(batch, noise, mode)
+    corrected = objective.terms(model, batch, draw, mode, consistency=False)
+    bound = objective.elbo(corrected, num_sequences)
+    return objective.logged(draw, terms(model, batch, draw, mode), bound)
 
 
 def terms(model: ODE2VAE, batch: Batch, draw: Draw, mode: Mode) -> Terms:

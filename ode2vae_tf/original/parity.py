@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from ode2vae_tf import modes
 from ode2vae_tf.data.batches import Batch, make_batch
-from ode2vae_tf.field import Weights
-from ode2vae_tf.model import ODE2VAE, Draw, Mode
-from ode2vae_tf.noise import Noise
+from ode2vae_tf.fields.dense import Weights
+from ode2vae_tf.models import modes
+from ode2vae_tf.models.noise import Noise
+from ode2vae_tf.models.ode2vae import ODE2VAE, Draw, Mode
 from ode2vae_tf.original import checkpoint, flags, objective
 from ode2vae_tf.solvers import RungeKutta4
-from vae_zoo.core import arrays
-from vae_zoo.core.arrays import Arrays
 from vae_zoo.core.errors import InputError
+from vae_zoo.core.io import arrays
+from vae_zoo.core.io.arrays import Arrays
 
 _ABSOLUTE = 1e-4
 _RELATIVE = 1e-4
@@ -126,7 +126,7 @@ def measure(imported: checkpoint.Imported, recorded: Arrays, phase: str) -> Arra
 
 
 def _latents(model: ODE2VAE, draw: Draw, mean_path: Draw) -> dict[str, tf.Tensor]:
-    position, velocity, _ = draw.posterior
+    position, velocity = draw.posterior.position, draw.posterior.velocity
     return {
         "s0_mean": position.mean(),
         "s0_log_var": tf.math.log(position.variance()),

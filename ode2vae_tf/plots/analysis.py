@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ode2vae_tf.data.sequences import Sequences
-from vae_zoo.core import figures
+from vae_zoo.core.io import figures
 
 
 def norms_above_frames(

@@ -7,10 +7,11 @@ import imageio.v3 as iio
 import numpy as np
 from matplotlib.figure import Figure
 
-from ode2vae_tf.continuation import Prediction
-from ode2vae_tf.data.sequences import Sequences, as_dates
-from ode2vae_tf.forecasting import Forecast
-from vae_zoo.core import figures, files
+from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.data.times import as_dates
+from ode2vae_tf.inference.contexts import Prediction
+from ode2vae_tf.inference.forecaster import Forecast
+from vae_zoo.core.io import figures, files
 
 _MAX_COLUMNS = 16
 _MAX_FEATURES = 8

@@ -25,7 +25,7 @@ import vae_zoo
 from ode2vae_tf import forecast, train
 from tests import helpers, zoo_helpers
 from tests.released import answers, interface
-from vae_zoo.core.keeper import Keeper
+from vae_zoo.core.training.keeper import Keeper
 
 PIXELS = {"batch_size": 4, "decoder_units": (4,)}
 ODE2VAE_RUNS = {

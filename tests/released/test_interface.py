@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, run_python
 from tests.released import interface
 
 RELEASED = json.loads((ROOT / "tests" / "stored" / "format_1_interface.json").read_text())
@@ -52,3 +52,17 @@ def test_a_released_binary_keeps_its_flags_and_their_choices(binary, capsys):
     importlib.import_module(binary).main(["--help"])
     usages = re.findall(r"^  (--\S+)$", capsys.readouterr().out, re.MULTILINE)
     assert choices(RELEASED["flags"][binary]) <= choices(usages)
+
+
+def test_an_old_path_is_the_new_module_in_a_fresh_process():
+    program = """
+import ode2vae_tf.data.readers, sys, vae_zoo.core
+from ode2vae_tf.data.sequences import Splits
+from ode2vae_tf.data.files import readers
+assert ode2vae_tf.data.readers is readers and readers.__spec__.name == readers.__name__
+assert ode2vae_tf.runs.PACKAGE == "ode2vae_tf" and vae_zoo.core.files.write_json
+assert Splits is ode2vae_tf.Splits and not hasattr(ode2vae_tf.data, "nothing")
+assert "tensorflow" not in sys.modules
+"""
+    result = run_python("-c", program)
+    assert result.returncode == 0, result.stderr

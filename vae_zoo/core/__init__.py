@@ -1,1 +1,1 @@
-"""Options, networks, training, run directories and export. Knows no model."""
+"""What both packages use. It knows no model."""

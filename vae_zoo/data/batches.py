@@ -1,5 +1,7 @@
 """Examples as a model sees them: checked, and binarised if the run asks for it."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from vae_zoo.config import Config
@@ -7,6 +9,20 @@ from vae_zoo.core import seeds
 from vae_zoo.data import spec as specs
 from vae_zoo.data.examples import Examples
 from vae_zoo.data.spec import DataSpec
+
+
+class Batch(NamedTuple):
+    """What a training step takes.
+
+    Attributes:
+        observations: float32 `[batch, *event]`.
+        noise: Standard normal, `[batch, sample, size]`.
+        kl_weight: The warm-up's factor.
+    """
+
+    observations: Any
+    noise: Any
+    kl_weight: Any
 
 
 def for_training(train: Examples, step: int, config: Config, spec: DataSpec) -> np.ndarray:

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from vae_zoo.config import DataOptions
-from vae_zoo.core import mnist
-from vae_zoo.core.array_files import ArrayFile
 from vae_zoo.core.errors import InputError, located
+from vae_zoo.core.io import mnist
+from vae_zoo.core.io.array_files import ArrayFile
 from vae_zoo.core.options import require_choice
 from vae_zoo.data import examples, image_files, pose
 from vae_zoo.data.examples import Examples, Splits

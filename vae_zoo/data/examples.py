@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vae_zoo.core import array_files, seeds
-from vae_zoo.core.array_files import StoredArray
+from vae_zoo.core import seeds
 from vae_zoo.core.errors import InputError
+from vae_zoo.core.io import array_files
+from vae_zoo.core.io.array_files import StoredArray
 
 MAX_EVENT_SIZE = 2**20
 _SAMPLE_BYTES = 2**28

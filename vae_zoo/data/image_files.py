@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from vae_zoo.config import DataOptions
-from vae_zoo.core import array_files, files, images
 from vae_zoo.core.errors import InputError
+from vae_zoo.core.io import array_files, files, images
 from vae_zoo.data import examples
 from vae_zoo.data.examples import Examples, Splits
 

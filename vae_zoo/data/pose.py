@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from vae_zoo.config import DataOptions
-from vae_zoo.core import arrays, seeds
+from vae_zoo.core import seeds
 from vae_zoo.core.errors import InputError, located
+from vae_zoo.core.io import arrays
 from vae_zoo.data import examples
 from vae_zoo.data.examples import Examples, Splits
 

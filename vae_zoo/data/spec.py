@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from vae_zoo.config import ModelOptions
-from vae_zoo.core import scaling
 from vae_zoo.core.errors import InputError
+from vae_zoo.core.nn import scaling
 
 # A vector of this many values between 0 and 1 is taken for a flattened image.
 _FEWEST_PIXELS = 100

@@ -6,7 +6,7 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from vae_zoo.config import ModelOptions
-from vae_zoo.core import likelihoods, networks
+from vae_zoo.core.nn import likelihoods, networks
 from vae_zoo.data.spec import DataSpec
 
 # A direction with less variance than this is not magnified any further.

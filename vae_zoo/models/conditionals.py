@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
-from vae_zoo.core import networks
-from vae_zoo.core.likelihoods import diagonal_normal
+from vae_zoo.core.nn import networks
+from vae_zoo.core.nn.likelihoods import diagonal_normal
 
 # Keeps exp from overflowing on a wild step, and is flat only far from any useful variance.
 _LOG_VARIANCE_LIMIT = 30.0

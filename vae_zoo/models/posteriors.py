@@ -1,5 +1,6 @@
 """q(latents | x). Each maps the encoder's features and standard normal noise to draws and log q."""
 
+import pkgutil
 from collections.abc import Callable
 
 import keras
@@ -7,9 +8,9 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
-from vae_zoo import flows
-from vae_zoo.bounds import Latents
-from vae_zoo.config import AUXILIARY_MODELS, ModelOptions
+from vae_zoo.config import ModelOptions
+from vae_zoo.models import flows
+from vae_zoo.models.bounds import Latents
 from vae_zoo.models.conditionals import ConditionalGaussian, transform
 
 Hook = Callable[[tf.Tensor], tf.Tensor]
@@ -65,13 +66,25 @@ class AuxiliaryPosterior(keras.Layer):
         return Latents(latent, auxiliary), first.log_prob(auxiliary) + second.log_prob(latent)
 
 
-def make(options: ModelOptions, rng: np.random.Generator) -> keras.Layer:
-    if options.model in AUXILIARY_MODELS:
-        return AuxiliaryPosterior(options, rng)
-    size, steps = options.latent_dim, options.num_flows
-    flow = {
-        "householder": lambda: flows.Householder(size, steps, rng),
-        "iaf": lambda: flows.InverseAutoregressive(size, steps, options.flow_units, rng),
-        "planar": lambda: flows.Planar(size, steps, rng),
-    }.get(options.model, lambda: None)()
+def gaussian(options: ModelOptions, rng: np.random.Generator) -> FlowPosterior:
+    return FlowPosterior(options, None, rng)
+
+
+def householder(options: ModelOptions, rng: np.random.Generator) -> FlowPosterior:
+    flow = flows.Householder(options.latent_dim, options.num_flows, rng)
     return FlowPosterior(options, flow, rng)
+
+
+def inverse_autoregressive(options: ModelOptions, rng: np.random.Generator) -> FlowPosterior:
+    flow = flows.InverseAutoregressive(
+        options.latent_dim, options.num_flows, options.flow_units, rng
+    )
+    return FlowPosterior(options, flow, rng)
+
+
+def planar(options: ModelOptions, rng: np.random.Generator) -> FlowPosterior:
+    return FlowPosterior(options, flows.Planar(options.latent_dim, options.num_flows, rng), rng)
+
+
+def make(options: ModelOptions, rng: np.random.Generator) -> keras.Layer:
+    return pkgutil.resolve_name(options.kind.posterior)(options, rng)

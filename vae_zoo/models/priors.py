@@ -3,13 +3,15 @@
 Calling a prior with draws and the encoder's features gives their log-density, `[sample, batch]`.
 """
 
+import pkgutil
+
 import keras
 import numpy as np
 import tensorflow as tf
 
-from vae_zoo.bounds import Latents
 from vae_zoo.config import ModelOptions
-from vae_zoo.core.likelihoods import standard_normal_like
+from vae_zoo.core.nn.likelihoods import standard_normal_like
+from vae_zoo.models.bounds import Latents
 from vae_zoo.models.conditionals import ConditionalGaussian, transform
 
 
@@ -21,6 +23,11 @@ class StandardPrior(keras.Layer):
 
     def call(self, latents: Latents, features: tf.Tensor) -> tf.Tensor:
         return standard_normal_like(latents.latent).log_prob(latents.latent)
+
+    def sample(self, num_samples: tf.Tensor, size: int, seed: tf.Tensor) -> Latents:
+        """Draws all that the decoder needs, with z of shape `[num_samples, size]`."""
+        latent, noise = tf.unstack(tf.random.stateless_normal([2, num_samples, size], seed))
+        return self.complete(latent, noise)
 
     def complete(self, latent: tf.Tensor, noise: tf.Tensor) -> Latents:
         """Given z, draws whatever else the decoder needs. `noise` has z's shape."""
@@ -57,9 +64,12 @@ class SkipPrior(_WithAuxiliary):
         return Latents(latent, transform(self.auxiliary.given(latent), noise))
 
     def decoder_inputs(self, latents: Latents) -> tf.Tensor:
-        return tf.concat(list(latents), -1)
+        return tf.concat([latents.latent, latents.auxiliary], -1)
+
+
+def standard(options: ModelOptions, rng: np.random.Generator) -> StandardPrior:
+    return StandardPrior()
 
 
 def make(options: ModelOptions, rng: np.random.Generator) -> StandardPrior:
-    kind = {"adgm": AuxiliaryPrior, "sdgm": SkipPrior}.get(options.model)
-    return kind(options, rng) if kind else StandardPrior()
+    return pkgutil.resolve_name(options.kind.prior)(options, rng)

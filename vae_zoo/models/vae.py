@@ -7,12 +7,13 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
-from vae_zoo.bounds import Draws, Latents
 from vae_zoo.config import Config
-from vae_zoo.core import networks, scaling, seeds
-from vae_zoo.core.scaler import Scaler
+from vae_zoo.core import seeds
+from vae_zoo.core.nn import networks, scaling
+from vae_zoo.core.nn.scaler import Scaler
 from vae_zoo.data.spec import DataSpec
 from vae_zoo.models import posteriors, priors
+from vae_zoo.models.bounds import Draws, Latents
 from vae_zoo.models.coders import Decoder, Encoder
 from vae_zoo.models.conditionals import over_leading_axes
 
@@ -73,7 +74,7 @@ class VAE(keras.Layer):
     def centre(self, observations: tf.Tensor) -> Latents:
         """Returns the draw at zero noise, `[batch, size]`: a Gaussian posterior's mean."""
         noise = tf.zeros([1, tf.shape(observations)[0], self.posterior.noise_size])
-        return Latents(*(part[0] for part in self.infer(observations, noise)[0]))
+        return tf.nest.map_structure(lambda part: part[0], self.infer(observations, noise)[0])
 
     def decode(self, latents: Latents, training: bool = False) -> tfd.Distribution:
         """Returns p(x | latents), elementwise, over scaled and flattened values."""

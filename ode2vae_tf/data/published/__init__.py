@@ -1,0 +1,1 @@
+"""The datasets of Yildiz et al. (2019)."""

@@ -1,0 +1,1 @@
+"""The simulated datasets of Koyuncu (2021)."""

@@ -1,0 +1,49 @@
+"""The three parts of a dataset, and a random split of sequences into them."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ode2vae_tf.data.sequences import Sequences
+from vae_zoo.core import seeds
+from vae_zoo.core.errors import InputError
+
+_HELD_OUT_SHARE = 0.1
+
+
+@dataclasses.dataclass(frozen=True)
+class Splits:
+    """Attributes:
+    imputed_frame: If set, `test` holds the training sequences whole, and the test is to predict
+        this one frame of each from its context in `train`.
+    stream: If set, the training sequences on the disk, of which `train` is a sample.
+    """
+
+    train: Sequences
+    validation: Sequences
+    test: Sequences
+    imputed_frame: int | None = None
+    stream: Any = None
+
+    def map(self, change: Callable[[Sequences], Sequences]) -> "Splits":
+        train, validation, test = map(change, (self.train, self.validation, self.test))
+        return dataclasses.replace(self, train=train, validation=validation, test=test)
+
+
+def split(data: Sequences, seed: int) -> Splits:
+    """Holds out a random tenth of the sequences for validation, and another for the test."""
+    train, validation, test = (data[rows] for rows in split_rows(len(data), seed))
+    return Splits(train, validation, test)
+
+
+def split_rows(count: int, seed: int) -> list[np.ndarray]:
+    if count < 3:
+        raise InputError(
+            f"Training needs at least 3 sequences, to hold out a validation and a test part, but "
+            f"there are {count}. Add --split_by=time."
+        )
+    held = max(1, round(_HELD_OUT_SHARE * count))
+    order = seeds.generator(seed, "split").permutation(count)
+    return [np.sort(part) for part in reversed(np.split(order, [held, 2 * held]))]

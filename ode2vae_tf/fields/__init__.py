@@ -1,0 +1,1 @@
+"""Acceleration fields, and the latent path that follows one."""

@@ -1,0 +1,174 @@
+"""Evaluates a trained model: scores, baselines, figures and, on simulated data, the analysis."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ode2vae_tf.analysis import physics
+from ode2vae_tf.config import DataOptions
+from ode2vae_tf.data import catalog, splitting
+from ode2vae_tf.data.files import readers
+from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.data.splits import Splits
+from ode2vae_tf.inference.forecaster import Forecaster
+from ode2vae_tf.plots import forecasts as plots
+from ode2vae_tf.reports.console import print_figures, print_written
+from ode2vae_tf.scoring import baselines, published
+from ode2vae_tf.scoring.metrics import NUM_SAMPLES
+from ode2vae_tf.store import runs, weights
+from vae_zoo.core import display
+from vae_zoo.core.errors import DivergenceError
+from vae_zoo.core.io import files
+from vae_zoo.core.training.run_dir import RunDirectory, name_for
+
+Figures = dict[str, Any]
+_NUM_SHOWN = 4
+
+
+def evaluate_run(
+    run_dir: files.PathLike,
+    *,
+    data: files.PathLike | None = None,
+    dataset: str = "",
+    data_dir: files.PathLike | None = None,
+    num_samples: int = NUM_SAMPLES,
+    seed: int | None = None,
+    verbose: bool = True,
+    reading: Mapping[str, Any] | None = None,
+) -> Figures:
+    """Scores a run on its test part, another dataset's, or all of the file `data`.
+
+    The run's own test part is stored as "test" in metrics.json; anything else under "other".
+
+    Args:
+        reading: Options for reading `data`, where they differ from the run's.
+    """
+    run = runs.at(run_dir)
+    record = runs.read(run)
+    seed = record.config.seed if seed is None else seed
+    source = record.config.replace(data_dir=data_dir or record.config.data_dir)
+    if data:
+        source, name = source.replace(data=data, dataset=dataset), str(Path(data).resolve())
+        directory = run.figures / name_for(Path(data))
+    elif dataset not in ("", source.dataset):
+        source, name, directory = (
+            source.replace(data="", dataset=dataset),
+            dataset,
+            run.figures / dataset,
+        )
+    else:
+        name, directory = "", run.figures
+    with run.claim():
+        if data:
+            sequences = readers.read_like(Path(data), record.config, record.spec, reading)
+            model = Forecaster(weights.best_of(run))
+            model.require_fit(sequences, str(data))
+            sequences = splitting.windows(sequences, source.test_length)
+            figures = _forecast_test(model, sequences, None, directory, num_samples, seed)
+        else:
+            splits = _load(run, source, None if name else record.fingerprint)
+            splits = splits.map(lambda part: part.with_default_gap(record.spec.frame_gap))
+            splits = splitting.with_test_windows(splits, source.test_length)
+            model = Forecaster(
+                weights.best_of(run, frame_gap=splits.train.median_gap if name else None)
+            )
+            model.require_fit(splits.test, source.dataset or source.data)
+            figures = test(model, splits, directory, source, num_samples=num_samples, seed=seed)
+        others = run.read_metrics().get("other", {})
+        run.update_metrics({"other": others | {name: figures}} if name else {"test": figures})
+    console = display.make_console(verbose)
+    print_figures(console, Path(name).name or "Test", figures, published.for_config(source))
+    print_written(console, run.metrics, directory)
+    return figures
+
+
+def test(
+    model: Forecaster,
+    splits: Splits,
+    directory: Path,
+    source: DataOptions,
+    *,
+    num_samples: int = NUM_SAMPLES,
+    seed: int,
+) -> Figures:
+    """Returns the "test" section of metrics.json, and draws its figures in `directory`."""
+    if splits.imputed_frame is not None:
+        return _imputation_test(model, splits, splits.imputed_frame, directory, num_samples, seed)
+    figures = _forecast_test(model, splits.test, splits.train, directory, num_samples, seed)
+    if catalog.is_simulated(source):
+        figures["analysis"] = physics.analyse(model, source, directory, seed)
+    return figures
+
+
+def _load(run: RunDirectory, source: DataOptions, fingerprint: str | None) -> Splits:
+    run.require_source(source.data or source.dataset)
+    splits = catalog.load_dataset(source)
+    if fingerprint not in (None, runs.fingerprint(splits)):
+        raise run.changed_source(source.data or source.dataset, "sequences to score")
+    return splits
+
+
+def _forecast_test(
+    model: Forecaster,
+    data: Sequences,
+    train: Sequences | None,
+    directory: Path,
+    num_samples: int,
+    seed: int,
+) -> Figures:
+    length = model.config.context_length
+    figures = _finite(model.evaluate(data, num_samples, seed))
+    mean, spread = (
+        part.numpy() for part in (model.network.scaler.mean, model.network.scaler.scale)
+    )
+    # Only scaling by feature leaves each one's own spread in the model.
+    own = model.config.scaling == "feature" and not model.network.spec.is_image
+    figures["baselines"] = baselines.forecasting(
+        data, mean, train, length, crps="crps" in figures, spread=spread if own else None
+    )
+    _draw(model, data[:_NUM_SHOWN], data[:_NUM_SHOWN, :length], directory)
+    plots.error_over_time(directory / "error_over_time.png", figures["over_time"], length)
+    return figures
+
+
+def _imputation_test(
+    model: Forecaster, splits: Splits, frame: int, directory: Path, num_samples: int, seed: int
+) -> Figures:
+    context, target = splits.train[:, : model.config.context_length], splits.test[:, [frame]]
+    figures = _finite(model.evaluator(target, num_samples=num_samples, seed=seed, context=context))
+    figures["baselines"] = baselines.imputation(
+        splits.test, frame, model.network.scaler.mean.numpy()
+    )
+    _draw(model, splits.test[:_NUM_SHOWN], context[:_NUM_SHOWN], directory)
+    return figures | {"imputed_frame": frame}
+
+
+def _finite(figures: Figures) -> Figures:
+    if not math.isfinite(figures["mse"]):
+        raise DivergenceError(
+            "Evaluation gave non-finite values: the latent path blows up on these sequences, or "
+            "their times are far longer than the training data's. The checkpoints are intact."
+        )
+    return figures
+
+
+def _draw(model: Forecaster, truth: Sequences, context: Sequences, directory: Path) -> None:
+    files.make_directory(directory)
+    spec = model.network.spec
+    inputs = (context.observations, context.times, truth.times)
+    forecast = model.forecast(*inputs)
+    plots.latent_paths(directory / "latent_paths.png", forecast)
+    if not spec.is_image:
+        plots.curves(directory / "forecast.png", truth, forecast, context.length)
+        return
+    rows = {"truth": truth.observations, "forecast": forecast.mean}
+    plots.frames(directory / "forecast.png", rows, context.length, spec.peak)
+    plots.animation(directory / "forecast.gif", rows, spec.peak)
+    if model.config.content_size:
+        donors = np.roll(truth.observations, 1, 0)
+        swapped = model.swap_content(*inputs, content_from=np.roll(context.observations, 1, 0))
+        rows = {"motion of": truth.observations, "object of": donors, "result": swapped}
+        plots.frames(directory / "content_swap.png", rows, context.length, spec.peak)

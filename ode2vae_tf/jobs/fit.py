@@ -1,0 +1,149 @@
+"""A whole run: train or resume, then evaluate and export. `train` is a thin wrapper of `fit`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+
+from ode2vae_tf.config import Config, ModelOptions
+from ode2vae_tf.data import catalog, spec, splitting
+from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.data.splits import Splits
+from ode2vae_tf.fields.base import Field
+from ode2vae_tf.inference.forecaster import Forecaster
+from ode2vae_tf.jobs import assess, from_data
+from ode2vae_tf.jobs.task import make_task, with_epochs_as_steps
+from ode2vae_tf.models.ode2vae import ODE2VAE
+from ode2vae_tf.reports import console
+from ode2vae_tf.scoring import calibration, published
+from ode2vae_tf.store import runs, weights
+from vae_zoo.core.errors import InputError
+from vae_zoo.core.io import files
+from vae_zoo.core.training import job as jobs
+
+
+def fit(
+    data: Sequences | Splits | None,
+    config: Config | None = None,
+    run_dir: files.PathLike | None = None,
+    *,
+    verbose: bool = True,
+    encoder: keras.Layer | None = None,
+    decoder: keras.Layer | None = None,
+    field: type[Field] | None = None,
+) -> Forecaster:
+    """Trains a model, or continues the run in `run_dir`, and returns its best weights.
+
+    Args:
+        data: Sequences, part of which is held out for validation and the test; your own three
+            parts; or None for the data that `config` names.
+        run_dir: Receives the checkpoints, metrics, figures and SavedModel. None keeps nothing.
+        encoder: Your own network from scaled contexts, `[batch, context, *event]`, to features.
+        decoder: Your own network from `[batch, latent]` to a frame's logits or scaled means.
+            Copies of the two are trained.
+        field: Your own subclass of `Field`, in place of the dense acceleration field.
+    """
+    config = config or Config()
+    if data is not None:
+        config = config.replace(dataset="", data="")
+    given = {"encoder": encoder, "decoder": decoder}
+    layers = {role: layer for role, layer in given.items() if layer is not None}
+    with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose) as job:
+        return _fit(job, _as_splits(data, config), config, layers, field)
+
+
+def load(run_dir: files.PathLike) -> Forecaster:
+    """Returns a run's best weights. It needs no data."""
+    return Forecaster(weights.best_of(runs.at(run_dir)))
+
+
+def _fit(
+    job: jobs.Job,
+    splits: Splits,
+    config: Config,
+    layers: Mapping[str, keras.Layer],
+    field: type[Field] | None,
+) -> Forecaster:
+    run = job.run
+    spec.require_usable(splits.train, config.context_length, "training data")
+    chosen = _open_options(job, splits.train, config, layers)
+    config = config.replace(**chosen).settled()
+    config = with_epochs_as_steps(config, len(splits.stream or splits.train))
+    # Options alone define simulated data, whose last bits may differ between machines.
+    fingerprint = None if catalog.is_simulated(config) else runs.fingerprint(splits)
+    if job.resumed:
+        runs.require_same(run, config, fingerprint)
+    with job.team.scope():
+        model = Forecaster(weights.initial(splits.train, config, run, layers, field))
+    if job.is_finished():
+        console.print_figures(
+            job.console, "Test", run.read_metrics()["test"], published.for_config(config)
+        )
+        return load(run.path)
+
+    whole = splits.map(lambda part: part.with_default_gap(model.network.spec.frame_gap))
+    splits = splitting.with_test_windows(whole, config.test_length)
+    model.require_fit(splits.train, "training data")
+    model.require_fit(splits.validation, "validation data")
+    model.require_fit(splits.test, "test data")
+    task = make_task(model.network, splits, model.evaluator)
+    network = model.network
+    if not job.resumed:
+        runs.create(run, runs.Record(config, network.spec, fingerprint, None, network.blueprints))
+    console.introduce(job, network, whole, chosen)
+    best = job.train(task, config, fingerprint)
+    if job.team.strategy:
+        model = Forecaster(
+            jobs.undistributed(network, ODE2VAE(config, network.spec, network.blueprints))
+        )
+    if config.calibrate and network.spec.likelihood == "gaussian":
+        model = _calibrated(job, model, splits.validation, whole.validation)
+    if job.publishes:
+        model.export(run.saved_model)
+        figures = assess.test(model, splits, run.figures, config, seed=config.seed)
+        console.print_figures(job.console, "Test", figures, published.for_config(config))
+        job.finish(figures, task.score, best)
+    return model
+
+
+def _as_splits(data: Sequences | Splits | None, config: Config) -> Splits:
+    if data is None:
+        return catalog.load_dataset(config)
+    if isinstance(data, Sequences):
+        return splitting.split(data, config)
+    if not isinstance(data, Splits):
+        raise InputError(
+            f"'data' must be Sequences or Splits, but it is {type(data).__name__}. "
+            "Wrap arrays as Sequences(observations, times)."
+        )
+    return data
+
+
+def _open_options(
+    job: jobs.Job, train: Sequences, config: Config, layers: Mapping[str, keras.Layer]
+) -> dict[str, Any]:
+    """Returns values for the options left open. A run, once begun, keeps those that it has."""
+    if config.dataset:
+        return {}
+    chosen = from_data.choose(train, config)
+    if job.resumed:
+        return {name: getattr(runs.read(job.run).config, name) for name in chosen}
+    if "decoder" in layers:  # It was written for the size that `config` shows.
+        chosen.pop("latent_dim", None)
+    if config.init_from:
+        parent = runs.read(runs.at(config.init_from)).config
+        chosen |= {name: getattr(parent, name) for name in chosen.keys() & ModelOptions.names()}
+    return chosen
+
+
+def _calibrated(
+    job: jobs.Job, model: Forecaster, windows: Sequences, part: Sequences
+) -> Forecaster:
+    network, count = model.network, int((~np.isnan(part.observations)).sum())
+    network.calibration = calibration.calibrate(
+        model.sample, network, windows, count, network.config.seed
+    )
+    runs.write_calibration(job.run, network.calibration)
+    console.print_calibration(job.console, network.calibration)
+    return Forecaster(network)

@@ -1,0 +1,89 @@
+"""Builds a run's configuration from the flags given. Loads no TensorFlow."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ode2vae_tf import kinds, presets
+from ode2vae_tf.config import Config, ModelOptions
+from ode2vae_tf.original import flags as original_flags
+from ode2vae_tf.store import runs
+from vae_zoo.core.errors import InputError
+
+DEFAULT_DATASET = "projectile"
+# Flags that would silently do nothing without another.
+_NEEDS = {
+    "content_dim": ("model", "content"),
+    "content_drives_field": ("model", "content"),
+    **{
+        name: (option, value)
+        for option, table in (("network", kinds.NETWORKS), ("objective", kinds.OBJECTIVES))
+        for value, kind in table.items()
+        for name in kind.own_options
+    },
+}
+
+
+def from_flags(
+    given: Mapping[str, Any], original: Mapping[str, Any], run_dir: str = ""
+) -> tuple[Config, Path]:
+    """Returns the configuration and the run directory, for our flags and the original's."""
+    parent = runs.read(runs.at(given["init_from"])).config if given.get("init_from") else None
+    # With a parent and no task, the original's flags change only what they name.
+    selects_original = bool(original) and (parent is None or "task" in original)
+    given = original_flags.merge(original, given, selects_original)
+    if selects_original:
+        base = Config(**original_flags.settings(original_flags.OriginalFlags(**original))).settled()
+    else:
+        base = _base(given, parent, run_dir)
+    if given.get("data"):
+        base = base.replace(dataset="")
+    if given.get("model", base.model) != base.model:
+        base = presets.as_variant(base, given["model"])
+    config = _without_idle_flags(base.replace(**given), given)
+    if run_dir:
+        return config, Path(run_dir)
+    if parent is not None:
+        return config, Path("runs", f"{Path(given['init_from']).resolve().name}_continued")
+    if original:
+        return config, original_flags.run_dir(original, config.subject_id)
+    return config, Path("runs", config.dataset or Path(config.data).resolve().stem)
+
+
+def _base(given: Mapping[str, Any], parent: Config | None, run_dir: str) -> Config:
+    """Returns what the flags are laid over: the first of these that applies.
+
+    1. The preset of the data that they name, with the model and solver of `parent`, if any.
+    2. The configuration of `parent`.
+    3. The configuration stored in `run_dir`.
+    4. The default dataset's preset.
+    """
+    if given.get("dataset") or given.get("data"):
+        base = presets.preset(given["dataset"]) if given.get("dataset") else Config()
+        inherited = [
+            *ModelOptions.names(),
+            "beta_position",
+            "beta_velocity",
+            "solver",
+            "steps_per_frame",
+        ]
+        return base.replace(**{name: getattr(parent, name) for name in inherited if parent})
+    if parent is not None:
+        return parent
+    if run_dir and runs.at(run_dir).exists():
+        return runs.read(runs.at(run_dir)).config
+    return presets.preset(DEFAULT_DATASET)
+
+
+def _without_idle_flags(config: Config, given: Mapping[str, Any]) -> Config:
+    for name, (other, value) in _NEEDS.items():
+        if given.get(name) and getattr(config, other) != value:
+            raise InputError(f"--{name} needs --{other}={value}.")
+    objective = config.objective_kind
+    for name, fixed in objective.fixed_options.items():
+        if given.get(name, fixed) != fixed:
+            raise InputError(
+                f"--{name}={given[name]} conflicts with {objective.title}, which has "
+                f"{fixed:g}. Add --objective=corrected."
+            )
+    return config.replace(**objective.fixed_options)

@@ -1,0 +1,87 @@
+"""What --network and --objective can name. A new kind is one file and one row here.
+
+Code is named as "module:name", so that options are checked before TensorFlow loads.
+"""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from vae_zoo.core.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Network:
+    """Attributes:
+    encoder: Takes (config, rng), and has the inputs and outputs of `StateEncoder`.
+    decoder: Takes (config, event_shape, rng), and maps latents to a frame's logits or means.
+    flat: The decoder gives features instead, which a dense layer maps to any shape of frame.
+        Only then can the noise be decoded, and only otherwise must frames be images.
+    convolutional: Built-in encoders convolve, and on a CPU, XLA compiles the solver alone.
+    grey_pixels: It needs one channel and a Bernoulli likelihood.
+    own_options: Flags that would do nothing with another kind.
+    kept_options: Those that are never chosen from the data.
+    check: Refuses model options that do not suit it.
+    """
+
+    encoder: str = "ode2vae_tf.networks.encoders:StateEncoder"
+    decoder: str
+    flat: bool = False
+    convolutional: bool = False
+    grey_pixels: bool = False
+    own_options: tuple[str, ...] = ()
+    kept_options: tuple[str, ...] = ()
+    check: Callable[[Any], None] = lambda options: None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Objective:
+    """Attributes:
+    terms: Has the inputs and outputs of `models.objective.training_terms`.
+    models: The variants that it has terms for, if not all.
+    own_options: Flags that would do nothing with another kind.
+    fixed_options: Values that it has whatever the flags say.
+    """
+
+    terms: str
+    title: str
+    models: tuple[str, ...] = ()
+    own_options: tuple[str, ...] = ()
+    fixed_options: Mapping[str, float] = dataclasses.field(default_factory=dict)
+
+
+def _require_whole_slots(options: Any) -> None:
+    count = options.num_objects
+    slot_size, spare = divmod(options.latent_dim, count)
+    if spare or slot_size < 2:
+        raise InputError(
+            f"--network=blobs gives each of {count} objects two or more units, so --latent_dim "
+            f"must be {2 * count}, {3 * count} and so on, but it is {options.latent_dim}."
+        )
+
+
+NETWORKS = {
+    "dense": Network(decoder="ode2vae_tf.networks.decoder:dense_trunk", flat=True),
+    "conv": Network(decoder="ode2vae_tf.networks.decoder:conv_trunk", convolutional=True),
+    "blobs": Network(
+        encoder="ode2vae_tf.networks.blobs:BlobEncoder",
+        decoder="ode2vae_tf.networks.blobs:BlobDecoder",
+        grey_pixels=True,
+        own_options=("num_objects",),
+        kept_options=("latent_dim",),
+        check=_require_whole_slots,
+    ),
+}
+
+OBJECTIVES = {
+    "corrected": Objective(
+        terms="ode2vae_tf.models.objective:training_terms", title="the corrected objective"
+    ),
+    "original": Objective(
+        terms="ode2vae_tf.original.objective:training_terms",
+        title="the original's objective",
+        models=("ode2vae",),
+        own_options=("faults",),
+        fixed_options={"trajectory_kl": 1.0, "kl_warmup": 0.0},
+    ),
+}

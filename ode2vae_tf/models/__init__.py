@@ -1,0 +1,1 @@
+"""ODE2VAE itself: its posterior, its draws and its objective."""

@@ -1,0 +1,56 @@
+"""Chooses the solver and the compiled path for training and for inference."""
+
+import numpy as np
+import tensorflow as tf
+
+from ode2vae_tf import solvers
+from ode2vae_tf.config import Config
+from ode2vae_tf.models.ode2vae import ODE2VAE, Mode
+from vae_zoo.core import devices
+from vae_zoo.core.errors import InputError
+
+# Tight, because one error norm serves the whole batch: batch mates must not move a forecast.
+_INFERENCE_TOLERANCE = 1e-6
+_INFERENCE_STEPS = 10_000
+
+
+def compiles_whole_step(config: Config) -> bool:
+    if config.compile == "auto":
+        return not config.network_kind.convolutional or devices.has_gpu()
+    return config.compile == "step"
+
+
+def for_inference(config: Config) -> Mode:
+    if config.solver == "rk4":
+        # The field has learned to suit its step size, so inference keeps that size.
+        return Mode(solvers.GridRungeKutta4(_rk4_step(config)))
+    return Mode(solvers.DormandPrince(_INFERENCE_TOLERANCE, _INFERENCE_STEPS))
+
+
+def for_training(model: ODE2VAE, times: np.ndarray, length: int) -> Mode:
+    """Returns the mode for batches of `length` frames, cut from sequences with these `times`."""
+    config = model.config
+    solver: solvers.Solver = solvers.DormandPrince(config.tolerance, config.max_solver_steps)
+    if config.solver == "rk4":
+        solver = solvers.RungeKutta4(_rk4_step(config), _rk4_capacity(model, times, length))
+    if compiles_whole_step(config):
+        return Mode(solver, training=True)
+    return Mode(solvers.Compiled(solver), training=True, skip_padding=True)
+
+
+def _rk4_step(config: Config) -> float:
+    return config.time_per_frame / config.steps_per_frame
+
+
+def _rk4_capacity(model: ODE2VAE, times: np.ndarray, length: int) -> int:
+    counts = solvers.RungeKutta4(_rk4_step(model.config)).count_steps(
+        model.gaps(tf.constant(times))
+    )
+    totals = np.pad(counts.numpy().cumsum(1), [(0, 0), (1, 0)])
+    capacity = int((totals[:, length - 1 :] - totals[:, : 1 - length]).max())
+    if capacity > solvers.MAX_STEPS:
+        raise InputError(
+            f"A sequence needs more than {solvers.MAX_STEPS} steps of rk4. Set --window_length, "
+            "lower --steps_per_frame, or cut the sequences at their longest gaps."
+        )
+    return capacity

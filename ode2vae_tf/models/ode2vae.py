@@ -1,0 +1,263 @@
+"""ODE2VAE: encode the context, integrate the latent state, decode each position."""
+
+import dataclasses
+import functools
+import json
+import pkgutil
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tensorflow_probability import distributions as tfd
+
+from ode2vae_tf.config import Config
+from ode2vae_tf.data.batches import Batch
+from ode2vae_tf.data.spec import DataSpec, Statistics
+from ode2vae_tf.fields import own
+from ode2vae_tf.fields.base import Field
+from ode2vae_tf.fields.dense import AccelerationField
+from ode2vae_tf.fields.path import Path, integrate
+from ode2vae_tf.models import noise
+from ode2vae_tf.models.intervals import Calibration
+from ode2vae_tf.models.noise import Noise
+from ode2vae_tf.networks.custom import Blueprints, CustomNetwork
+from ode2vae_tf.networks.decoder import Decoder
+from ode2vae_tf.networks.encoders import CustomEncoder, GaussianEncoder
+from ode2vae_tf.networks.rows import apply_to_rows
+from ode2vae_tf.networks.scaler import Scaler
+from ode2vae_tf.solvers import Solver
+from vae_zoo.core import seeds
+from vae_zoo.core.nn.likelihoods import diagonal_normal
+
+_QUIET_FIELD_GAIN = 0.1
+
+
+@dataclasses.dataclass(frozen=True)
+class Mode:
+    """How to run the model.
+
+    Attributes:
+        training: Whether batch normalisation uses, and learns, the batch's statistics.
+        skip_padding: Whether the networks leave masked frames out. XLA cannot compile that.
+    """
+
+    solver: Solver
+    training: bool = False
+    skip_padding: bool = False
+
+
+class Posterior(NamedTuple):
+    """Diagonal Gaussians with the same batch axes. Without a content code, `content` is empty."""
+
+    position: tfd.Distribution
+    velocity: tfd.Distribution
+    content: tfd.Distribution
+
+
+class Draw(NamedTuple):
+    """Samples of everything latent, and the frames that they predict.
+
+    Attributes:
+        content: `[sample, batch, content]`.
+        frames: Elementwise over scaled values, `[sample, batch, time, *event]`.
+    """
+
+    posterior: Posterior
+    field: Any
+    content: tf.Tensor
+    path: Path
+    frames: tfd.Distribution
+
+
+class ODE2VAE(keras.Layer):
+    """The networks of one run, built and seeded by `config`. Inputs are in the data's units."""
+
+    def __init__(self, config: Config, spec: DataSpec, networks: Blueprints | None = None) -> None:
+        super().__init__(name="ode2vae")
+        self.calibration = Calibration()
+        self.config = config
+        self.spec = spec
+        self.latent_size = 2 * config.latent_dim + config.content_size
+        self.time_factor = config.time_per_frame / spec.frame_gap
+        rng = seeds.generator(config.seed, "weights")
+        self.scaler = Scaler(spec)
+        row_shapes = {
+            "encoder": (config.context_length, *spec.event_shape),
+            "decoder": (config.latent_dim + config.content_size,),
+        }
+        self.custom_networks = {
+            role: CustomNetwork(role, blueprint, row_shapes[role])
+            for role, blueprint in (networks or {}).items()
+            if role in row_shapes
+        }
+        self.own_field: str = (networks or {}).get("field", "")
+        if "encoder" in self.custom_networks:
+            self.encoder = CustomEncoder(self.custom_networks["encoder"], config, spec, rng)
+        else:
+            self.encoder = pkgutil.resolve_name(config.network_kind.encoder)(config, rng)
+        self.content_encoder = None
+        if config.content_size:
+            self.content_encoder = GaussianEncoder(config.content_size, 1, config, rng, "content")
+        make_field: Callable[..., Field] = AccelerationField
+        if self.own_field:
+            make_field = functools.partial(own.build, self.own_field)
+        self.field = make_field(
+            latent_dim=config.latent_dim,
+            content_dim=config.content_size if config.content_drives_field else 0,
+            units=config.field_units,
+            activation=config.field_activation,
+            kind=config.field,
+            initial_variance=config.initial_weight_variance,
+            output_gain=_QUIET_FIELD_GAIN if config.initialization == "quiet" else 1.0,
+            rng=rng,
+        )
+        self.decoder = Decoder(config, spec, rng, self.custom_networks.get("decoder"))
+        self._create_weights()
+
+    @property
+    def blueprints(self) -> Blueprints:
+        stored = {role: json.loads(part.blueprint) for role, part in self.custom_networks.items()}
+        return stored | ({"field": self.own_field} if self.own_field else {})
+
+    def adapt(self, statistics: Statistics) -> None:
+        """Fits a new model's scaling, and its first output, to the training data."""
+        self.scaler.adapt(statistics)
+        if self.config.initialization == "quiet":
+            self.decoder.start_at((statistics.mean - statistics.offset) / statistics.scale)
+
+    def sample_noise(self, num_samples: Any, batch_size: Any, seed: tf.Tensor) -> Noise:
+        return noise.sample(self.field, self.latent_size, num_samples, batch_size, seed)
+
+    def gaps(self, times: tf.Tensor) -> tf.Tensor:
+        """Returns the model time between neighbouring `times`.
+
+        The difference is taken in float64, where time stamps such as 1.7e9 keep their fractions.
+        """
+        return tf.cast((times[..., 1:] - times[..., :-1]) * self.time_factor, tf.float32)
+
+    def encode(self, context: Batch, valid: tf.Tensor, mode: Mode) -> Posterior:
+        """Encodes windows `[..., context, *event]`, whose leading axes are those of `valid`."""
+        mean, log_variance = self._run(self.encoder, self._encoder_inputs(context), valid, mode)
+        size = self.config.latent_dim
+        return Posterior(
+            position=diagonal_normal(mean[..., :size], log_variance[..., :size]),
+            velocity=diagonal_normal(mean[..., size:], log_variance[..., size:]),
+            content=diagonal_normal(mean[..., :0], log_variance[..., :0]),
+        )
+
+    def encode_content(self, frames: Batch, valid: tf.Tensor, mode: Mode) -> tfd.Distribution:
+        """Returns q(content | the first frame of each window)."""
+        inputs = (self._encoder_inputs(frames)[0], None)
+        return diagonal_normal(*self._run(self.content_encoder, inputs, valid, mode))
+
+    def infer(self, context: Batch, mode: Mode) -> Posterior:
+        """Returns the posterior of each sequence's initial state and content."""
+        valid = tf.ones_like(context.times[:, 0], tf.bool)
+        posterior = self.encode(context, valid, mode)
+        if self.content_encoder is None:
+            return posterior
+        return posterior._replace(content=self.encode_content(context, valid, mode))
+
+    def generate(
+        self,
+        posterior: Posterior,
+        times: tf.Tensor,
+        noise_draw: Noise | None,
+        mode: Mode,
+        valid: tf.Tensor | None = None,
+    ) -> Draw:
+        """Follows the posterior's states from `times[:, 0]` through the rest of `times`.
+
+        Args:
+            noise_draw: None gives the mean path, which has one sample and no density.
+            valid: Which frames to decode, `[batch, time]`; all of them by default.
+        """
+        sampled = noise_draw is not None
+        if noise_draw is None:
+            noise_draw = noise.zeros(self.field, self.latent_size, tf.shape(times)[0])
+        sizes = [self.config.latent_dim, self.config.latent_dim, self.config.content_size]
+        factors = posterior.position, posterior.velocity, posterior.content
+        position, velocity, content = (
+            q.distribution.loc + q.distribution.scale * standard
+            for q, standard in zip(factors, tf.split(noise_draw.initial, sizes, -1), strict=True)
+        )
+        log_density = None
+        if sampled:
+            log_density = posterior.position.log_prob(position)
+            log_density += posterior.velocity.log_prob(velocity)
+        field_draw = self.field.draw(noise_draw.weights, content, with_trace=sampled)
+        path = integrate(
+            self.field,
+            field_draw,
+            mode.solver,
+            position=position,
+            velocity=velocity,
+            log_density=log_density,
+            gaps=self.gaps(times),
+        )
+        frames = self.decode(path.position, content, mode, valid)
+        return Draw(posterior, field_draw, content, path, frames)
+
+    def draw(self, batch: Batch, noise_draw: Noise | None, mode: Mode) -> Draw:
+        """Predicts every frame of `batch` from its context."""
+        context = batch.map(lambda part: part[:, : self.config.context_length])
+        posterior = self.infer(context, mode)
+        return self.generate(posterior, batch.times, noise_draw, mode, observed_frames(batch))
+
+    def decode(
+        self, position: tf.Tensor, content: tf.Tensor, mode: Mode, valid: tf.Tensor | None = None
+    ) -> tfd.Distribution:
+        """Maps `[sample, batch, time, latent]` and `[sample, batch, content]` to frames."""
+        latents = position
+        if self.content_encoder is not None:
+            repeated = content[:, :, None] + tf.zeros_like(position[..., :1])
+            latents = tf.concat([position, repeated], -1)
+        every = tf.ones_like(position[..., 0], tf.bool)
+        valid = every if valid is None else every & valid
+        return self.decoder.distribution(self._run(self.decoder, (latents,), valid, mode))
+
+    def log_likelihood(self, batch: Batch, frames: tfd.Distribution) -> tf.Tensor:
+        """Returns log p(observed part of each frame), in nats, `[sample, batch, time]`."""
+        scaled = self.scaler.to_model(batch.observations, batch.mask)
+        elementwise = frames.log_prob(scaled) + self.scaler.log_jacobian()
+        return self.sum_over_event(tf.where(batch.mask, elementwise, 0.0))
+
+    def sum_over_event(self, values: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(values, list(range(-len(self.spec.event_shape), 0)))
+
+    def _encoder_inputs(self, context: Batch) -> tuple[tf.Tensor, tf.Tensor | None]:
+        frames = self.scaler.to_model(context.observations, context.mask)
+        if self.spec.has_missing:
+            frames = tf.concat([frames, tf.cast(~context.mask, tf.float32)], -1)
+        if not self.spec.irregular or self.config.context_length == 1:
+            return frames, None
+        return frames, tf.math.log1p(tf.abs(self.gaps(context.times)) / self.config.time_per_frame)
+
+    def _run(self, network: Any, inputs: tuple[Any, ...], valid: tf.Tensor, mode: Mode) -> Any:
+        return apply_to_rows(
+            network, inputs, valid, training=mode.training, skip_padding=mode.skip_padding
+        )
+
+    def _create_weights(self) -> None:
+        shape = (1, self.config.context_length, *self.spec.event_shape)
+        blank = Batch(tf.zeros(shape), tf.zeros(shape[:2], tf.float64), tf.ones(shape, tf.bool))
+        frames, gaps = self._encoder_inputs(blank)
+        self.encoder(frames, gaps)
+        if self.content_encoder is not None:
+            self.content_encoder(frames, None)
+        self.decoder(np.zeros((1, self.config.latent_dim + self.config.content_size), np.float32))
+        self.built = True
+
+
+def observed_frames(batch: Batch) -> tf.Tensor:
+    """Returns which frames hold any value, `[batch, time]`."""
+    return tf.reduce_any(batch.mask, list(range(2, len(batch.mask.shape))))
+
+
+def log_densities_apart(draw: Draw) -> tuple[tf.Tensor, tf.Tensor]:
+    """Splits log q(z_t) as Koyuncu's (4.4) and (4.5) do: only the velocity's part changes."""
+    initial = draw.posterior.position.log_prob(draw.path.position[:, :, 0])
+    position = initial[..., None] + tf.zeros_like(draw.path.log_density)
+    return position, draw.path.log_density - position

@@ -1,0 +1,1 @@
+"""Encoders from frames to latents, and decoders from latents to frames."""

@@ -1,0 +1,1 @@
+"""What a job prints, and the files that a forecast is written to."""

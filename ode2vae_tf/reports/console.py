@@ -1,0 +1,138 @@
+"""What a run prints: its data and model, then its figures beside those of others."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import keras
+from rich.console import Console
+
+from ode2vae_tf.data.splits import Splits
+from ode2vae_tf.models import modes
+from ode2vae_tf.models.intervals import Calibration
+from ode2vae_tf.models.ode2vae import ODE2VAE
+from vae_zoo.core import display
+from vae_zoo.core.options import as_flags
+from vae_zoo.core.training.job import Job
+
+_COLUMNS = {
+    "mse": ("MSE", ".3g"),
+    "psnr": ("PSNR", ".2f"),
+    "nll": ("NLL/frame", ".2f"),
+    "mse_forecast": ("MSE after context", ".3g"),
+}
+_INTERVAL_COLUMNS = {"coverage": ("90% cover", ".1%"), "crps": ("CRPS", ".3g")}
+
+
+def print_figures(
+    console: Console, title: str, figures: dict[str, Any], published: dict[str, dict[str, float]]
+) -> None:
+    if "analysis" in figures:
+        print_analysis(console, figures["analysis"])
+    if "imputed_frame" in figures:
+        title += f", frame {figures['imputed_frame']}"
+    rows = {
+        f"This run, {figures['num_samples']} samples": figures,
+        "This run, mean path": {
+            "mse": figures["mse_mean_path"],
+            "mse_forecast": figures["mse_mean_path_forecast"],
+        },
+        **published,
+        **{_label(name): row for name, row in figures["baselines"].items()},
+    }
+
+    columns = _COLUMNS
+    if "crps" in figures:  # PSNR says little of values that are not pixels.
+        columns = {key: form for key, form in _COLUMNS.items() if key != "psnr"} | _INTERVAL_COLUMNS
+
+    def cells(row: dict[str, float]) -> list[str]:
+        return [format(row[key], form) if key in row else "" for key, (_, form) in columns.items()]
+
+    header = [title, *(label for label, _ in columns.values())]
+    display.print_table(console, header, ([name, *cells(row)] for name, row in rows.items()))
+    if published:
+        console.print("Published rows come from their authors' own data, which ours follows.")
+
+
+def _label(baseline: str) -> str:
+    return baseline.replace("_", " ").capitalize().replace("gaussian", "Gaussian")
+
+
+def print_analysis(console: Console, analysis: dict[str, Any]) -> None:
+    def text(value: float | None, form: str) -> str:
+        return "-" if value is None else format(value, form)
+
+    display.print_table(
+        console,
+        ["Latent norm", f"At a {analysis['event']}", "Elsewhere", "Higher there in"],
+        (
+            [
+                name.replace("_", " "),
+                *(text(row[k], ".3g") for k in ("event", "other")),
+                text(row["share_higher"], ".0%"),
+            ]
+            for name, row in analysis["norms"].items()
+        ),
+    )
+    probe, units = analysis["probe_r2"], analysis["units"]
+    errors = ", ".join(f"{mse:.3g}" for mse in analysis["extrapolation"]["mse_by_horizon"])
+    console.print(
+        "Linear probe, R^2: " + ", ".join(f"{k} {text(v, '.3f')}" for k, v in probe.items())
+    )
+    console.print(
+        "Latent units: " + ", ".join(f"{len(units[k])} {k}" for k in ("moving", "static", "unused"))
+    )
+    console.print(f"MSE over 1, 2 and 3 training horizons: {errors}")
+    if "static_feature_kept" in analysis:
+        shares = (
+            f"{k.replace('_', ' ')} {v:.1%}" for k, v in analysis["static_feature_kept"].items()
+        )
+        console.print("Right count, radius or shape in the last frame: " + ", ".join(shares))
+
+
+def print_calibration(console: Console, calibration: Calibration) -> None:
+    console.print(
+        f"Intervals, fitted on the validation part: the noise counts {calibration.factor:.2g} "
+        f"times, and {calibration.growth:.2g} times more for each frame ahead."
+    )
+
+
+def print_written(console: Console, metrics: Path, figures: Path) -> None:
+    console.print(f"Wrote {metrics} and the figures in {figures}")
+
+
+def introduce(job: Job, network: ODE2VAE, splits: Splits, chosen: Mapping[str, Any]) -> None:
+    config, train, labels = network.config, splits.train, splits.train.labels
+    compiled = "the whole step" if modes.compiles_whole_step(config) else "the solver"
+    say = job.console.print
+    say(f"Device: {job.describe_devices()}. XLA compiles {compiled}.")
+    parts = (splits.stream or train, splits.validation, splits.test)
+    lengths = dict.fromkeys(str(part.length) for part in (train, splits.validation, splits.test))
+    say(
+        f"Data: {' / '.join(str(len(part)) for part in parts)} sequences of {' / '.join(lengths)} "
+        f"frames {list(train.event_shape)}, {network.spec.frame_gap:g}{' s' * labels.dates} apart"
+        f"{', streamed' * bool(splits.stream)}."
+    )
+    if labels.columns:
+        say(
+            f"Columns: time {labels.time_column or 'none'}; sequence "
+            f"{labels.sequence_column or 'none'}; values {', '.join(labels.columns)}."
+        )
+    say(
+        f"Model: {config.model}, latent size {config.latent_dim}, {config.network} networks, "
+        f"{network.spec.likelihood} likelihood, {config.solver}, {config.objective} objective."
+    )
+    if chosen:
+        say(f"Chosen from the training part: {as_flags(chosen)}")
+        if not job.resumed:  # A resumed run's scaling is restored later, with its weights.
+            say(f"Scaling: {_describe_scaling(network)}")
+
+
+def _describe_scaling(network: ODE2VAE) -> str:
+    def listed(variable: keras.Variable) -> str:
+        values = variable.numpy().ravel()
+        few = len(values) <= 8
+        shown = values if few else dict.fromkeys([values.min(), values.max()])
+        return (", " if few else " to ").join(f"{value:.4g}" for value in shown)
+
+    return f"minus {listed(network.scaler.offset)}; divided by {listed(network.scaler.scale)}."

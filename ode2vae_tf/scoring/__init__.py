@@ -1,0 +1,1 @@
+"""How good a forecast is, and what to compare it with."""

@@ -1,0 +1,82 @@
+"""Scores a Gaussian model's intervals on held-out sequences, and calibrates them."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.models import intervals
+from ode2vae_tf.models.ode2vae import ODE2VAE
+from vae_zoo.core.io import array_files
+from vae_zoo.core.io.arrays import Arrays
+
+NUM_SAMPLES = 50
+_VALUES_AT_ONCE = 2**17
+_FRAMES_AT_ONCE = 2**11
+_MAX_VALUES = 2**20
+
+Sampler = Callable[[np.ndarray, np.ndarray, np.ndarray, int, int], Arrays]
+
+
+class _HeldOut(NamedTuple):
+    """Each observed value after a context, `[value]`, and its forecast, `[sample, value]`.
+
+    Attributes:
+        frames: Its distance from the context.
+        unit: The training data's spread in its feature.
+    """
+
+    truth: np.ndarray
+    means: np.ndarray
+    scales: np.ndarray
+    frames: np.ndarray
+    unit: np.ndarray
+
+
+def score(sample: Sampler, model: ODE2VAE, data: Sequences, seed: int) -> dict[str, float]:
+    """Returns the share of values within their 90% interval, and the mean CRPS."""
+    parts = [
+        (intervals.covers(*part[:3]), intervals.crps(*part[:3]))
+        for part in _held_out(sample, model, data, seed)
+    ]
+    coverage, crps = (float(np.concatenate(part).mean()) for part in zip(*parts, strict=True))
+    return {"coverage": coverage, "crps": crps}
+
+
+def calibrate(
+    sample: Sampler, model: ODE2VAE, windows: Sequences, num_distinct: int, seed: int
+) -> intervals.Calibration:
+    """`sample` must not be calibrated already."""
+    parts = [
+        (
+            (part.means.mean(0) - part.truth) / part.unit,
+            part.means.std(0) / part.unit,
+            part.scales.mean(0) / part.unit,
+            part.frames,
+        )
+        for part in _held_out(sample, model, windows, seed)
+    ]
+    errors, spreads, noise, frames = (np.concatenate(part) for part in zip(*parts, strict=True))
+    return intervals.calibrate(errors, spreads, noise, frames, num_distinct)
+
+
+def _held_out(sample: Sampler, model: ODE2VAE, data: Sequences, seed: int) -> Iterator[_HeldOut]:
+    """Covers all the sequences, or an even spread of them if they hold too many values."""
+    length, row_size = model.config.context_length, data.observations[0].size
+    data = data[array_files.evenly_within(len(data), row_size, _MAX_VALUES)]
+    step = max(1, min(_VALUES_AT_ONCE // row_size, _FRAMES_AT_ONCE // data.length))
+    for start in range(0, len(data), step):
+        part = data[start : start + step]
+        context, later = part[:, :length], part[:, length:]
+        draws = sample(context.observations, context.times, later.times, NUM_SAMPLES, seed)
+        truth = later.observations.astype(np.float32)
+        seen = ~np.isnan(truth)
+        frames = (later.times - context.times[:, -1:]) / model.spec.frame_gap
+        frames = frames.reshape(*frames.shape, *[1] * len(data.event_shape))
+        yield _HeldOut(
+            truth[seen],
+            draws["mean"][:, seen],
+            draws["noise_scale"][:, seen],
+            *(np.broadcast_to(a, truth.shape)[seen] for a in (frames, model.scaler.scale.numpy())),
+        )

@@ -1,0 +1,85 @@
+"""What an ODE2VAE run directory stores, and how a model comes back from it."""
+
+import dataclasses
+import hashlib
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ode2vae_tf.config import Config
+from ode2vae_tf.data.spec import DataSpec
+from ode2vae_tf.data.splits import Splits
+from ode2vae_tf.models.intervals import Calibration
+from vae_zoo.core.io import files
+from vae_zoo.core.training.run_dir import RunDirectory, storable
+
+PACKAGE = "ode2vae_tf"
+_CALIBRATION = "calibration.json"
+
+
+class Record(NamedTuple):
+    """The content of config.json. `networks` are the user's own, as Keras serialises them."""
+
+    config: Config
+    spec: DataSpec
+    fingerprint: str | None
+    imported_from: str | None = None
+    networks: Mapping[str, Any] = MappingProxyType({})
+
+
+def at(path: files.PathLike) -> RunDirectory:
+    return RunDirectory(path, PACKAGE)
+
+
+def create(run: RunDirectory, record: Record) -> None:
+    run.create(
+        {
+            "options": storable(record.config),
+            "data": dataclasses.asdict(record.spec),
+            "fingerprint": record.fingerprint,
+            "imported_from": record.imported_from,
+            "networks": dict(record.networks),
+        }
+    )
+
+
+def read(run: RunDirectory) -> Record:
+    with run.parsing_config() as content:
+        config = Config.from_dict(content["options"]).settled()
+        spec = DataSpec.from_dict(content["data"])
+        origin = content["fingerprint"], content["imported_from"]
+        return Record(config, spec, *origin, content.get("networks", {}))
+
+
+def require_same(run: RunDirectory, config: Config, fingerprint: str | None) -> None:
+    """Refuses to train in `run` unless it is this very run."""
+    stored = read(run)
+    if stored.imported_from:
+        raise run.refusal("imported weights")
+    run.require_same_options(stored.config, config)
+    run.require_same_data(stored.fingerprint, fingerprint)
+
+
+def read_calibration(run: RunDirectory) -> Calibration:
+    path = run.path / _CALIBRATION
+    return Calibration(**files.read_json(path)) if path.is_file() else Calibration()
+
+
+def write_calibration(run: RunDirectory, calibration: Calibration) -> None:
+    files.write_json(run.path / _CALIBRATION, calibration._asdict())
+
+
+def is_finished(run: RunDirectory) -> bool:
+    return run.is_finished()
+
+
+def fingerprint(splits: Splits) -> str:
+    digest = hashlib.sha256()
+    for part in (splits.train, splits.validation, splits.test):
+        for array in (part.observations, part.times):
+            digest.update(np.ascontiguousarray(array).data)
+    if splits.stream is not None:
+        digest.update(splits.stream.rows.tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,80 @@
+"""Where a model's weights come from: a run's checkpoint, another run's, or a fresh start."""
+
+import dataclasses
+from collections.abc import Mapping
+
+import keras
+
+from ode2vae_tf.config import Config, ModelOptions
+from ode2vae_tf.data import spec
+from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.fields import own
+from ode2vae_tf.fields.base import Field
+from ode2vae_tf.models.intervals import Calibration
+from ode2vae_tf.models.ode2vae import ODE2VAE
+from ode2vae_tf.networks import custom
+from ode2vae_tf.store import runs
+from vae_zoo.core.errors import InputError
+from vae_zoo.core.training import checkpoints
+from vae_zoo.core.training.run_dir import RunDirectory
+
+# These leave the meaning of the weights alone, but for a content code, which is checked apart.
+_FREE_TO_CHANGE = ("model", "noise_scale")
+
+
+def best_of(
+    run: RunDirectory, config: Config | None = None, frame_gap: float | None = None
+) -> ODE2VAE:
+    """Returns the run's best weights, under its own configuration or a compatible one.
+
+    Args:
+        frame_gap: Counts as one frame in place of the run's own gap, for data on another clock.
+    """
+    record = runs.read(run)
+    config = config or record.config
+    names = [
+        name for name in (*ModelOptions.names(), "content_size") if name not in _FREE_TO_CHANGE
+    ]
+    run.require_weights_fit(record.config, config, names)
+    own_spec = dataclasses.replace(record.spec, frame_gap=frame_gap or record.spec.frame_gap)
+    network = ODE2VAE(config, own_spec, record.networks)
+    network.calibration = runs.read_calibration(run)
+    return checkpoints.with_best_weights(network, run.checkpoints)
+
+
+def initial(
+    train: Sequences,
+    config: Config,
+    run: RunDirectory,
+    layers: Mapping[str, keras.Layer] | None = None,
+    field: type[Field] | None = None,
+) -> ODE2VAE:
+    """Returns the model from which `run` starts. `layers` and `field` are the user's own."""
+    spec.require_usable(train, config.context_length, "training data")
+    networks = custom.blueprints(layers or {}) | (
+        {} if field is None else {"field": own.name_of(field)}
+    )
+    source = run if run.exists() else runs.at(config.init_from) if config.init_from else None
+    if source is not None:
+        if networks and not custom.are_same(networks, runs.read(source).networks):
+            raise source.refusal("a run with another encoder or decoder, or another field")
+        networks = dict(runs.read(source).networks)
+    if run.can_resume():
+        return ODE2VAE(config, runs.read(run).spec, networks)
+    if not config.init_from:
+        network = ODE2VAE(config, spec.describe(train, config), networks)
+        custom.copy_weights(layers or {}, network.custom_networks)
+        network.adapt(spec.measure(train, network.spec, config.scaling))
+        return network
+    # The weights only make sense with the scaling that they were trained under.
+    network = best_of(runs.at(config.init_from), config, train.median_gap if train.timed else None)
+    spec.require_fit(train.observations, network.spec, "training data")
+    known, given = network.spec.labels.columns, train.labels.columns
+    if known != given and set(known) == set(given):
+        raise InputError(
+            f"{config.init_from} has another column order. Add --columns={','.join(known)}."
+        )
+    network.spec = dataclasses.replace(network.spec, labels=train.labels)
+    network.calibration = Calibration()
+    network.scaler.mean.assign(spec.measure(train, network.spec, "none").mean)
+    return network

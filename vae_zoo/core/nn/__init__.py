@@ -1,0 +1,1 @@
+"""Layers, likelihoods and the scaling of values."""

@@ -1,0 +1,1 @@
+"""The training loop, its optimisers, its checkpoints and its devices."""

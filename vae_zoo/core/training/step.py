@@ -1,0 +1,142 @@
+"""One gradient step, which leaves the model untouched if anything in it is not finite."""
+
+import functools
+import math
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from vae_zoo.core.training.checkpoints import KeyedSlots
+from vae_zoo.core.training.options import TrainingOptions
+from vae_zoo.core.training.soap import Soap
+from vae_zoo.core.training.team import Team
+
+Terms = dict[str, tf.Tensor]
+LossFunction = Callable[[Any, tf.Tensor], Terms]
+_Result = tuple[tf.Tensor, list[tf.Tensor]]
+
+
+class _Adam(KeyedSlots, keras.optimizers.Adam):
+    pass
+
+
+class TrainingStep:
+    """Computes `loss(batch, seed)["loss"]` and its gradients, and applies them.
+
+    Args:
+        loss: Returns named scalars, each a mean over the batch. All of them are logged.
+        jit_compile: Whether the loss, its gradients and, on one device, the update form one XLA
+            program.
+        team: Shares out the batch. `model` must have been built in its scope.
+    """
+
+    def __init__(
+        self,
+        model: keras.Layer,
+        loss: LossFunction,
+        options: TrainingOptions,
+        jit_compile: bool,
+        team: Team | None = None,
+    ) -> None:
+        self._weights = list(model.trainable_variables)
+        self._statistics = list(model.non_trainable_weights)
+        self._loss = loss
+        self._clip_norm = options.clip_norm
+        self._team = team or Team()
+        with self._team.scope():
+            self.optimizer = (
+                Soap() if options.optimizer == "soap" else _Adam(epsilon=1e-8, name="adam")
+            )
+            self.optimizer.build(self._weights)
+        # A team's variables span several devices, so XLA can take only each one's gradients.
+        alone = self._team.strategy is None
+        compiled = functools.partial(tf.function, autograph=False)
+        self._gradients = compiled(self._compute, jit_compile=jit_compile)
+        self._update = compiled(self._apply, jit_compile=alone)
+        self._run = self._descent = compiled(self._descend, jit_compile=alone and jit_compile)
+        if isinstance(self.optimizer, Soap):
+            self._run = compiled(self._descend_and_refresh)
+        self._traces: dict[Hashable, tuple[Any, list[tf.Tensor]]] = {}
+
+    def __call__(
+        self, batch: Any, seed: Any, learning_rate: float
+    ) -> tuple[bool, dict[str, float]]:
+        """Returns whether the step was applied, and its terms with the gradient's norm."""
+        rate = np.float32(learning_rate)
+        if self._team.strategy:
+            result = self._run(self._team.scatter(batch), seed, tf.constant(rate))
+        else:
+            result = self._call_trace(batch, seed, rate)
+        values = result[0].numpy().tolist()
+        return all(map(math.isfinite, values)), dict(zip(self._names, values, strict=True))
+
+    def _call_trace(self, *arguments: Any) -> _Result:
+        """As `_run`, without its lookup and binding, which take a fifth of a small dense step."""
+        tensors = [tf.convert_to_tensor(array) for array in tf.nest.flatten(arguments)]
+        key = tuple((*tensor.shape, tensor.dtype) for tensor in tensors)
+        if key not in self._traces:
+            trace = self._run.get_concrete_function(*tf.nest.pack_sequence_as(arguments, tensors))
+            self._traces[key] = trace.inference_fn, trace.captured_inputs
+        function, captures = self._traces[key]
+        return function.call_preflattened(tensors + captures)
+
+    def _descend_and_refresh(self, *arguments: Any) -> _Result:
+        values, gradients = self._descent(*arguments)
+        tf.cond(_all_finite(values), lambda: self.optimizer.refresh(gradients), lambda: None)
+        return values, []
+
+    def _descend(self, batch: Any, seed: tf.Tensor, learning_rate: tf.Tensor) -> _Result:
+        """Returns the terms, and the clipped gradients if the optimiser has a use for them."""
+        before = self._read_statistics()
+        if self._team.strategy:
+            result, changes = self._team.average(lambda part: self._replica(part, seed), batch)
+            values, gradients = result
+            after = tf.nest.map_structure(tf.add, before, changes)
+        else:
+            values, gradients = self._gradients(batch, seed)
+            after = self._read_statistics()
+        norm = tf.linalg.global_norm(gradients)
+        values = tf.concat([values, [norm]], 0)
+        finite = _all_finite(values)
+        tf.cond(finite, lambda: self._update(gradients, norm, learning_rate), lambda: None)
+        # The forward pass has already moved batch normalisation's statistics.
+        for variable, new, old in zip(self._statistics, after, before, strict=True):
+            variable.assign(tf.where(finite, new, old))
+        return values, self._clip(gradients, norm) if isinstance(self.optimizer, Soap) else []
+
+    def _replica(self, batch: Any, seed: tf.Tensor) -> tuple[_Result, list[tf.Tensor]]:
+        """Also returns how the statistics moved: a mean of equal values might not round to them."""
+        before = self._read_statistics()
+        result = self._gradients(batch, seed)
+        return result, tf.nest.map_structure(tf.subtract, self._read_statistics(), before)
+
+    def _read_statistics(self) -> list[tf.Tensor]:
+        return [tf.identity(variable.value) for variable in self._statistics]
+
+    def _compute(self, batch: Any, seed: tf.Tensor) -> _Result:
+        with tf.GradientTape() as tape:
+            terms = self._loss(batch, seed)
+        gradients = tape.gradient(
+            terms["loss"], [weight.value for weight in self._weights], unconnected_gradients="zero"
+        )
+        self._names = [*terms, "gradient_norm"]
+        return tf.stack(list(terms.values())), [tf.convert_to_tensor(part) for part in gradients]
+
+    def _clip(self, gradients: list[tf.Tensor], norm: tf.Tensor) -> list[tf.Tensor]:
+        if not self._clip_norm:
+            return gradients
+        return tf.clip_by_global_norm(gradients, self._clip_norm, use_norm=norm)[0]
+
+    def _apply(self, gradients: list[tf.Tensor], norm: tf.Tensor, learning_rate: tf.Tensor) -> None:
+        # Not `optimizer.apply`, which under a strategy would sum the gradients a second time.
+        self.optimizer.learning_rate = learning_rate
+        for gradient, weight in zip(self._clip(gradients, norm), self._weights, strict=True):
+            self.optimizer.update_step(gradient, weight, learning_rate)
+        self.optimizer.iterations.assign_add(1)
+
+
+def _all_finite(values: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_all(tf.math.is_finite(values))

@@ -1,0 +1,1 @@
+"""Whole jobs, from options to a trained and assessed run. The binaries are thin wrappers."""

@@ -1,0 +1,81 @@
+"""A whole run: train or resume, then evaluate and export. `train` is a thin wrapper of `fit`."""
+
+from numpy.typing import ArrayLike
+
+from vae_zoo.config import Config
+from vae_zoo.core.io import files
+from vae_zoo.core.training import job as jobs
+from vae_zoo.core.training.options import steps_per_epoch
+from vae_zoo.data import catalog, examples
+from vae_zoo.data.examples import Examples, Splits
+from vae_zoo.inference.autoencoder import Autoencoder
+from vae_zoo.jobs import assess
+from vae_zoo.jobs.task import make_task
+from vae_zoo.models.vae import VAE
+from vae_zoo.reports import console
+from vae_zoo.store import runs, weights
+
+
+def fit(
+    data: ArrayLike | Examples | Splits | None,
+    config: Config | None = None,
+    run_dir: files.PathLike | None = None,
+    *,
+    verbose: bool = True,
+) -> Autoencoder:
+    """Trains a model, or continues the run in `run_dir`, and returns its best weights.
+
+    Args:
+        data: An array `[example, *event]`, of which a tenth each is held out for validation and
+            the test; your own three parts; or None for the data that `config` names.
+        run_dir: Receives the checkpoints, metrics, figures and SavedModel. None keeps nothing.
+    """
+    config = config or Config()
+    if data is not None:
+        config = config.replace(dataset="", data="", split_by="frame")
+    with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose) as job:
+        return run_job(job, _as_splits(data, config), config)
+
+
+def load(run_dir: files.PathLike) -> Autoencoder:
+    """Returns a run's best weights. It needs no data."""
+    return Autoencoder(weights.best_of(runs.at(run_dir)))
+
+
+def run_job(job: jobs.Job, splits: Splits, config: Config) -> Autoencoder:
+    if config.num_epochs is not None:
+        steps = config.num_epochs * steps_per_epoch(config, len(splits.train))
+        config = config.replace(num_steps=steps)
+    run, fingerprint = job.run, runs.fingerprint(splits)
+    if job.resumed:
+        runs.require_same(run, config, fingerprint)
+        if job.is_finished():
+            model = load(run.path)
+            console.print_figures(job.console, "Test", run.read_metrics()["test"], model.network)
+            return model
+
+    with job.team.scope():
+        model = Autoencoder(weights.initial(splits.train, config, run))
+    for name, part in vars(splits).items():
+        model.require_fit(part, f"{config.data or 'data'}, {name} part")
+    task = make_task(model.network, splits, model.evaluator)
+    if not job.resumed:
+        runs.create(run, runs.Record(config, model.network.spec, fingerprint))
+    console.introduce(job, model.network, splits)
+    best = job.train(task, config, fingerprint)
+    if job.team.strategy:
+        model = Autoencoder(jobs.undistributed(model.network, VAE(config, model.network.spec)))
+    if job.publishes:
+        model.export(run.saved_model)
+        figures = assess.test(model, splits, run, config.test_samples, config.seed, job.console)
+        job.finish(figures, task.score, best)
+    return model
+
+
+def _as_splits(data: ArrayLike | Examples | Splits | None, config: Config) -> Splits:
+    if data is None:
+        return catalog.load_dataset(config)
+    if isinstance(data, Splits):
+        return data
+    whole = data if isinstance(data, Examples) else Examples(data, config.event_shape)
+    return examples.split(whole, config.data_seed)

@@ -1,0 +1,36 @@
+"""Where a model's weights come from: a run's checkpoint, another run's, or a fresh start."""
+
+from vae_zoo.config import Config, ModelOptions
+from vae_zoo.core.training import checkpoints
+from vae_zoo.core.training.run_dir import RunDirectory
+from vae_zoo.data import spec
+from vae_zoo.data.examples import Examples
+from vae_zoo.models.vae import VAE
+from vae_zoo.store import runs
+
+# These leave the meaning of the weights alone.
+_FREE_TO_CHANGE = ("binarization", "encoder_limit", "noise_scale")
+
+
+def best_of(run: RunDirectory, config: Config | None = None) -> VAE:
+    """Returns the run's best weights, under its own configuration or a compatible one."""
+    record = runs.read(run)
+    config = config or record.config
+    names = [name for name in ModelOptions.names() if name not in _FREE_TO_CHANGE]
+    if record.config.kind.shares_weights_with(config.kind):
+        names.remove("model")
+    run.require_weights_fit(record.config, config, names)
+    network = VAE(config, record.spec)
+    return checkpoints.with_best_weights(network, run.checkpoints)
+
+
+def initial(train: Examples, config: Config, run: RunDirectory) -> VAE:
+    """Returns the model from which `run` starts."""
+    if run.can_resume():
+        return VAE(config, runs.read(run).spec)
+    if config.init_from:
+        return best_of(runs.at(config.init_from), config)
+    values = train.representative()
+    network = VAE(config, spec.describe(values, train.is_uint8, config))
+    network.adapt(values)
+    return network
