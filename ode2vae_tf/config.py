@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from ode2vae_tf import kinds
 from vae_zoo.core.errors import InputError
-from vae_zoo.core.options import MAX_SEED, Options, option
+from vae_zoo.core.options import MAX_SEED, Options, option, reader_version
 from vae_zoo.core.training.options import TrainingOptions
 
 ACTIVATIONS = ("tanh", "relu", "silu", "softplus", "identity")
@@ -29,6 +29,7 @@ class ReadingOptions(Options):
         (), "Resize a video's frames to HEIGHT,WIDTH, or to this longer side.", minimum=1
     )
     grey: bool = option(False, "Read a video without its colour.")
+    reader_version: int = reader_version()
 
     def __post_init__(self) -> None:
         # A position may be given as a number.

@@ -50,6 +50,7 @@ def fit(
     given = {"encoder": encoder, "decoder": decoder}
     layers = {role: layer for role, layer in given.items() if layer is not None}
     with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose) as job:
+        config = job.run.with_own_reader(config)
         return _fit(job, _as_splits(data, config), config, layers, field)
 
 

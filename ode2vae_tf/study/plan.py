@@ -46,7 +46,7 @@ def train(experiment: Experiment) -> None:
     """Trains or resumes one run in its own process, which returns its memory when it ends."""
     run = runs.at(experiment.run_dir)
     if runs.is_finished(run):
-        runs.require_same(run, experiment.config, runs.read(run).fingerprint)
+        runs.require_same(run, run.with_own_reader(experiment.config), runs.read(run).fingerprint)
         return
     context = multiprocessing.get_context("spawn")
     with concurrent.futures.ProcessPoolExecutor(1, context, cli.silence_tensorflow) as pool:

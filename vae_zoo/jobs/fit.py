@@ -34,6 +34,7 @@ def fit(
     if data is not None:
         config = config.replace(dataset="", data="", split_by="frame")
     with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose) as job:
+        config = job.run.with_own_reader(config)
         return run_job(job, _as_splits(data, config), config)
 
 

@@ -88,4 +88,4 @@ def _train(config: Config, splits: Splits, path: Path, verbose: bool) -> None:
     from vae_zoo.jobs.fit import run_job
 
     with jobs.start(path, runs.PACKAGE, config.strategy, verbose) as job:
-        run_job(job, splits, config)
+        run_job(job, splits, job.run.with_own_reader(config))

@@ -7,7 +7,7 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import filelock
 
@@ -15,6 +15,7 @@ from vae_zoo.core.errors import InputError, located
 from vae_zoo.core.io import files
 from vae_zoo.core.options import Options
 
+AnyOptions = TypeVar("AnyOptions", bound=Options)
 FORMAT_VERSION = 1
 # Files may move. The fingerprint tells whether the data is the same.
 _PATHS = ("data", "data_dir", "cache_dir", "init_from")
@@ -118,9 +119,16 @@ class RunDirectory:
         content = self.read_config()
         with located(self.config):
             try:
-                yield content
+                yield content | {"options": {"reader_version": 1, **content["options"]}}
             except (KeyError, TypeError) as error:
                 raise InputError(f"an entry is missing or malformed ({error}).") from error
+
+    def with_own_reader(self, options: AnyOptions) -> AnyOptions:
+        """A run that has begun reads its files as it did then."""
+        if not self.exists():
+            return options
+        with self.parsing_config() as content:
+            return options.replace(reader_version=content["options"]["reader_version"])
 
     def require_same(self, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
         """Refuses to continue a run under other settings."""
