@@ -85,14 +85,23 @@ class ModelOptions(Options):
     latent_dim: int = option(6, "Size of the position, and of the velocity.", minimum=1)
     content_dim: int = option(2, "Size of the static code of --model=content.", minimum=1)
     content_drives_field: bool = option(False, "Give the static code to the field too.")
+    static_dim: int = option(
+        0,
+        "Units that are inferred from the whole context and never move, such as a rod's length. "
+        "The field and the decoder see them.",
+        minimum=0,
+    )
     context_length: int = option(3, "Frames that the encoder sees.", minimum=1)
 
     network: str = option(
         "dense",
-        "Kind of encoder and decoder. blobs suits grey frames of a few bright, round objects.",
+        "Kind of encoder and decoder. blobs suits grey frames of a few bright, round objects. "
+        "tracks needs exactly num_objects of them, and is more precise.",
         choices=tuple(kinds.NETWORKS),
     )
-    num_objects: int = option(1, "The most objects in a frame, for --network=blobs.", minimum=1)
+    num_objects: int = option(
+        1, "Objects in a frame, for blobs, tracks and --dynamics=pairwise.", minimum=1
+    )
     encoder: str = option(
         "joint",
         "joint: one network on the context. separate: one for the position, on the first frame, "
@@ -110,6 +119,13 @@ class ModelOptions(Options):
     encoder_kernel: int = option(5, "Kernel side in the conv encoder.", minimum=1)
     decoder_kernel: int = option(5, "Kernel side in the conv decoder.", minimum=1)
 
+    dynamics: str = option(
+        "dense",
+        "The form of the acceleration. dense: a network. linear: a stable linear system with a "
+        "bounded correction. potential, pairwise and lagrangian conserve an energy.",
+        choices=tuple(kinds.DYNAMICS),
+    )
+    damping: bool = option(False, "Add a learned friction, which only takes energy away.")
     field: str = option(
         "bayesian",
         "Weights of the acceleration field. bayesian: a variance for each. tied: one variance "
@@ -145,6 +161,17 @@ class ModelOptions(Options):
         if self.noise == "decoded" and not self.network_kind.flat:
             raise InputError("--noise=decoded needs --network=dense.")
         self.network_kind.check(self)
+        shared_out = "num_objects" in self.dynamics_kind.own_options + self.network_kind.own_options
+        for name in ("latent_dim", "static_dim"):
+            if shared_out and getattr(self, name) % self.num_objects:
+                raise InputError(
+                    f"--{name} is split among {self.num_objects} objects, so it must be a multiple "
+                    f"of that, but it is {getattr(self, name)}."
+                )
+
+    @property
+    def dynamics_kind(self) -> kinds.Dynamics:
+        return kinds.DYNAMICS[self.dynamics]
 
     @property
     def network_kind(self) -> kinds.Network:
@@ -159,14 +186,15 @@ class ModelOptions(Options):
 class SolverOptions(Options):
     solver: str = option(
         "dopri5",
-        "dopri5: TFP's adaptive Dormand-Prince, with adjoint gradients. rk4: fixed steps.",
-        choices=("dopri5", "rk4"),
+        "dopri5: TFP's adaptive Dormand-Prince, with adjoint gradients. rk4: fixed steps. "
+        "leapfrog: cheaper fixed steps that keep the energy, for potential and pairwise.",
+        choices=("dopri5", "rk4", "leapfrog"),
     )
     tolerance: float = option(1e-3, "dopri5's error tolerance in training.", minimum=1e-7)
     max_solver_steps: int = option(
         100, "dopri5's budget between two frames in training.", minimum=1, maximum=10**6
     )
-    steps_per_frame: int = option(1, "rk4's steps in the data's median gap.", minimum=1)
+    steps_per_frame: int = option(1, "Fixed steps in the data's median gap.", minimum=1)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -262,6 +290,13 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
             raise InputError("--beta_position and --beta_velocity need --model=beta.")
         if self.model not in (self.objective_kind.models or [self.model]):
             raise InputError(f"--objective={self.objective} has no terms for --model={self.model}.")
+        if self.solver == "leapfrog" and (self.damping or not self.dynamics_kind.ignores_velocity):
+            raise InputError(
+                "--solver=leapfrog needs --dynamics=potential or pairwise, without --damping. "
+                "Use --solver=rk4."
+            )
+        if self.static_dim and self.objective == "original":
+            raise InputError("--objective=original has no terms for --static_dim.")
         for name in ("window_length", "test_length"):
             if (getattr(self, name) or math.inf) <= self.context_length:
                 raise InputError(

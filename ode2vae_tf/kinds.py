@@ -1,4 +1,4 @@
-"""What --network and --objective can name. A new kind is one file and one row here.
+"""What --dynamics, --network and --objective can name. A new kind is one file and one row here.
 
 Code is named as "module:name", so that options are checked before TensorFlow loads.
 """
@@ -11,6 +11,21 @@ from vae_zoo.core.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Dynamics:
+    """Attributes:
+    field: A subclass of `Field`.
+    ignores_velocity: Whether the acceleration does, as --solver=leapfrog needs.
+    any_count: Its weights suit any --num_objects.
+    own_options: Flags that would do nothing with another kind.
+    """
+
+    field: str
+    ignores_velocity: bool = False
+    any_count: bool = False
+    own_options: tuple[str, ...] = ()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Network:
     """Attributes:
     encoder: Takes (config, rng), and has the inputs and outputs of `StateEncoder`.
@@ -19,6 +34,7 @@ class Network:
         Only then can the noise be decoded, and only otherwise must frames be images.
     convolutional: Built-in encoders convolve, and on a CPU, XLA compiles the solver alone.
     grey_pixels: It needs one channel and a Bernoulli likelihood.
+    any_count: Its weights suit any --num_objects.
     own_options: Flags that would do nothing with another kind.
     kept_options: Those that are never chosen from the data.
     check: Refuses model options that do not suit it.
@@ -29,6 +45,7 @@ class Network:
     flat: bool = False
     convolutional: bool = False
     grey_pixels: bool = False
+    any_count: bool = False
     own_options: tuple[str, ...] = ()
     kept_options: tuple[str, ...] = ()
     check: Callable[[Any], None] = lambda options: None
@@ -60,6 +77,29 @@ def _require_whole_slots(options: Any) -> None:
         )
 
 
+def _require_places_only(options: Any) -> None:
+    if options.latent_dim != 2 * options.num_objects:
+        raise InputError(
+            f"--network=tracks gives each of {options.num_objects} objects two units, so "
+            f"--latent_dim must be {2 * options.num_objects}, but it is {options.latent_dim}."
+        )
+
+
+DYNAMICS = {
+    "dense": Dynamics(field="ode2vae_tf.fields.dense:AccelerationField"),
+    "linear": Dynamics(field="ode2vae_tf.fields.linear:LinearField"),
+    "potential": Dynamics(
+        field="ode2vae_tf.fields.potential:PotentialField", ignores_velocity=True
+    ),
+    "pairwise": Dynamics(
+        field="ode2vae_tf.fields.pairwise:PairwiseField",
+        ignores_velocity=True,
+        any_count=True,
+        own_options=("num_objects",),
+    ),
+    "lagrangian": Dynamics(field="ode2vae_tf.fields.lagrangian:LagrangianField"),
+}
+
 NETWORKS = {
     "dense": Network(decoder="ode2vae_tf.networks.decoder:dense_trunk", flat=True),
     "conv": Network(decoder="ode2vae_tf.networks.decoder:conv_trunk", convolutional=True),
@@ -70,6 +110,15 @@ NETWORKS = {
         own_options=("num_objects",),
         kept_options=("latent_dim",),
         check=_require_whole_slots,
+    ),
+    "tracks": Network(
+        encoder="ode2vae_tf.networks.tracks:TrackEncoder",
+        decoder="ode2vae_tf.networks.tracks:TrackDecoder",
+        grey_pixels=True,
+        any_count=True,
+        own_options=("num_objects",),
+        kept_options=("latent_dim",),
+        check=_require_places_only,
     ),
 }
 

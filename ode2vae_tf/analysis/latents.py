@@ -51,7 +51,7 @@ def probe(position: np.ndarray, velocity: np.ndarray, motion: Motion) -> dict[st
     have no order, so the target is their centre of mass.
     """
     pairs = {"position": (position, motion.positions), "velocity": (velocity, motion.velocities)}
-    return {name: _r_squared(latent, np.nanmean(true, 2)) for name, (latent, true) in pairs.items()}
+    return {name: r_squared(latent, np.nanmean(true, 2)) for name, (latent, true) in pairs.items()}
 
 
 def units(position: np.ndarray) -> dict[str, Any]:
@@ -67,7 +67,8 @@ def units(position: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _r_squared(latents: np.ndarray, targets: np.ndarray) -> float | None:
+def r_squared(latents: np.ndarray, targets: np.ndarray) -> float | None:
+    """Fits `[sequence, time, size]` linearly on half of the sequences, and scores the rest."""
     half = len(latents) // 2
     if not half:
         return None

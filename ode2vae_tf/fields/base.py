@@ -1,13 +1,15 @@
 """What every acceleration field is: dv/dt = f_W(position, velocity), with Bayesian weights W."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from ode2vae_tf.fields.activations import ACTIVATIONS
 from ode2vae_tf.fields.bayesian import BayesianDense, BayesianWeight
 from vae_zoo.core.nn import networks
 
@@ -17,15 +19,19 @@ class Field(keras.Layer):
 
     The other methods have defaults. Solvers pass gradients only to the state and the draw, so
     `acceleration` must take whatever is learned from its `draw`, and never from `self`.
+    The arguments, but for `kind` and `initial_variance`, become attributes.
 
     Args:
-        latent_dim: The size of the position. It and the next four are attributes too.
-        content_dim: The size of the static code that the field sees, which may be 0.
+        latent_dim: The size of the position.
+        content_dim: The size of all that the field sees and that never moves, which may be 0: any
+            content code, then `static_dim` static units.
         units, activation: --field_units and --field_activation, for a kind that has a network.
         output_gain: What --initialization asks of the first accelerations' size.
         kind: --field: "bayesian", "tied" or "deterministic".
         rng: Seeds the initial weights.
     """
+
+    has_energy = False
 
     def __init__(
         self,
@@ -38,11 +44,15 @@ class Field(keras.Layer):
         initial_variance: float,
         output_gain: float,
         rng: np.random.Generator,
+        num_objects: int = 1,
+        static_dim: int = 0,
+        name: str = "field",
     ) -> None:
-        super().__init__(name="field")
+        super().__init__(name=name)
         self.latent_dim, self.content_dim = latent_dim, content_dim
         self.units, self.activation = tuple(units), activation
         self.output_gain, self.rng = output_gain, rng
+        self.num_objects, self.static_dim = num_objects, static_dim
         self._log_variance = None if kind == "deterministic" else math.log(initial_variance)
         if kind == "tied":
             start = keras.initializers.Constant(self._log_variance)
@@ -62,6 +72,22 @@ class Field(keras.Layer):
             part = BayesianWeight(tuple(shape), initializer, self._log_variance, name)
         self._parts.append(part)
         return part
+
+    def add_bayesian_network(self, name: str, inputs: int, outputs: int, gain: float) -> None:
+        """Adds dense layers with `units` between. `network` applies them."""
+        sizes = [inputs, *self.units, outputs]
+        for index, shape in enumerate(itertools.pairwise(sizes)):
+            self.add_bayesian_dense(
+                f"{name}_{index}", shape, gain if index == len(self.units) else 1.0
+            )
+
+    def network(self, name: str, draw: Any, inputs: tf.Tensor) -> tf.Tensor:
+        for index in range(len(self.units) + 1):
+            kernel, bias = draw[f"{name}_{index}"]
+            inputs = (
+                ACTIVATIONS[self.activation].apply(inputs) if index else inputs
+            ) @ kernel + bias
+        return inputs
 
     def add_bayesian_dense(
         self, name: str, shape: tuple[int, int], gain: float = 1.0
@@ -107,9 +133,25 @@ class Field(keras.Layer):
         rows = [tape.gradient(unit, state, unconnected_gradients="zero") for unit in units]
         return acceleration, tf.add_n([row[..., index] for index, row in enumerate(rows)])
 
+    def energy(self, draw: Any, state: tf.Tensor) -> tf.Tensor:
+        """Returns `[sample, batch]`. Only a kind that sets `has_energy` defines it."""
+        raise NotImplementedError
+
+    def inverse_mass(self, draw: Any, state: tf.Tensor) -> tf.Tensor | None:
+        """Returns the matrices that turn a force into an acceleration, or None for unit mass."""
+        return None
+
+    @property
+    def block_size(self) -> int:
+        """The units that damping couples. Each block of so many gets the same weights."""
+        return self.latent_dim
+
     def acceleration_over_time(self, draw: Any, states: tf.Tensor) -> tf.Tensor:
         """As `acceleration`, for states `[sample, batch, time, 2 latent]`."""
-        by_time = tf.transpose(states, [2, 0, 1, 3])
-        return tf.transpose(
-            tf.map_fn(lambda state: self.acceleration(draw, state), by_time), [1, 2, 0, 3]
-        )
+        return at_each_time(lambda state: self.acceleration(draw, state), states)
+
+
+def at_each_time(function: Callable[[tf.Tensor], tf.Tensor], states: tf.Tensor) -> tf.Tensor:
+    """Applies a function of `[sample, batch, size]` along the third of four axes."""
+    values = tf.map_fn(function, tf.transpose(states, [2, 0, 1, 3]))
+    return tf.transpose(values, [1, 2, 0, *range(3, values.shape.rank)])

@@ -105,3 +105,8 @@ class BayesianDense(_Gaussian):
 
     def _moments(self) -> list[tuple[keras.Variable, Any]]:
         return [(self.kernel, self.kernel_log_variance), (self.bias, self.bias_log_variance)]
+
+
+def positive_definite(factor: tf.Tensor) -> tf.Tensor:
+    """Returns F F' and a little more, so that every draw of F gives a positive definite matrix."""
+    return tf.matmul(factor, factor, transpose_b=True) + 1e-6 * tf.eye(factor.shape[-1])

@@ -1,11 +1,12 @@
 """The field of Yildiz et al. (2019): a dense network with Gaussian weights."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
 
+from ode2vae_tf.fields.activations import ACTIVATIONS
 from ode2vae_tf.fields.base import Field
 from ode2vae_tf.fields.bayesian import Weights
 
@@ -17,25 +18,11 @@ class FieldDraw(NamedTuple):
     trace_factors: tuple[tf.Tensor, ...] = ()
 
 
-class _Activation(NamedTuple):
-    apply: Callable[[tf.Tensor], tf.Tensor]
-    slope: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
-
-
-_ACTIVATIONS = {
-    "tanh": _Activation(tf.tanh, lambda x, y: 1 - y * y),
-    "relu": _Activation(tf.nn.relu, lambda x, y: tf.cast(x > 0, x.dtype)),
-    "silu": _Activation(lambda x: x * tf.sigmoid(x), lambda x, y: y + tf.sigmoid(x) * (1 - y)),
-    "softplus": _Activation(tf.nn.softplus, lambda x, y: tf.sigmoid(x)),
-    "identity": _Activation(tf.identity, lambda x, y: tf.ones_like(x)),
-}
-
-
 class AccelerationField(Field):
     """Its input is ordered [velocity, position, content], where the content may be empty."""
 
     def create_weights(self) -> None:
-        self._activation = _ACTIVATIONS[self.activation]
+        self._activation = ACTIVATIONS[self.activation]
         sizes = [2 * self.latent_dim + self.content_dim, *self.units, self.latent_dim]
         gains = [*[1.0] * len(self.units), self.output_gain]
         self.dense = [

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from ode2vae_tf.fields.base import Field
+from ode2vae_tf.fields.base import Field, at_each_time
 from ode2vae_tf.solvers import Solver
 
 
@@ -59,3 +59,9 @@ def integrate(
 def acceleration_along(field: Field, draw: Any, path: Path) -> tf.Tensor:
     """Returns f_W at each state of `path`, `[sample, batch, time, latent]`."""
     return field.acceleration_over_time(draw, tf.concat([path.velocity, path.position], -1))
+
+
+def energy_along(field: Field, draw: Any, path: Path) -> tf.Tensor:
+    """Returns the energy of each state of `path`, `[sample, batch, time]`."""
+    states = tf.concat([path.velocity, path.position], -1)
+    return at_each_time(lambda state: field.energy(draw, state), states)

@@ -39,6 +39,8 @@ class Forecast:
         lower, upper: A 90% interval. It includes a Gaussian model's observation noise.
         samples: Decoded draws of the path, without that noise: `[sample, batch, time, *event]`.
         position, velocity, acceleration: The mean path's latents, `[batch, time, latent]`.
+        energy: The mean path's, `[batch, time]`, if the field has one.
+        static: The static units, `[batch, static]`, if the run has any.
     """
 
     times: np.ndarray
@@ -49,6 +51,8 @@ class Forecast:
     position: np.ndarray
     velocity: np.ndarray
     acceleration: np.ndarray
+    energy: np.ndarray | None = None
+    static: np.ndarray | None = None
 
 
 class Forecaster:

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from ode2vae_tf.data.batches import Batch
-from ode2vae_tf.fields.path import acceleration_along
+from ode2vae_tf.fields.path import acceleration_along, energy_along
 from ode2vae_tf.models import intervals, modes
 from ode2vae_tf.models.noise import Noise
 from ode2vae_tf.models.ode2vae import ODE2VAE, Posterior, log_densities_apart
@@ -119,6 +119,9 @@ def _predict(
         "velocity": rate * draw.path.velocity,
         "acceleration": rate**2 * acceleration_along(model.field, draw.field, draw.path),
     }
+    if model.field.has_energy:
+        outputs["energy"] = rate**2 * energy_along(model.field, draw.field, draw.path)
+    static = draw.content[..., model.config.content_size :]
     if noise is not None:
         # Densities are those of the velocity as it is reported.
         rescaling = model.config.latent_dim * math.log(rate)
@@ -130,4 +133,5 @@ def _predict(
         if model.spec.likelihood == "gaussian":
             scale = _noise_scale(model, draw.frames.stddev(), context_times, from_start)
             outputs["noise_scale"] = scale * model.scaler.scale
-    return {name: value[:, :, 1:] for name, value in outputs.items()}
+    outputs = {name: value[:, :, 1:] for name, value in outputs.items()}
+    return outputs | ({"static": static} if model.config.static_dim else {})

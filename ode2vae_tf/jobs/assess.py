@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ode2vae_tf.analysis import physics
+from ode2vae_tf.analysis import horizon, landscape, physics
 from ode2vae_tf.config import DataOptions
 from ode2vae_tf.data import catalog, splitting
 from ode2vae_tf.data.files import readers
@@ -100,6 +100,8 @@ def test(
     figures = _forecast_test(model, splits.test, splits.train, directory, num_samples, seed)
     if catalog.is_simulated(source):
         figures["analysis"] = physics.analyse(model, source, directory, seed)
+        figures["long"] = horizon.follow(model, source, directory)
+        figures["valid_frames"] = figures["long"].pop("valid_frames")
     return figures
 
 
@@ -161,6 +163,8 @@ def _draw(model: Forecaster, truth: Sequences, context: Sequences, directory: Pa
     inputs = (context.observations, context.times, truth.times)
     forecast = model.forecast(*inputs)
     plots.latent_paths(directory / "latent_paths.png", forecast)
+    if forecast.energy is not None:
+        landscape.draw_figures(model.network, vars(forecast), directory)
     if not spec.is_image:
         plots.curves(directory / "forecast.png", truth, forecast, context.length)
         return

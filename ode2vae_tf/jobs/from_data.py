@@ -57,6 +57,8 @@ def choose(train: Sequences, config: Config) -> dict[str, Any]:
         chosen |= {"noise": "learned", "noise_scale": 0.3}
     settled = config.given | {"num_steps"} if config.num_epochs is not None else config.given
     settled |= set(config.network_kind.kept_options)
+    if config.num_objects > 1:  # The position is split among them.
+        settled |= {"latent_dim"}
     return {name: value for name, value in chosen.items() if name not in settled}
 
 

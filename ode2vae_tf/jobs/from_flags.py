@@ -11,17 +11,22 @@ from ode2vae_tf.store import runs
 from vae_zoo.core.errors import InputError
 
 DEFAULT_DATASET = "projectile"
-# Flags that would silently do nothing without another.
-_NEEDS = {
-    "content_dim": ("model", "content"),
-    "content_drives_field": ("model", "content"),
-    **{
-        name: (option, value)
-        for option, table in (("network", kinds.NETWORKS), ("objective", kinds.OBJECTIVES))
+_TABLES: dict[str, Mapping[str, Any]] = {
+    "network": kinds.NETWORKS,
+    "dynamics": kinds.DYNAMICS,
+    "objective": kinds.OBJECTIVES,
+}
+# Each flag would silently do nothing without an option's value, or another that is listed for it.
+_NEEDS = [
+    ("content_dim", "model", "content"),
+    ("content_drives_field", "model", "content"),
+    *(
+        (name, option, value)
+        for option, table in _TABLES.items()
         for value, kind in table.items()
         for name in kind.own_options
-    },
-}
+    ),
+]
 
 
 def from_flags(
@@ -76,9 +81,11 @@ def _base(given: Mapping[str, Any], parent: Config | None, run_dir: str) -> Conf
 
 
 def _without_idle_flags(config: Config, given: Mapping[str, Any]) -> Config:
-    for name, (other, value) in _NEEDS.items():
-        if given.get(name) and getattr(config, other) != value:
-            raise InputError(f"--{name} needs --{other}={value}.")
+    for name in filter(given.get, given):
+        needs = [(option, value) for flag, option, value in _NEEDS if flag == name]
+        if needs and all(getattr(config, option) != value for option, value in needs):
+            listed = " or ".join(f"--{option}={value}" for option, value in needs)
+            raise InputError(f"--{name} needs {listed}.")
     objective = config.objective_kind
     for name, fixed in objective.fixed_options.items():
         if given.get(name, fixed) != fixed:

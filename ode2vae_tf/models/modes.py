@@ -6,12 +6,14 @@ import tensorflow as tf
 from ode2vae_tf import solvers
 from ode2vae_tf.config import Config
 from ode2vae_tf.models.ode2vae import ODE2VAE, Mode
+from ode2vae_tf.solvers import rules
 from vae_zoo.core import devices
 from vae_zoo.core.errors import InputError
 
 # Tight, because one error norm serves the whole batch: batch mates must not move a forecast.
 _INFERENCE_TOLERANCE = 1e-6
 _INFERENCE_STEPS = 10_000
+_RULES = {"rk4": rules.rk4, "leapfrog": rules.leapfrog}
 
 
 def compiles_whole_step(config: Config) -> bool:
@@ -21,9 +23,9 @@ def compiles_whole_step(config: Config) -> bool:
 
 
 def for_inference(config: Config) -> Mode:
-    if config.solver == "rk4":
+    if config.solver in _RULES:
         # The field has learned to suit its step size, so inference keeps that size.
-        return Mode(solvers.GridRungeKutta4(_rk4_step(config)))
+        return Mode(solvers.GridRungeKutta4(_rk4_step(config), _RULES[config.solver]))
     return Mode(solvers.DormandPrince(_INFERENCE_TOLERANCE, _INFERENCE_STEPS))
 
 
@@ -31,8 +33,10 @@ def for_training(model: ODE2VAE, times: np.ndarray, length: int) -> Mode:
     """Returns the mode for batches of `length` frames, cut from sequences with these `times`."""
     config = model.config
     solver: solvers.Solver = solvers.DormandPrince(config.tolerance, config.max_solver_steps)
-    if config.solver == "rk4":
-        solver = solvers.RungeKutta4(_rk4_step(config), _rk4_capacity(model, times, length))
+    if config.solver in _RULES:
+        solver = solvers.RungeKutta4(
+            _rk4_step(config), _rk4_capacity(model, times, length), _RULES[config.solver]
+        )
     if compiles_whole_step(config):
         return Mode(solver, training=True)
     return Mode(solvers.Compiled(solver), training=True, skip_padding=True)

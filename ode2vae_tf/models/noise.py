@@ -12,7 +12,7 @@ from ode2vae_tf.fields.base import Field
 class Noise(NamedTuple):
     """Attributes:
     weights: Like the field's `noise_shapes`. A sample's weights serve the whole batch.
-    initial: For [position, velocity, content], `[sample, batch, 2 latent + content]`.
+    initial: For [position, velocity, content, static], `[sample, batch, size]`.
     """
 
     weights: Any

@@ -66,6 +66,8 @@ def terms(model: ODE2VAE, batch: Batch, draw: Draw, mode: Mode, *, consistency: 
             )
     if model.content_encoder is not None:
         result["content_kl"] = _kl_to_prior(draw.posterior.content)
+    if model.config.static_dim:
+        result["static_kl"] = _kl_to_prior(draw.posterior.factors()[-1])
     if consistency:
         windows = encode_windows(model, batch, mode, model.config.context_length)
         log_q = path.log_density[..., : windows.valid.shape[1]]
@@ -86,6 +88,7 @@ def weights(model: ODE2VAE, warmup: tf.Tensor | float = 1.0) -> dict[str, tf.Ten
         "position_kl": warmup * config.beta_position,
         "velocity_kl": warmup * config.beta_velocity,
         "content_kl": warmup,
+        "static_kl": warmup,
         "trajectory_kl": warmup * config.trajectory_kl,
         "encoder_consistency": warmup * config.gamma,
         "content_consistency": warmup * config.gamma,
@@ -107,17 +110,19 @@ def loss(model: ODE2VAE, values: Terms, warmup: tf.Tensor | float = 1.0) -> tf.T
 def elbo(values: Terms, num_sequences: int) -> tf.Tensor:
     """Returns a sequence's share of the true bound on log p(all `num_sequences` sequences)."""
     latent = values["position_kl"] + values["velocity_kl"] + values.get("content_kl", 0.0)
+    latent += values.get("static_kl", 0.0)
     return -(values["reconstruction"] + latent + values["weight_kl"] / num_sequences)
 
 
 def log_importance_weights(model: ODE2VAE, batch: Batch, draw: Draw) -> tf.Tensor:
     """Returns log p(x | z0, c, W) + log p(z0, c) - log q(z0, c | x), `[sample, batch]`."""
-    latents = (
-        (draw.posterior.position, draw.path.position[:, :, 0]),
-        (draw.posterior.velocity, draw.path.velocity[:, :, 0]),
-        (draw.posterior.content, draw.content),
-    )
-    log_ratios = [log_standard_normal(value) - q.log_prob(value) for q, value in latents]
+    factors = draw.posterior.factors()
+    constant = tf.split(draw.content, [q.distribution.loc.shape[-1] for q in factors[2:]], -1)
+    latents = (draw.path.position[:, :, 0], draw.path.velocity[:, :, 0], *constant)
+    log_ratios = [
+        log_standard_normal(value) - q.log_prob(value)
+        for q, value in zip(factors, latents, strict=True)
+    ]
     return tf.reduce_sum(model.log_likelihood(batch, draw.frames), -1) + tf.add_n(log_ratios)
 
 

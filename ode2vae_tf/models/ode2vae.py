@@ -1,10 +1,8 @@
 """ODE2VAE: encode the context, integrate the latent state, decode each position."""
 
 import dataclasses
-import functools
 import json
 import pkgutil
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import keras
@@ -15,9 +13,7 @@ from tensorflow_probability import distributions as tfd
 from ode2vae_tf.config import Config
 from ode2vae_tf.data.batches import Batch
 from ode2vae_tf.data.spec import DataSpec, Statistics
-from ode2vae_tf.fields import own
-from ode2vae_tf.fields.base import Field
-from ode2vae_tf.fields.dense import AccelerationField
+from ode2vae_tf.fields import choice
 from ode2vae_tf.fields.path import Path, integrate
 from ode2vae_tf.models import noise
 from ode2vae_tf.models.intervals import Calibration
@@ -28,10 +24,8 @@ from ode2vae_tf.networks.encoders import CustomEncoder, GaussianEncoder
 from ode2vae_tf.networks.rows import apply_to_rows
 from ode2vae_tf.networks.scaler import Scaler
 from ode2vae_tf.solvers import Solver
-from vae_zoo.core import seeds
+from vae_zoo.core import records, seeds
 from vae_zoo.core.nn.likelihoods import diagonal_normal
-
-_QUIET_FIELD_GAIN = 0.1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,18 +43,25 @@ class Mode:
 
 
 class Posterior(NamedTuple):
-    """Diagonal Gaussians with the same batch axes. Without a content code, `content` is empty."""
+    """Diagonal Gaussians with the same batch axes. Without a content code, `content` is empty.
+
+    A run with static units extends it by `static`.
+    """
 
     position: tfd.Distribution
     velocity: tfd.Distribution
     content: tfd.Distribution
+
+    def factors(self) -> list[tfd.Distribution]:
+        """Returns them all, in the order of the noise."""
+        return list(self)
 
 
 class Draw(NamedTuple):
     """Samples of everything latent, and the frames that they predict.
 
     Attributes:
-        content: `[sample, batch, content]`.
+        content: The content code, then the static units: `[sample, batch, size]`.
         frames: Elementwise over scaled values, `[sample, batch, time, *event]`.
     """
 
@@ -79,13 +80,13 @@ class ODE2VAE(keras.Layer):
         self.calibration = Calibration()
         self.config = config
         self.spec = spec
-        self.latent_size = 2 * config.latent_dim + config.content_size
+        self.latent_size = 2 * config.latent_dim + config.content_size + config.static_dim
         self.time_factor = config.time_per_frame / spec.frame_gap
         rng = seeds.generator(config.seed, "weights")
         self.scaler = Scaler(spec)
         row_shapes = {
             "encoder": (config.context_length, *spec.event_shape),
-            "decoder": (config.latent_dim + config.content_size,),
+            "decoder": (self.latent_size - config.latent_dim,),
         }
         self.custom_networks = {
             role: CustomNetwork(role, blueprint, row_shapes[role])
@@ -100,19 +101,7 @@ class ODE2VAE(keras.Layer):
         self.content_encoder = None
         if config.content_size:
             self.content_encoder = GaussianEncoder(config.content_size, 1, config, rng, "content")
-        make_field: Callable[..., Field] = AccelerationField
-        if self.own_field:
-            make_field = functools.partial(own.build, self.own_field)
-        self.field = make_field(
-            latent_dim=config.latent_dim,
-            content_dim=config.content_size if config.content_drives_field else 0,
-            units=config.field_units,
-            activation=config.field_activation,
-            kind=config.field,
-            initial_variance=config.initial_weight_variance,
-            output_gain=_QUIET_FIELD_GAIN if config.initialization == "quiet" else 1.0,
-            rng=rng,
-        )
+        self.field = choice.build(config, self.own_field, rng)
         self.decoder = Decoder(config, spec, rng, self.custom_networks.get("decoder"))
         self._create_weights()
 
@@ -141,11 +130,14 @@ class ODE2VAE(keras.Layer):
         """Encodes windows `[..., context, *event]`, whose leading axes are those of `valid`."""
         mean, log_variance = self._run(self.encoder, self._encoder_inputs(context), valid, mode)
         size = self.config.latent_dim
-        return Posterior(
-            position=diagonal_normal(mean[..., :size], log_variance[..., :size]),
-            velocity=diagonal_normal(mean[..., size:], log_variance[..., size:]),
-            content=diagonal_normal(mean[..., :0], log_variance[..., :0]),
-        )
+
+        def part(start: int, end: int | None) -> tfd.Distribution:
+            return diagonal_normal(mean[..., start:end], log_variance[..., start:end])
+
+        posterior = Posterior(part(0, size), part(size, 2 * size), content=part(0, 0))
+        if self.config.static_dim:
+            return records.extended(posterior, static=part(2 * size, None))
+        return posterior
 
     def encode_content(self, frames: Batch, valid: tf.Tensor, mode: Mode) -> tfd.Distribution:
         """Returns q(content | the first frame of each window)."""
@@ -177,17 +169,18 @@ class ODE2VAE(keras.Layer):
         sampled = noise_draw is not None
         if noise_draw is None:
             noise_draw = noise.zeros(self.field, self.latent_size, tf.shape(times)[0])
-        sizes = [self.config.latent_dim, self.config.latent_dim, self.config.content_size]
-        factors = posterior.position, posterior.velocity, posterior.content
-        position, velocity, content = (
+        factors = posterior.factors()
+        sizes = [q.distribution.loc.shape[-1] for q in factors]
+        position, velocity, *constant = (
             q.distribution.loc + q.distribution.scale * standard
             for q, standard in zip(factors, tf.split(noise_draw.initial, sizes, -1), strict=True)
         )
+        content = tf.concat(constant, -1)
         log_density = None
         if sampled:
             log_density = posterior.position.log_prob(position)
             log_density += posterior.velocity.log_prob(velocity)
-        field_draw = self.field.draw(noise_draw.weights, content, with_trace=sampled)
+        field_draw = self.field.draw(noise_draw.weights, self._seen_by_field(content), sampled)
         path = integrate(
             self.field,
             field_draw,
@@ -211,7 +204,7 @@ class ODE2VAE(keras.Layer):
     ) -> tfd.Distribution:
         """Maps `[sample, batch, time, latent]` and `[sample, batch, content]` to frames."""
         latents = position
-        if self.content_encoder is not None:
+        if self.config.content_size or self.config.static_dim:
             repeated = content[:, :, None] + tf.zeros_like(position[..., :1])
             latents = tf.concat([position, repeated], -1)
         every = tf.ones_like(position[..., 0], tf.bool)
@@ -226,6 +219,9 @@ class ODE2VAE(keras.Layer):
 
     def sum_over_event(self, values: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(values, list(range(-len(self.spec.event_shape), 0)))
+
+    def _seen_by_field(self, content: tf.Tensor) -> tf.Tensor:
+        return content[..., 0 if self.config.content_drives_field else self.config.content_size :]
 
     def _encoder_inputs(self, context: Batch) -> tuple[tf.Tensor, tf.Tensor | None]:
         frames = self.scaler.to_model(context.observations, context.mask)
@@ -247,7 +243,7 @@ class ODE2VAE(keras.Layer):
         self.encoder(frames, gaps)
         if self.content_encoder is not None:
             self.content_encoder(frames, None)
-        self.decoder(np.zeros((1, self.config.latent_dim + self.config.content_size), np.float32))
+        self.decoder(np.zeros((1, self.latent_size - self.config.latent_dim), np.float32))
         self.built = True
 
 

@@ -35,9 +35,10 @@ class BlobEncoder(keras.Layer):
         self.search = networks.DenseStack(config.encoder_units, config.activation, rng, "search")
         self.guess = networks.linear(2 * config.num_objects, "guess", rng)
         self.reader = networks.DenseStack(_GLIMPSE_UNITS, config.activation, rng, "reader")
-        self.mean = networks.linear(2 * self._slot_size, "mean", rng, gain=0.1)
+        outputs = 2 * self._slot_size + config.static_dim // config.num_objects
+        self.mean = networks.linear(outputs, "mean", rng, gain=0.1)
         self.log_variance = networks.linear(
-            2 * self._slot_size, "log_variance", rng, gain=0.1, bias=QUIET_LOG_VARIANCE
+            outputs, "log_variance", rng, gain=0.1, bias=QUIET_LOG_VARIANCE
         )
 
     def call(
@@ -56,15 +57,11 @@ class BlobEncoder(keras.Layer):
             seen.append(tf.repeat(gaps, count, 0))
         features = self.reader(tf.concat(seen, -1))
         mean, log_variance = (
-            tf.reshape(head(features), [-1, count, 2 * size])
+            tf.reshape(head(features), [-1, count, head.units])
             for head in (self.mean, self.log_variance)
         )
-        mean += tf.pad(places, [[0, 0], [0, 0], [0, 2 * size - 2]])
-
-        def positions_first(slots: tf.Tensor) -> tf.Tensor:
-            return tf.concat([networks.flatten(part) for part in tf.split(slots, 2, -1)], -1)
-
-        return positions_first(mean), positions_first(log_variance)
+        mean += tf.pad(places, [[0, 0], [0, 0], [0, mean.shape[-1] - 2]])
+        return positions_first(mean, size), positions_first(log_variance, size)
 
 
 class BlobDecoder(keras.Layer):
@@ -87,20 +84,29 @@ class BlobDecoder(keras.Layer):
     ) -> tf.Tensor:
         count, (height, width, _) = self._num_objects, self._image_shape
         slots = tf.reshape(latents[:, : self._latent_dim], [-1, count, self._latent_dim // count])
-        each = tf.zeros_like(slots[..., :1])
-        # A look depends on the free units, the content and which slot it is, but not on the place.
-        content, which = latents[:, None, self._latent_dim :] + each, tf.eye(count) + each
-        traits = tf.concat([slots[..., 2:], content, which], -1)
+        traits = self.traits(slots, latents[:, self._latent_dim :])
         look = self.look(self.hidden(tf.reshape(traits, [-1, traits.shape[-1]])))
         look = tf.reshape(look, [-1, count, 2])
         logits = []
         for slot in range(count):
-            down = tf.square(_centres(height) - slots[:, slot, :1])[:, :, None]
-            across = tf.square(_centres(width) - slots[:, slot, 1:2])[:, None, :]
+            down = tf.square(pixel_centres(height) - slots[:, slot, :1])[:, :, None]
+            across = tf.square(pixel_centres(width) - slots[:, slot, 1:2])[:, None, :]
             radius = _INITIAL_RADIUS + look[:, slot, 0, None, None]
             sharpness = _INITIAL_SHARPNESS * tf.exp(look[:, slot, 1, None, None])
             logits.append(sharpness * (radius - tf.sqrt(down + across + 1e-4)))
         return functools.reduce(tf.maximum, logits)[..., None]
+
+    def traits(self, slots: tf.Tensor, content: tf.Tensor) -> tf.Tensor:
+        """A look depends on the free units, the content and which slot it is, but not the place."""
+        each = tf.zeros_like(slots[..., :1])
+        which = tf.eye(self._num_objects) + each
+        return tf.concat([slots[..., 2:], content[:, None] + each, which], -1)
+
+
+def positions_first(slots: tf.Tensor, size: int) -> tf.Tensor:
+    """Reorders each object's [position, velocity, static], `[row, object, *]`, by kind."""
+    parts = tf.split(slots, [size, size, slots.shape[-1] - 2 * size], -1)
+    return tf.concat([networks.flatten(part) for part in parts if part.shape[-1]], -1)
 
 
 def glimpses(frames: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
@@ -111,7 +117,7 @@ def glimpses(frames: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
     """
 
     def weights(axis: int) -> tf.Tensor:
-        centres = _centres(frames.shape[2 + axis])
+        centres = pixel_centres(frames.shape[2 + axis])
         distance = (places[..., axis, None] + _GLIMPSE_OFFSETS)[..., None] - centres
         spacing = 2 * _HALF_SIDE / len(centres)
         blur = max(_GLIMPSE_BLUR, spacing / 2)
@@ -124,5 +130,5 @@ def glimpses(frames: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
     return tf.reshape(grids, [-1, *grids.shape[2:]])
 
 
-def _centres(num_pixels: int) -> np.ndarray:
+def pixel_centres(num_pixels: int) -> np.ndarray:
     return (_HALF_SIDE * ((2 * np.arange(num_pixels) + 1) / num_pixels - 1)).astype(np.float32)

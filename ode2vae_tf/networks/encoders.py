@@ -51,17 +51,19 @@ class GaussianEncoder(keras.Layer):
 
 
 class StateEncoder(keras.Layer):
-    """Gives the parameters of q(position, velocity), each `[row, 2 latent]`, position first."""
+    """Gives the mean and the log-variance of [position, velocity, static], each `[row, size]`."""
 
     def __init__(self, config: Config, rng: np.random.Generator) -> None:
         super().__init__(name="encoder")
         size, context = config.latent_dim, config.context_length
         if config.encoder == "joint":
-            self.parts = [GaussianEncoder(2 * size, context, config, rng, "state")]
+            self.parts = [
+                GaussianEncoder(2 * size + config.static_dim, context, config, rng, "state")
+            ]
         else:
             self.parts = [
                 GaussianEncoder(size, 1, config, rng, "position"),
-                GaussianEncoder(size, context, config, rng, "velocity"),
+                GaussianEncoder(size + config.static_dim, context, config, rng, "velocity"),
             ]
 
     def call(
@@ -91,7 +93,9 @@ class CustomEncoder(keras.Layer):
         self.network = network
         units = config.encoder_units[-1:] if spec.irregular or spec.has_missing else ()
         self.joint = networks.DenseStack(units, config.activation, rng, "joint")
-        self.mean, self.log_variance = _heads(2 * config.latent_dim, config, rng)
+        self.mean, self.log_variance = _heads(
+            2 * config.latent_dim + config.static_dim, config, rng
+        )
 
     def call(
         self,

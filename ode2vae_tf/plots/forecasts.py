@@ -18,7 +18,6 @@ _MAX_FEATURES = 8
 _MIN_HISTORY = 60
 _MAX_LATENTS = 6
 _GIF_SIDE = 128
-_GIF_FRAME_MILLISECONDS = 200
 
 
 def frames(path: Path, rows: dict[str, np.ndarray], context: int, peak: float) -> None:
@@ -52,7 +51,9 @@ def frames(path: Path, rows: dict[str, np.ndarray], context: int, peak: float) -
     figures.save(figure, path, bbox_inches="tight")
 
 
-def animation(path: Path, rows: dict[str, np.ndarray], peak: float) -> None:
+def animation(
+    path: Path, rows: dict[str, np.ndarray], peak: float, milliseconds: int = 200
+) -> None:
     """Writes a GIF with a row for each of `rows` and a column for each sequence."""
     clips = _as_rgb(rows, peak)
     zoom = max(1, _GIF_SIDE // max(clips.shape[3:5]))
@@ -61,7 +62,7 @@ def animation(path: Path, rows: dict[str, np.ndarray], peak: float) -> None:
     _, count, length, height, width, _ = clips.shape
     tiled = clips.transpose(2, 0, 3, 1, 4, 5).reshape(length, len(rows) * height, count * width, 3)
     with files.replacing(path) as file:
-        iio.imwrite(file, tiled, extension=".gif", duration=_GIF_FRAME_MILLISECONDS, loop=0)
+        iio.imwrite(file, tiled, extension=".gif", duration=milliseconds, loop=0)
 
 
 def curves(path: Path, truth: Sequences, forecast: Forecast, context: int) -> None:

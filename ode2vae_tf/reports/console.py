@@ -29,6 +29,8 @@ def print_figures(
 ) -> None:
     if "analysis" in figures:
         print_analysis(console, figures["analysis"])
+    if "valid_frames" in figures:
+        console.print(f"Valid frames of 100: {figures['valid_frames']:g}")
     if "imputed_frame" in figures:
         title += f", frame {figures['imputed_frame']}"
     rows = {

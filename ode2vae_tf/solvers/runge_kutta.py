@@ -1,4 +1,4 @@
-"""Classical RK4 with fixed steps."""
+"""Fixed steps, of classical RK4 unless another rule is given."""
 
 import dataclasses
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from ode2vae_tf.solvers import rules
 from ode2vae_tf.solvers.interface import Derivative
 
 # Keeps a gap of 5.0000001 steps, from rounding, at five steps.
@@ -21,10 +22,12 @@ class RungeKutta4:
     Attributes:
         capacity: The most steps that a sequence takes. XLA needs it to size its buffers;
             elsewhere it may be None.
+        rule: Another kind of step, in place of RK4's.
     """
 
     max_step: float
     capacity: int | None = None
+    rule: rules.Rule = rules.rk4
 
     def count_steps(self, gaps: tf.Tensor) -> tf.Tensor:
         counts = tf.maximum(1.0, tf.math.ceil(tf.abs(gaps) / self.max_step - _STEP_SLACK))
@@ -45,7 +48,7 @@ class RungeKutta4:
             tf.gather(sizes, tf.searchsorted(ends, steps, "right"), batch_dims=1)
         )
 
-        path = _march(derivative, state, constants, schedule, needed)
+        path = _march(self.rule, derivative, state, constants, schedule, needed)
         by_sequence = tf.transpose(path, [2, 0, 1, 3])
         states = tf.gather(by_sequence, tf.minimum(ends, needed), batch_dims=1)
         states = tf.where((ends <= needed)[..., None, None], states, np.nan)
@@ -61,6 +64,7 @@ class GridRungeKutta4:
     """
 
     step: float
+    rule: rules.Rule = rules.rk4
 
     def __call__(
         self, derivative: Derivative, state: tf.Tensor, gaps: tf.Tensor, constants: Any
@@ -74,7 +78,7 @@ class GridRungeKutta4:
         def towards(direction: int) -> tf.Tensor:
             count = tf.maximum(0, tf.reduce_max(direction * anchors))
             schedule = tf.fill([count, 1], direction * self.step)
-            return _march(derivative, state, constants, schedule, count)
+            return _march(self.rule, derivative, state, constants, schedule, count)
 
         earlier = towards(-1)[:0:-1]
         grid = tf.transpose(tf.concat([earlier, towards(1)], 0), [2, 0, 1, 3])
@@ -82,7 +86,7 @@ class GridRungeKutta4:
 
         def finish(inputs: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
             start, remainder = inputs
-            return _rk4_step(derivative, start, remainder[:, None], constants)
+            return self.rule(derivative, start, remainder[:, None], constants)
 
         by_time = tf.transpose(starts, [1, 2, 0, 3]), tf.transpose(remainders)
         return tf.transpose(
@@ -90,18 +94,13 @@ class GridRungeKutta4:
         )
 
 
-def _rk4_step(
-    derivative: Derivative, state: tf.Tensor, size: tf.Tensor, constants: Any
-) -> tf.Tensor:
-    first = derivative(state, constants)
-    second = derivative(state + size / 2 * first, constants)
-    third = derivative(state + size / 2 * second, constants)
-    fourth = derivative(state + size * third, constants)
-    return tf.ensure_shape(state + size / 6 * (first + 2 * (second + third) + fourth), state.shape)
-
-
 def _march(
-    derivative: Derivative, state: tf.Tensor, constants: Any, schedule: tf.Tensor, count: tf.Tensor
+    rule: rules.Rule,
+    derivative: Derivative,
+    state: tf.Tensor,
+    constants: Any,
+    schedule: tf.Tensor,
+    count: tf.Tensor,
 ) -> tf.Tensor:
     """Takes the first `count` steps of `schedule`, and returns `[1 + step, sample, batch, size]`.
 
@@ -111,7 +110,7 @@ def _march(
 
     def step(index: tf.Tensor, state: tf.Tensor, flat: Any) -> tf.Tensor:
         size = tf.gather(schedule, index)[:, None]
-        return _rk4_step(derivative, state, size, tf.nest.pack_sequence_as(constants, flat))
+        return rule(derivative, state, size, tf.nest.pack_sequence_as(constants, flat))
 
     @tf.custom_gradient
     def march(start: tf.Tensor, *flat: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:

@@ -35,6 +35,8 @@ def best_of(
     names = [
         name for name in (*ModelOptions.names(), "content_size") if name not in _FREE_TO_CHANGE
     ]
+    if config.network_kind.any_count and config.dynamics_kind.any_count and not record.networks:
+        names = [name for name in names if name not in ("num_objects", "latent_dim", "static_dim")]
     run.require_weights_fit(record.config, config, names)
     own_spec = dataclasses.replace(record.spec, frame_gap=frame_gap or record.spec.frame_gap)
     network = ODE2VAE(config, own_spec, record.networks)

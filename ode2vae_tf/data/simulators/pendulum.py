@@ -26,3 +26,7 @@ def swing(length: np.ndarray, amplitude: np.ndarray, times: np.ndarray) -> Motio
     half_period = np.pi / frequency
     events = np.abs(times - half_period * np.round(times / half_period)) <= FRAME_GAP / 2
     return Motion(positions[:, :, None], velocities[:, :, None], events)
+
+
+def rod_length(motion: Motion) -> np.ndarray:
+    return np.asarray(np.linalg.norm(motion.positions[:, 0] - PIVOT, axis=-1))

@@ -17,6 +17,7 @@ from vae_zoo.core.errors import InputError
 
 MAX_BYTES = 8 * 2**30
 _TRAIN_PER_HELD_OUT = 20
+_CONSTANTS: dict[object, Callable[[Motion], np.ndarray]] = {pendulum.simulate: pendulum.rod_length}
 
 
 class Look(NamedTuple):
@@ -52,6 +53,11 @@ class Simulator(NamedTuple):
     event: str = "collision"
     event_window: int = 1
     num_sequences: int = 10_000
+
+    @property
+    def constant(self) -> Callable[[Motion], np.ndarray] | None:
+        """Gives what sets one sequence's law apart from another's, `[sequence, 1]`, if anything."""
+        return _CONSTANTS.get(self.kinds[0].move)
 
 
 class Simulation(NamedTuple):

@@ -1,0 +1,34 @@
+"""Builds the field that a run's options ask for."""
+
+import pkgutil
+from typing import Any
+
+import numpy as np
+
+from ode2vae_tf.config import Config
+from ode2vae_tf.fields import own
+from ode2vae_tf.fields.base import Field
+from ode2vae_tf.fields.damped import Damped
+
+_QUIET_GAIN = 0.1
+
+
+def build(config: Config, own_name: str, rng: np.random.Generator) -> Field:
+    """`own_name` is that of a user's class, which takes the place of `config.dynamics`."""
+    settings: dict[str, Any] = {
+        "latent_dim": config.latent_dim,
+        "content_dim": config.content_size * config.content_drives_field + config.static_dim,
+        "static_dim": config.static_dim,
+        "num_objects": config.num_objects,
+        "units": config.field_units,
+        "activation": config.field_activation,
+        "kind": config.field,
+        "initial_variance": config.initial_weight_variance,
+        "output_gain": _QUIET_GAIN if config.initialization == "quiet" else 1.0,
+        "rng": rng,
+    }
+    if own_name:
+        field = own.build(own_name, **settings)
+    else:
+        field = pkgutil.resolve_name(config.dynamics_kind.field)(**settings)
+    return Damped(field, **settings) if config.damping else field
