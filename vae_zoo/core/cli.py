@@ -1,17 +1,19 @@
 """Turns `Options` classes into absl flags, and errors into one message and an exit status."""
 
+import contextlib
 import dataclasses
 import gc
 import logging
 import os
 import sys
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from absl import flags
 
 from vae_zoo.core import options
-from vae_zoo.core.errors import DivergenceError, InputError, Stopped
+from vae_zoo.core.errors import DivergenceError, InputError, Notice, Stopped
 
 Given = dict[str, Any]
 # A GPU's memory is taken as it is needed. The CPU's is pooled, or every large activation would be
@@ -41,7 +43,8 @@ def run(
         print(_help(description, option_classes))
         return 0
     try:
-        return main(*parse(argv, *option_classes)) or 0
+        with _plain_notices():
+            return main(*parse(argv, *option_classes)) or 0
     except InputError as error:
         return _fail(str(error), 2)
     except (DivergenceError, OSError) as error:
@@ -134,6 +137,23 @@ def _help(description: str | None, option_classes: Sequence[type[options.Options
             suffix = "" if default in ("", None) else f" Default: {default}."
             lines += [f"  {usage}", flags.text_wrap(rule.help + suffix, 96, " " * 6)]
     return "\n".join([*lines, "  --flagfile=...", "      Read flags from a file, one a line."])
+
+
+@contextlib.contextmanager
+def _plain_notices() -> Iterator[None]:
+    """Prints each notice once, without the source line that Python adds to a warning."""
+    show_other, shown = warnings.showwarning, set()
+
+    def show(message: Warning | str, category: type[Warning], *where: Any) -> None:
+        if not issubclass(category, Notice):
+            show_other(message, category, *where)
+        elif str(message) not in shown:
+            shown.add(str(message))
+            print(message, file=sys.stderr)
+
+    with warnings.catch_warnings(action="always", category=Notice):
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
 
 
 def _fail(message: str, status: int) -> int:

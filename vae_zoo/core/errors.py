@@ -1,6 +1,7 @@
 """The failures that a user can act on. Binaries print them without a traceback."""
 
 import contextlib
+import warnings
 from collections.abc import Iterator
 
 
@@ -27,3 +28,11 @@ def located(where: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{where}: {error}") from error
+
+
+class Notice(UserWarning):
+    """Says what a reader left out, split or assumed."""
+
+
+def notice(message: str) -> None:
+    warnings.warn(message, Notice, stacklevel=2)
