@@ -98,6 +98,8 @@ DYNAMICS = {
         own_options=("num_objects",),
     ),
     "lagrangian": Dynamics(field="ode2vae_tf.fields.lagrangian:LagrangianField"),
+    "modal": Dynamics(field="ode2vae_tf.fields.modal:ModalField"),
+    "linkage": Dynamics(field="ode2vae_tf.fields.linkage:LinkageField"),
 }
 
 NETWORKS = {

@@ -1,0 +1,72 @@
+"""A candidate law: a kind of field, and the values and priors of all that a filter needs."""
+
+import copy
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from vae_zoo.core.io.arrays import Arrays
+
+# The logarithm of a deviation that is switched off.
+OFF = -30.0
+
+
+@dataclasses.dataclass
+class Law:
+    """Attributes:
+    dynamics, size: A row of `kinds.DYNAMICS`, and its number of positions.
+    time_per_frame, num_steps: Model time, and steps of RK4, in a frame.
+    value: The arrays that `models.filtering` calls weights, without their leading axes.
+    centre, spread: Each value's Gaussian prior. A spread of 0 keeps the value fixed.
+    loss: -log p(frames, values) up to a constant, once fitted.
+    precision: Its curvature in the free values.
+    """
+
+    dynamics: str
+    size: int
+    time_per_frame: float
+    num_steps: int = 1
+    value: Arrays = dataclasses.field(default_factory=dict)
+    centre: Arrays = dataclasses.field(default_factory=dict)
+    spread: Arrays = dataclasses.field(default_factory=dict)
+    loss: float = np.inf
+    precision: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, 0)))
+
+    def add(self, name: str, shape: Any, value: Any = 0.0) -> None:
+        """Adds an array, all of it fixed."""
+        self.value[name] = np.full(shape, value, float)
+        self.centre[name], self.spread[name] = self.value[name].copy(), np.zeros(shape)
+
+    def put(self, name: str, where: Any, value: Any = None, spread: Any = 0.0) -> None:
+        """Centres the prior of some values, by default where they are, and starts them there."""
+        if value is not None:
+            self.value[name][where] = value
+        self.centre[name][where], self.spread[name][where] = self.value[name][where], spread
+
+    def free(self, name: str, where: Any, value: float, spread: Any) -> None:
+        """As `put`, for those of the values that are fixed."""
+        chosen = np.zeros(self.value[name].shape, bool)
+        chosen[where] = True
+        self.put(name, chosen & (self.spread[name] == 0), value, spread)
+
+    def copy(self) -> "Law":
+        return copy.deepcopy(self)
+
+    @property
+    def is_free(self) -> np.ndarray:
+        return flat(self.spread) > 0
+
+    def shaped(self, vectors: np.ndarray) -> Arrays:
+        """Undoes `flat`, along the last axis."""
+        ends = np.cumsum([array.size for array in self.value.values()])
+        return {
+            name: part.reshape(*vectors.shape[:-1], *array.shape)
+            for (name, array), part in zip(
+                self.value.items(), np.split(vectors, ends[:-1], -1), strict=True
+            )
+        }
+
+
+def flat(arrays: Arrays) -> np.ndarray:
+    return np.concatenate([array.ravel() for array in arrays.values()])

@@ -1,0 +1,93 @@
+"""The frames that a law is fitted to: every stretch of a recording, end to end."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from ode2vae_tf.models.binning import binned
+
+MAX_FRAMES = 4096
+_LEAST_STRETCH = 512
+
+
+class Stretch(NamedTuple):
+    """Rows with no pause between them. Those from `num_fitted` on only judge a fit."""
+
+    values: np.ndarray
+    times: np.ndarray
+    num_fitted: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Series:
+    """Attributes:
+    values, weight: `[frame, signal]`, as in `Bins`.
+    times: In frames, from the start of each stretch.
+    stretch: The index of each frame's stretch.
+    held_out: Which frames only judge a fit.
+    turns: For each signal, the period of an angle, or 0.
+    """
+
+    values: np.ndarray
+    weight: np.ndarray
+    times: np.ndarray
+    stretch: np.ndarray
+    held_out: np.ndarray
+    turns: tuple[float, ...]
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, frames: np.ndarray) -> "Series":
+        arrays = (self.values, self.weight, self.times, self.stretch, self.held_out)
+        values, weight, times, stretch, held_out = (array[frames] for array in arrays)
+        return Series(values, weight, times, stretch, held_out, self.turns)
+
+    @property
+    def first(self) -> np.ndarray:
+        return np.diff(self.stretch, prepend=-1) != 0
+
+    @property
+    def gaps(self) -> np.ndarray:
+        return np.where(self.first, 0, np.diff(self.times, prepend=0))
+
+    def pieces(self, values: np.ndarray) -> list[np.ndarray]:
+        """Splits an array `[frame, ...]` by stretch."""
+        return np.split(values, np.flatnonzero(self.first)[1:])
+
+    def wrapped(self, errors: np.ndarray) -> np.ndarray:
+        """Takes whole turns out of the angles' errors."""
+        turns = np.array(self.turns)
+        return np.asarray(errors - turns * np.round(errors / np.where(turns, turns, 1)))
+
+
+def thinned(stretches: Sequence[Stretch], gap: float, stride: int, turns: Sequence[float]) -> Series:
+    """Keeps the latest frames of as many stretches as there is room for."""
+    kept = some(stretches, stride)
+    parts = []
+    for index, (values, times, num_fitted) in enumerate(kept):
+        rows = tf.constant(values[None], tf.float64), tf.constant(times[None])
+        means, weight, when = (
+            part.numpy()[0] for part in binned(*rows, gap, stride, turns, MAX_FRAMES // len(kept))
+        )
+        # A frame that holds any held-out row is held out.
+        edge = times[num_fitted] - gap * stride / 2 if num_fitted < len(times) else np.inf
+        frames = (when - when[0]) / (gap * stride)
+        parts.append((means, weight, frames, np.full(len(when), index), when > edge))
+    means, weight, frames, stretch, held_out = map(np.concatenate, zip(*parts, strict=True))
+    return Series(means, weight, frames, stretch, held_out, tuple(turns))
+
+
+def some(stretches: Sequence[Stretch], stride: int) -> list[Stretch]:
+    """Returns an even spread of the stretches, in which those with held-out rows keep their share."""
+    typical = min(np.mean([len(one.times) for one in stretches]) / stride + 1, _LEAST_STRETCH)
+    share = min(1.0, MAX_FRAMES / typical / len(stretches))
+    kept = []
+    for judges in (False, True):
+        group = [one for one in stretches if (one.num_fitted < len(one.times)) == judges]
+        places = np.linspace(len(group) - 1, 0, int(np.ceil(share * len(group))))
+        kept += [group[place] for place in np.unique(places.round().astype(int))]
+    return kept

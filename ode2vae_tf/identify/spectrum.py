@@ -1,0 +1,71 @@
+"""Time scales from a periodogram. Frequencies are in radians a step."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+_OVERSAMPLING = 4
+_LEAST_CYCLES = 1.5
+# Chance lifts a peak of noise some 10 to 15 times above the median around it.
+_PROMINENCE = 25.0
+_BAND = 0.3
+
+
+class Peak(NamedTuple):
+    frequency: float
+    power: float
+
+
+def on_grid(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Interpolates `[row, signal]`, taken at the times `steps`, onto whole steps."""
+    grid = np.arange(round(steps[-1] - steps[0]) + 1) + steps[0]
+    columns = [
+        np.interp(grid, steps[seen], column[seen]) if seen.any() else 0 * grid
+        for column, seen in zip(values.T, ~np.isnan(values.T), strict=True)
+    ]
+    return np.stack(columns, -1)
+
+
+def periodogram(pieces: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Returns frequencies and their power, summed over the signals and pieces `[step, signal]`."""
+    size = scipy.fft.next_fast_len(_OVERSAMPLING * max(map(len, pieces)), real=True)
+    power = np.zeros(size // 2 + 1)
+    for piece in pieces:
+        tapered = scipy.signal.detrend(piece, axis=0).T * scipy.signal.windows.tukey(len(piece))
+        power += np.square(np.abs(scipy.fft.rfft(tapered, size))).sum(0)
+    return 2 * np.pi * scipy.fft.rfftfreq(size), power
+
+
+def peaks(pieces: Sequence[np.ndarray]) -> list[Peak]:
+    """Returns the lines that stand out from the spectrum around them, the strongest first."""
+    frequencies, power = periodogram(pieces)
+    resolution, found = 2 * np.pi / max(map(len, pieces)), []
+    tops = scipy.signal.find_peaks(power, distance=2 * _OVERSAMPLING)[0]
+    tops = tops[frequencies[tops] >= _LEAST_CYCLES * resolution]
+    for top in tops[np.argsort(-power[tops])][:50]:
+        reach = max(top // 2, 8 * _OVERSAMPLING)
+        around, above = power[max(0, top - reach) : top + reach], power[top : top + reach]
+        # The slope of a random walk's spectrum makes no peak: it must also dip on the slow side.
+        dips = power[top] > _PROMINENCE / 5 * np.median(power[top // 3 : max(2 * top // 3, 1)])
+        level = np.median(around if top > reach else above)
+        if dips and power[top] > _PROMINENCE * level:
+            found.append(Peak(float(frequencies[top]), float(power[top])))
+    return found
+
+
+def strongest(pieces: Sequence[np.ndarray]) -> float:
+    """Returns the frequency with the most power, however little it stands out."""
+    frequencies, power = periodogram(pieces)
+    return float(frequencies[1 + power[1:].argmax()])
+
+
+def in_band(piece: np.ndarray, frequency: float) -> np.ndarray:
+    """Returns the complex oscillation of `[step, signal]` near `frequency`."""
+    size = 2 * len(piece)
+    distance = 2 * np.pi * scipy.fft.fftfreq(size) - frequency
+    width = max(_BAND * frequency, 2 * np.pi / len(piece))
+    spectrum = scipy.fft.fft(scipy.signal.detrend(piece, axis=0), size, axis=0)
+    passed = 2 * spectrum * np.exp(-((distance / width) ** 4))[:, None]
+    return np.asarray(scipy.fft.ifft(passed, axis=0)[: len(piece)])
