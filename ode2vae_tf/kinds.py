@@ -77,7 +77,9 @@ def _require_whole_slots(options: Any) -> None:
         )
 
 
-def _require_places_only(options: Any) -> None:
+def _require_tracks(options: Any) -> None:
+    if options.context_length < 2:
+        raise InputError("--network=tracks measures velocities, so --context_length must exceed 1.")
     if options.latent_dim != 2 * options.num_objects:
         raise InputError(
             f"--network=tracks gives each of {options.num_objects} objects two units, so "
@@ -118,7 +120,7 @@ NETWORKS = {
         any_count=True,
         own_options=("num_objects",),
         kept_options=("latent_dim",),
-        check=_require_places_only,
+        check=_require_tracks,
     ),
 }
 

@@ -24,7 +24,8 @@ def follow(
     """Returns the "long" section of metrics.json, and draws its figures in `directory`."""
     data, motion, _ = simulated.simulate(options.replace(sequence_length=LENGTH), part)
     truth, context = data.observations, model.config.context_length
-    errors, parts = np.full(truth.shape[:2], np.inf), []
+    errors = np.full(truth.shape[:2], np.inf)
+    parts: list[Arrays] = []
     for start in range(0, len(data), _SEQUENCES_AT_ONCE):
         rows = slice(start, start + _SEQUENCES_AT_ONCE)
         times = data.times[rows]

@@ -7,11 +7,10 @@ The flow keeps volume in (s, M v), so Tr(df/dv) = -d log det M / dt = -Tr(invers
 
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from ode2vae_tf.fields.potential import PotentialField
-
-_LEAST_MASS = 1e-2
 
 
 class LagrangianField(PotentialField):
@@ -26,8 +25,12 @@ class LagrangianField(PotentialField):
         """Returns M, `[sample, batch, latent, latent]`. It starts near the identity."""
         inputs = tf.concat([position, draw["content"]], -1) if self.content_dim else position
         rows = tf.split(self.network("mass", draw, inputs), self.latent_dim, -1)
-        factor = tf.eye(self.latent_dim) + tf.stack(rows, -2)
-        return tf.matmul(factor, factor, transpose_b=True) + _LEAST_MASS * tf.eye(self.latent_dim)
+        # A Cholesky factor whose diagonal is positive never passes through a singular M.
+        entries, eye = tf.stack(rows, -2), tf.eye(self.latent_dim)
+        factor = np.tri(self.latent_dim, k=-1, dtype="float32") * entries + eye * tf.exp(
+            eye * entries
+        )
+        return tf.reduce_sum(factor[..., None, :] * factor[..., None, :, :], -1)
 
     def inverse_mass(self, draw: Any, state: tf.Tensor) -> tf.Tensor:
         return _inverse(self.mass(draw, state[..., self.latent_dim :]))
@@ -53,19 +56,25 @@ class LagrangianField(PotentialField):
             pulled = tape.gradient(mass, position, probe, unconnected_gradients="zero")
         rate = outer.gradient(pulled, probe, velocity, unconnected_gradients="zero")
         inverse = _inverse(mass)
-        acceleration = tf.linalg.matvec(inverse, force - tf.linalg.matvec(rate, velocity))
+        acceleration = _times(inverse, force - _times(rate, velocity))
         return acceleration, -tf.reduce_sum(inverse * rate, [-2, -1])
 
 
 def _kinetic(mass: tf.Tensor, velocity: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(velocity * tf.linalg.matvec(mass, velocity), -1) / 2
+    return tf.reduce_sum(velocity * _times(mass, velocity), -1) / 2
+
+
+def _times(matrix: tf.Tensor, vector: tf.Tensor) -> tf.Tensor:
+    """XLA fuses this with its neighbours, and does not fuse a batch of tiny products."""
+    return tf.reduce_sum(matrix * vector[..., None, :], -1)
 
 
 def _inverse(matrix: tf.Tensor) -> tf.Tensor:
     """Gauss-Jordan for a small positive definite matrix. `tf.linalg.inv` would raise on NaN."""
     size = matrix.shape[-1]
-    both = tf.concat([matrix, tf.eye(size) + tf.zeros_like(matrix)], -1)
+    eye = tf.eye(size, dtype=matrix.dtype)
+    both = tf.concat([matrix, eye + tf.zeros_like(matrix)], -1)
     for index in range(size):
         row = both[..., index : index + 1, :] / both[..., index : index + 1, index : index + 1]
-        both -= (both[..., index : index + 1] - tf.eye(size)[:, index : index + 1]) * row
+        both -= (both[..., index : index + 1] - eye[:, index : index + 1]) * row
     return both[..., size:]

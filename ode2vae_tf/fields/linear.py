@@ -18,9 +18,10 @@ class LinearField(AccelerationField):
     """A draw is the correction's, and [D; K], which multiplies the state."""
 
     def create_weights(self) -> None:
-        self.activation, self.output_gain = "tanh", 0.0
+        self.activation = "tanh"
         if self.units:
             super().create_weights()
+            self.dense[-1].kernel.assign(0 * self.dense[-1].kernel)
         square = [self.latent_dim] * 2
         self.factors = [
             self.add_bayesian_weight(name, square, keras.initializers.Identity(gain))

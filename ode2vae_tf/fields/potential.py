@@ -1,9 +1,9 @@
 """A conservative field: dv/dt = -grad V(position, content), whose trace is zero.
 
-V = a dense network + sum_k g_k(content) ramp(w_k . [position, content] + b_k)^2 / 2
+V = a dense network + sum_k ramp(g_k(content) (w_k . position + b_k(content)))^2 / 2
 
 The network alone never grows the steep walls that a bounce needs. A squared ramp is a wall that
-acts as a spring, and two opposite ones make a well.
+acts as a spring, and two opposite ones make a well. Its foot gets sharper as it gets steeper.
 """
 
 from typing import Any
@@ -15,7 +15,7 @@ import tensorflow as tf
 from ode2vae_tf.fields.base import Field
 
 _RAMPS_PER_UNIT = 8
-_SHARPNESS = 20.0
+_SHARPNESS = 10.0
 # Ramps start this far from the origin, around the bulk of the standard normal prior.
 _FEET = (0.0, 1.8)
 
@@ -67,7 +67,7 @@ class PotentialField(Field):
         return smooth + ramps("walls", draw, position, shift, log_gain)
 
     def add_ramps(self, name: str, directions: np.ndarray, offsets: np.ndarray) -> None:
-        start = np.full(len(offsets), np.log(self.output_gain))
+        start = np.full(len(offsets), np.log(self.output_gain) / 2)
         for part, values in (("direction", directions), ("offset", offsets), ("log_gain", start)):
             constant = keras.initializers.Constant(values.tolist())
             self.add_bayesian_weight(f"{name}_{part}", values.shape, constant)
@@ -77,5 +77,5 @@ def ramps(
     name: str, draw: Any, inputs: tf.Tensor, shift: Any = 0.0, log_gain: Any = 0.0
 ) -> tf.Tensor:
     depth = inputs @ draw[f"{name}_direction"] + draw[f"{name}_offset"] + shift
-    ramp = tf.nn.softplus(_SHARPNESS * depth) / _SHARPNESS
-    return tf.reduce_sum(tf.exp(draw[f"{name}_log_gain"] + log_gain) * tf.square(ramp), -1) / 2
+    steepness = _SHARPNESS * tf.exp(draw[f"{name}_log_gain"] + log_gain)
+    return tf.reduce_sum(tf.square(tf.nn.softplus(steepness * depth) / _SHARPNESS), -1) / 2

@@ -18,6 +18,8 @@ from vae_zoo.core.nn import networks
 
 _REFINEMENTS = 3
 _CORRECTION = 0.1
+# A change of step that is well above the error of a measured centre.
+_BEND = 0.01
 _LOG_VARIANCE = -10.0
 # An object moves a small share of the frame between two frames.
 _STEP_GAIN = 5.0
@@ -58,8 +60,13 @@ class TrackEncoder(keras.Layer):
             tf.reshape(head(features), [-1, count, head.units])
             for head in (self.mean, self.log_variance)
         )
-        measured = tf.concat([places[:, :, 0], tf.reduce_sum(first, 2) / self._frame_time], -1)
-        mean = tf.concat([measured + _CORRECTION * correction[..., :4], correction[..., 4:]], -1)
+        # On a straight track the measurement is better than any network's correction of it.
+        bend = tf.reduce_sum(tf.square(second / _BEND), [2, 3])[..., None]
+        bent = 1 - tf.exp(-bend) if second.shape[2] else 1.0
+        step = bent * tf.reduce_sum(first, 2) + (1 - bent) * tf.reduce_mean(steps, 2)
+        measured = tf.concat([places[:, :, 0], step / self._frame_time], -1)
+        state = measured + bent * _CORRECTION * correction[..., :4]
+        mean = tf.concat([state, correction[..., 4:]], -1)
         return positions_first(mean, 2), positions_first(log_variance, 2)
 
     def _near(self, own: tf.Tensor, radius: tf.Tensor) -> tf.Tensor:
