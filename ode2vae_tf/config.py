@@ -195,6 +195,12 @@ class SolverOptions(Options):
         100, "dopri5's budget between two frames in training.", minimum=1, maximum=10**6
     )
     steps_per_frame: int = option(1, "Fixed steps in the data's median gap.", minimum=1)
+    max_gradient_growth: float = option(
+        0.0,
+        "With fixed steps, how many times a sequence's gradient may grow on its way back through "
+        "time; 0 for no limit. It keeps chaotic sequences from ruling long windows.",
+        minimum=0,
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

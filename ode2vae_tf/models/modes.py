@@ -34,9 +34,8 @@ def for_training(model: ODE2VAE, times: np.ndarray, length: int) -> Mode:
     config = model.config
     solver: solvers.Solver = solvers.DormandPrince(config.tolerance, config.max_solver_steps)
     if config.solver in _RULES:
-        solver = solvers.RungeKutta4(
-            _rk4_step(config), _rk4_capacity(model, times, length), _RULES[config.solver]
-        )
+        sizes = _rk4_step(config), _rk4_capacity(model, times, length)
+        solver = solvers.RungeKutta4(*sizes, _RULES[config.solver], config.max_gradient_growth)
     if compiles_whole_step(config):
         return Mode(solver, training=True)
     return Mode(solvers.Compiled(solver), training=True, skip_padding=True)

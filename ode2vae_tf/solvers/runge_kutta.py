@@ -23,11 +23,14 @@ class RungeKutta4:
         capacity: The most steps that a sequence takes. XLA needs it to size its buffers;
             elsewhere it may be None.
         rule: Another kind of step, in place of RK4's.
+        max_growth: If not 0, a sequence's gradient is held to this many times the sum of the norms
+            that its outputs put in, so that one chaotic path cannot rule the batch.
     """
 
     max_step: float
     capacity: int | None = None
     rule: rules.Rule = rules.rk4
+    max_growth: float = 0.0
 
     def count_steps(self, gaps: tf.Tensor) -> tf.Tensor:
         counts = tf.maximum(1.0, tf.math.ceil(tf.abs(gaps) / self.max_step - _STEP_SLACK))
@@ -48,7 +51,7 @@ class RungeKutta4:
             tf.gather(sizes, tf.searchsorted(ends, steps, "right"), batch_dims=1)
         )
 
-        path = _march(self.rule, derivative, state, constants, schedule, needed)
+        path = _march(self.rule, derivative, state, constants, schedule, needed, self.max_growth)
         by_sequence = tf.transpose(path, [2, 0, 1, 3])
         states = tf.gather(by_sequence, tf.minimum(ends, needed), batch_dims=1)
         states = tf.where((ends <= needed)[..., None, None], states, np.nan)
@@ -101,6 +104,7 @@ def _march(
     constants: Any,
     schedule: tf.Tensor,
     count: tf.Tensor,
+    max_growth: float = 0.0,
 ) -> tf.Tensor:
     """Takes the first `count` steps of `schedule`, and returns `[1 + step, sample, batch, size]`.
 
@@ -126,6 +130,7 @@ def _march(
 
         def pull_back(upstream: tf.Tensor) -> list[tf.Tensor]:
             upstream = tf.convert_to_tensor(upstream)
+            limit = max_growth * tf.reduce_sum(tf.norm(upstream, axis=-1, keepdims=True), 0)
 
             def backward(index: tf.Tensor, adjoint: tf.Tensor, totals: Any) -> tuple[Any, ...]:
                 inputs = tf.gather(path, index - 1), flat
@@ -133,6 +138,9 @@ def _march(
                     tape.watch(inputs)
                     after = step(index - 1, *inputs)
                 earlier, parts = tape.gradient(after, inputs, adjoint, unconnected_gradients="zero")
+                if max_growth:
+                    norm = tf.norm(earlier, axis=-1, keepdims=True)
+                    earlier *= tf.where(norm > limit, limit / norm, 1.0)
                 earlier = tf.ensure_shape(earlier + tf.gather(upstream, index - 1), adjoint.shape)
                 return index - 1, earlier, tf.nest.map_structure(tf.add, totals, parts)
 
