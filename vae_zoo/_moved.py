@@ -43,6 +43,7 @@ MODULES = {
 }
 
 NAMES = {
+    "core.io.images:Named": "core.io.ordering:Named",
     "jobs.assess:describe_likelihood": "reports.console:describe_likelihood",
     "presets:published": "scoring.published:bound_for",
 }

@@ -8,6 +8,7 @@ import numpy as np
 from ode2vae_tf.config import DataOptions
 from ode2vae_tf.data import splitting
 from ode2vae_tf.data.files import readers
+from ode2vae_tf.data.files.arrays import read_parts
 from ode2vae_tf.data.published import bballs, mocap, rotating_mnist
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.simulators import simulated
@@ -29,6 +30,8 @@ LOADERS: dict[str, Callable[[DataOptions], Splits]] = {
 def load_dataset(options: DataOptions) -> Splits:
     """Returns the three parts of `options.dataset` or of the file `options.data`."""
     if options.data:
+        if parts := read_parts(Path(options.data), options):
+            return parts
         data = readers.open_sequences(Path(options.data), options)
         with located(options.data):
             return splitting.split(data, options)

@@ -11,7 +11,7 @@ import pytest
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    np.savez("keys.npz", frames=np.zeros((4, 5, 1)))
+    np.savez("keys.npz", frames=np.zeros((4, 5, 1)), masks=np.zeros((4, 5, 1)))
     np.savez("short.npz", observations=np.zeros((4, 3, 1)))
     np.savez("vectors.npz", observations=np.zeros((4, 5, 1)))
     np.savez("empty.npz", observations=np.full((4, 5, 1), np.nan))

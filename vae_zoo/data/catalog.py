@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from vae_zoo.config import DataOptions
-from vae_zoo.core.errors import InputError, located
-from vae_zoo.core.io import mnist
+from vae_zoo.core.errors import InputError, located, notice
+from vae_zoo.core.io import array_files, mnist
 from vae_zoo.core.io.array_files import ArrayFile
 from vae_zoo.core.options import require_choice
 from vae_zoo.data import examples, image_files, pose
@@ -19,6 +19,8 @@ _MNIST_VALIDATION_SHARE = 1 / 6
 def load_dataset(options: DataOptions) -> Splits:
     """Returns the three parts of `options.dataset` or of `options.data`."""
     if options.data:
+        if parts := _read_parts(Path(options.data), options):
+            return parts
         data = read_examples(Path(options.data), options)
         with located(options.data):
             return examples.split(data, options.data_seed)
@@ -31,11 +33,51 @@ def load_dataset(options: DataOptions) -> Splits:
 def read_examples(path: Path, options: DataOptions) -> Examples:
     if path.is_dir():
         return image_files.read_folder(path, options)
-    file = ArrayFile(path)
+    file = _open(path, options)
+    if names := file.part_names(options.data_key):
+        notice(f"{path}: read only '{names[-1]}' of the parts {', '.join(names)}.")
+        return _read_array(file, names[-1], options)
     name = file.main_name(options.data_key)
-    in_columns = options.examples_in_columns
-    values = np.moveaxis(file.read(name), -1, 0) if in_columns else file.read_or_stream(name)
-    with located(path):
+    data = _read_array(file, name, options)
+    file.report_unread([name])
+    return data
+
+
+def _read_parts(path: Path, options: DataOptions) -> Splits | None:
+    if path.is_dir():
+        return None
+    file = _open(path, options)
+    names = file.part_names(options.data_key)
+    if not names:
+        return None
+    if not options.examples_in_columns:
+        file.require_alike(names, first_axis=1)
+    train, validation, test = (_read_array(file, name, options) for name in names)
+    file.report_unread(names)
+    return Splits(train, validation, test)
+
+
+def _open(path: Path, options: DataOptions) -> ArrayFile:
+    try:
+        return ArrayFile(path, options.reader_version)
+    except InputError as error:
+        if path.suffix.lower() in array_files.SUFFIXES or not path.is_file():
+            raise
+        raise InputError(
+            f"{path}: expected arrays in .npz, .npy, .mat or HDF5, or a folder of images. The zoo "
+            "reads no tables or other files.\nSave the numbers with numpy.save, or pass a "
+            "DataFrame to vae_zoo.fit."
+        ) from error
+
+
+def _read_array(file: ArrayFile, name: str, options: DataOptions) -> Examples:
+    values: np.ndarray | array_files.StoredArray
+    if options.examples_in_columns:
+        advice = "Save it as [example, *event] in .npy or HDF5, from which training streams."
+        values = np.moveaxis(file.read(name, advice), -1, 0)
+    else:
+        values = file.read_or_stream(name)
+    with located(file.path):
         return Examples(values, options.event_shape)
 
 

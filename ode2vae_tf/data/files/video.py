@@ -1,18 +1,19 @@
-"""Reads GIFs, videos and folders of frames as sequences of uint8 images."""
+"""Reads animations, videos and folders of frames as sequences of uint8 images."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageSequence
 
 from ode2vae_tf.config import DataOptions
+from ode2vae_tf.data.files import clips as decoding
 from ode2vae_tf.data.sequences import Labels, Sequences
-from vae_zoo.core.errors import InputError, located
+from vae_zoo.core.errors import InputError, located, notice
 from vae_zoo.core.io import array_files, arrays, images
 
 SUFFIXES = (".gif", ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg")
+_ANIMATIONS = (".gif", ".png", ".apng", ".webp")
 # Training holds each value as float32 at times.
 _MAX_VALUES = array_files.MAX_BYTES_IN_MEMORY // 4
 
@@ -25,13 +26,21 @@ def read(path: Path, options: DataOptions, channels: int | None = None) -> Seque
     Args:
         channels: 1 or 3. By default, frames keep their colour if they have any.
     """
-    sources = _sources(path)
+    stills_of = _sources(path, options.reader_version)
+    sources = list(stills_of)
+    white = images.common_white(still for stills in stills_of.values() for still in stills)
     grey = options.grey or channels == 1
     clips: list[Clip] = []
     for source in sources:
         room = _MAX_VALUES - sum(frames.size for frames, _ in clips)
-        read_clip = _read_folder if source.is_dir() else _read_video
-        clips.append(read_clip(source, options.image_size, grey, room))
+        if stills := stills_of[source]:
+            layout = images.common_layout(
+                stills, options.image_size, grey, options.reader_version, white
+            )
+            _require_room(source, len(stills), layout, room)
+            clips.append((np.stack([layout.read(still) for still in stills]), None))
+        else:
+            clips.append(_read_clip(source, options.image_size, grey, room, options.reader_version))
         if clips[-1][0].shape[1:3] != clips[0][0].shape[1:3]:
             raise InputError(
                 f"The frames differ in size: {sources[0]} has {list(clips[0][0].shape[1:3])} and "
@@ -43,64 +52,51 @@ def read(path: Path, options: DataOptions, channels: int | None = None) -> Seque
         np.broadcast_to(part[..., :channels], (*part.shape[:3], channels)) for part, _ in clips
     ]
     times = [stamps for _, stamps in clips if stamps is not None]
+    if 0 < len(times) < len(clips):
+        notice(f"{path}: only some sequences have times, so all are taken as evenly spaced.")
     with located(path):
         data = Sequences.of_unequal_length(frames, times if len(times) == len(clips) else None)
     return data.labelled(Labels(pixel_bytes=True), [source.name for source in sources])
 
 
-def _sources(path: Path) -> list[Path]:
+def is_clip(path: Path) -> bool:
+    return path.suffix.lower() in (*SUFFIXES, ".apng") or images.is_animation(path)
+
+
+def _sources(path: Path, reader_version: int) -> dict[Path, list[Path]]:
+    """Maps each folder of frames to its frames, and each clip to none, in the sequences' order."""
     if not path.is_dir():
-        return [path]
-    videos = images.find(path, SUFFIXES, required=False)
-    stills = [found for found in images.find(path, required=not videos) if found not in videos]
-    return images.in_natural_order({*videos, *(still.parent for still in stills)})
+        return {path: []}
+    videos = SUFFIXES if reader_version == 1 else (*SUFFIXES, ".apng")
+    found = images.find(path, (*videos, *images.SUFFIXES), False, reader_version)
+    sources: dict[Path, list[Path]] = {}
+    for file in found or images.find(path):
+        if file.suffix.lower() in videos or (reader_version > 1 and is_clip(file)):
+            sources[file] = []
+        else:
+            sources.setdefault(file.parent, []).append(file)
+    return {source: sources[source] for source in images.in_natural_order(sources, reader_version)}
 
 
-def _read_folder(folder: Path, size: Sequence[int], grey: bool, room: int) -> Clip:
-    found = [
-        path
-        for path in images.find(folder)
-        if path.parent == folder and path.suffix.lower() not in SUFFIXES
-    ]
-    layout = images.common_layout(found, size, grey)
-    _require_room(folder, len(found), layout, room)
-    return np.stack([layout.read(path) for path in found]), None
-
-
-def _read_video(path: Path, size: Sequence[int], grey: bool, room: int) -> Clip:
+def _read_clip(path: Path, size: Sequence[int], grey: bool, room: int, reader_version: int) -> Clip:
     frames: list[np.ndarray] = []
     times = []
-    decode = _gif_frames if path.suffix.lower() == ".gif" else _video_frames
+    if path.suffix.lower() in _ANIMATIONS:
+        decoded = decoding.animation_frames(path)
+    else:
+        decoded = decoding.video_frames(path, upright=reader_version > 1)
     with arrays.reading(path, "a GIF or a video"):
-        for image, time, count in decode(path):
+        for frame in decoded:
             with located(path):
-                layout = images.Layout((*images.sides(size, *image.size[::-1]), 1 if grey else 3))
-            _require_room(path, max(count, len(frames) + 1), layout, room)
-            frames.append(layout.convert(image))
-            times.append(time)
-        stamps = np.array(times, float)
-        return np.stack(frames), stamps if (np.diff(stamps) > 0).all() else None
-
-
-def _gif_frames(path: Path) -> Iterator[tuple[Image.Image, float, int]]:
-    """Yields each frame, its time in seconds, and the number of frames."""
-    with Image.open(path) as gif:
-        count, milliseconds = getattr(gif, "n_frames", 1), 0
-        for frame in ImageSequence.Iterator(gif):
-            yield frame, milliseconds / 1000, count
-            milliseconds += frame.info.get("duration", 0)
-
-
-def _video_frames(path: Path) -> Iterator[tuple[Image.Image, float, int]]:
-    try:
-        import av
-    except ImportError as error:
-        raise InputError(f"{path}: reading video needs PyAV. Install the extra 'video'.") from error
-    # Without the list of protocols, a playlist under a video's name could open any address.
-    with av.open(str(path.resolve()), options={"protocol_whitelist": "file"}) as container:
-        stream = container.streams.video[0]
-        for frame in container.decode(stream):
-            yield frame.to_image(), frame.time, stream.frames
+                sides = images.sides(size, *frame.image.size[::-1])
+                layout = images.Layout((*sides, 1 if grey else 3))
+            _require_room(path, max(frame.total, len(frames) + 1), layout, room)
+            frames.append(layout.convert(frame.image))
+            times.append(frame.time)
+        values, stamps = np.stack(frames), np.array(times, float)
+    if reader_version == 1:
+        return values, stamps if (np.diff(stamps) > 0).all() else None
+    return values, decoding.clock(path, stamps, frame.rates)
 
 
 def _require_room(source: Path, count: int, layout: images.Layout, room: int) -> None:

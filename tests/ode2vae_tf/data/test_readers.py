@@ -8,6 +8,7 @@ import imageio.v3 as iio
 import numpy as np
 import pytest
 import scipy.io
+from PIL import Image
 
 from ode2vae_tf import Config, InputError, Sequences, load_dataset, read_sequences
 from ode2vae_tf.data import spec, splitting
@@ -174,6 +175,6 @@ def test_transparency_is_white_and_pixels_that_would_turn_black_are_refused():
     iio.imwrite("frames/t_0.1.png", np.zeros((4, 4, 4), np.uint8))
     iio.imwrite("frames/t_0.05.png", np.zeros((4, 4), np.uint8))
     assert read_sequences("frames").observations.mean((0, 2, 3, 4)).tolist() == [0, 255]
-    iio.imwrite("frames/t_0.2.png", np.full((4, 4), 200, np.uint16))
-    with pytest.raises(InputError, match="do not span 8 or 16 bits"):
+    Image.fromarray(np.full((4, 4), 0.5, np.float32)).save("frames/t_0.2.tif")
+    with pytest.raises(InputError, match="not integers of up to 16 bits"):
         read_sequences("frames")

@@ -4,15 +4,15 @@ import dataclasses
 import math
 import re
 import zipfile
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
-import scipy  # Its parts load on first use, which keeps --help quick.
 
-from vae_zoo.core.errors import InputError
-from vae_zoo.core.io import arrays
+from vae_zoo.core.errors import InputError, notice
+from vae_zoo.core.io import arrays, hdf5
 
 SUFFIXES = (".npz", ".npy", ".mat", ".h5", ".hdf5", ".hdf", ".hkl")
 MAX_BYTES_IN_MEMORY = 8 * 2**30
@@ -20,6 +20,14 @@ STREAM_ABOVE_BYTES = 2**29
 _MAPPED_ROWS_BYTES = 2**26
 _EXPECTED = {".npz": "an .npz file of numeric arrays", ".npy": "a numeric .npy file"}
 _MATLAB_NUMBERS = re.compile(r"double|single|u?int\d+")
+_PART = re.compile(
+    r"(?:^|[_/])(?:(?P<train>train(?:ing)?)|(?P<validation>val(?:id(?:ation)?)?)|(?P<test>test))"
+    r"(?:$|[_/])",
+    re.IGNORECASE,
+)
+_MOST_NAMES_SHOWN = 8
+
+Header = tuple[tuple[int, ...], np.dtype[Any]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,19 +38,22 @@ class StoredArray:
     key: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+    reader_version: int = 2
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         with arrays.reading(self.path, "the array that it held when the run began"):
-            result = np.empty((len(rows), *self.shape[1:]), self.dtype)
+            shape = (len(rows), *self.shape[1:])
             if self.key:
                 with h5py.File(self.path) as file:
                     dataset = file[self.key]
+                    stored = np.empty(shape, dataset.dtype)
                     for place, row in enumerate(rows):
-                        result[place] = dataset[row]
-                return result
+                        stored[place] = dataset[row]
+                    return stored if self.reader_version == 1 else hdf5.unpacked(dataset, stored)
+            result = np.empty(shape, self.dtype)
             # A mapping that stayed open would count every page read as this process's memory.
             at_once = max(1, min(256, _MAPPED_ROWS_BYTES // max(1, result[:1].nbytes)))
             for start in range(0, len(rows), at_once):
@@ -54,8 +65,10 @@ class StoredArray:
 class ArrayFile:
     """Lists a file's arrays from their headers, so that nothing too large is ever loaded."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, reader_version: int = 2) -> None:
         self.path = path
+        self._reader_version = reader_version
+        self._links: dict[str, str] = {}
         self._format = path.suffix.lower()
         self._is_hdf5 = self._format not in _EXPECTED and path.is_file() and h5py.is_hdf5(path)
         self._expected = _EXPECTED.get(self._format, "a MATLAB or HDF5 file")
@@ -64,11 +77,11 @@ class ArrayFile:
 
     def main_name(self, wanted: str = "", besides: tuple[str, ...] = ()) -> str:
         """Returns `wanted`, or else "observations", or else the only array of several axes."""
-        names = [name for name in self.headers if name not in besides]
-        tables = [name for name in names if np.count_nonzero(np.array(self.shape(name)) > 1) > 1]
+        candidates = self._candidates(besides) or self._candidates(())
         name = wanted or "observations"
-        if not wanted and name not in names and len(tables or names) == 1:
-            return (tables or names)[0]
+        name = name if name in self.headers else name.strip("/")
+        if not wanted and name not in self.headers and len(candidates) == 1:
+            return candidates[0]
         if name not in self.headers:
             raise InputError(
                 f"{self.path}: expected an array named {name}, but it holds "
@@ -76,31 +89,86 @@ class ArrayFile:
             )
         return name
 
+    def part_names(self, wanted: str = "", besides: tuple[str, ...] = ()) -> list[str]:
+        """Returns the training, validation and test arrays, unless the file has one main array."""
+        candidates = self._candidates(besides)
+        parts = [
+            [name for name in candidates if split_part(name)[0] == part]
+            for part in _PART.groupindex
+        ]
+        if wanted or "observations" in self.headers or any(len(names) != 1 for names in parts):
+            return []
+        return [names[0] for names in parts]
+
+    def require_alike(self, names: Sequence[str], first_axis: int) -> None:
+        """Refuses parts whose shapes differ from `first_axis` on, or whose types would."""
+        headers = [self.headers[name] for name in names]
+        if len({(shape[first_axis:], dtype == np.uint8) for shape, dtype in headers}) > 1:
+            found = ", ".join(
+                f"'{name}' is {dtype} {list(shape)}"
+                for name, (shape, dtype) in zip(names, headers, strict=True)
+            )
+            raise InputError(
+                f"{self.path}: expected parts with one kind of observation, but {found}. "
+                "Save them alike, or pick one with --data_key."
+            )
+
+    def report_unread(self, read: Sequence[str]) -> None:
+        known = {*self._links, *(self._links.get(name, name) for name in read)}
+        if unread := [name for name in self.headers if name not in known]:
+            more = len(unread) - _MOST_NAMES_SHOWN
+            notice(
+                f"{self.path}: read {', '.join(dict.fromkeys(read))}, and left out "
+                f"{', '.join(unread[:_MOST_NAMES_SHOWN])}{f' and {more} more' * (more > 0)}."
+            )
+
     def shape(self, name: str) -> tuple[int, ...]:
         return self.headers[name][0]
 
-    def read(self, name: str) -> np.ndarray:
+    def read(self, name: str, advice: str = "") -> np.ndarray:
+        """`advice` is for an array that is too large."""
         self._require_numbers(name)
         if self._size(name) > MAX_BYTES_IN_MEMORY:
             raise InputError(
                 f"{self.path}: the array {list(self.shape(name))} takes "
                 f"{self._size(name) / 2**30:.1f} GiB, and the limit is "
-                f"{MAX_BYTES_IN_MEMORY // 2**30} GiB. Training streams any size from .npy or HDF5."
+                f"{MAX_BYTES_IN_MEMORY // 2**30} GiB. "
+                + (advice or "Training streams any size from .npy or HDF5.")
             )
         with arrays.reading(self.path, self._expected):
             if self._is_hdf5:
-                values = arrays.read_hdf5(self.path, [name])
+                with h5py.File(self.path) as file:
+                    values = np.asarray(file[name])
+                    if self._reader_version > 1:
+                        values = hdf5.unpacked(file[name], values)
                 return values.T if self._format == ".mat" else values
             if self._format == ".npy":
                 return np.asarray(np.load(self.path))
-            read = arrays.read_npz if self._format == ".npz" else arrays.read_mat
-            return read(self.path, [name])[name]
+            if self._format == ".npz":
+                return arrays.read_npz(self.path, [name])[name]
+            values = arrays.read_mat(self.path, [name])[name]
+            if self._reader_version == 1:
+                return values
+            # MATLAB stores whole doubles as integers. SciPy's mat_dtype would also make a complex
+            # array real.
+            return values.astype(np.result_type(values, self.headers[name][1]), copy=False)
 
     def read_or_stream(self, name: str) -> np.ndarray | StoredArray:
         if self._format in (".npz", ".mat") or self._size(name) <= STREAM_ABOVE_BYTES:
             return self.read(name)
         self._require_numbers(name)
-        return StoredArray(self.path, name if self._is_hdf5 else "", *self.headers[name])
+        return StoredArray(
+            self.path, name if self._is_hdf5 else "", *self.headers[name], self._reader_version
+        )
+
+    def _candidates(self, besides: Collection[str]) -> list[str]:
+        """Returns the arrays that may be the data: numbers before text, tables before vectors."""
+        excluded = {*self._links, *(self._links.get(name, name) for name in besides)}
+        names = [name for name in self.headers if name not in excluded]
+        names = [name for name in names if self.headers[name][1].kind in "buifc"] or names
+        long_axes = {name: sum(size > 1 for size in self.shape(name)) for name in names}
+        most = min(2, max(long_axes.values(), default=0))
+        return [name for name in names if long_axes[name] >= most]
 
     def _size(self, name: str) -> int:
         shape, dtype = self.headers[name]
@@ -114,7 +182,7 @@ class ArrayFile:
                 "loaded (allow_pickle=False). Save one numeric array, with NaN for missing values."
             )
 
-    def _read_headers(self) -> dict[str, tuple[tuple[int, ...], np.dtype[Any]]]:
+    def _read_headers(self) -> dict[str, Header]:
         if self._format == ".npy":
             with self.path.open("rb") as file:
                 return {"observations": _npy_header(file)}
@@ -124,32 +192,43 @@ class ArrayFile:
                 return {name[:-4]: _npy_header(archive.open(name)) for name in names}
         if not self._is_hdf5:
             return {
-                name: (
-                    shape,
-                    np.dtype(
-                        kind
-                        if _MATLAB_NUMBERS.fullmatch(kind)
-                        else bool
-                        if kind == "logical"
-                        else object
-                    ),
-                )
-                for name, shape, kind in scipy.io.whosmat(self.path)
+                name: (shape, _matlab_dtype(kind))
+                for name, shape, kind in arrays.list_mat(self.path)
                 if not name.startswith("__")
             }
-        headers = {}
-
-        def note(name: str, item: object) -> None:
-            if isinstance(item, h5py.Dataset) and item.shape and not name.startswith("#"):
-                # MATLAB 7.3 files are HDF5, with the axes in reverse order.
-                headers[name] = (item.shape[:: -1 if self._format == ".mat" else 1], item.dtype)
-
         with h5py.File(self.path) as file:
-            file.visititems(note)
-        return headers
+            found = hdf5.datasets(file)
+            if self._reader_version > 1:
+                homes = {dataset: name for name, dataset in found.items()}
+                for name, dataset in hdf5.links(file):
+                    if name not in found and dataset in homes:
+                        found[name], self._links[name] = dataset, homes[dataset]
+            return {name: self._hdf5_header(dataset) for name, dataset in found.items()}
+
+    def _hdf5_header(self, dataset: h5py.Dataset) -> Header:
+        dtype = dataset.dtype if self._reader_version == 1 else hdf5.unpacked_dtype(dataset)
+        if self._format != ".mat":
+            return dataset.shape, dtype
+        # MATLAB 7.3 files are HDF5, with the axes in reverse order, and with integers for objects.
+        kind = np.asarray(dataset.attrs.get("MATLAB_class", "double")).astype(str).item()
+        return dataset.shape[::-1], np.dtype(object) if _matlab_dtype(kind).hasobject else dtype
 
 
-def _npy_header(file: Any) -> tuple[tuple[int, ...], np.dtype[Any]]:
+def split_part(name: str) -> tuple[str, str]:
+    """Returns the part that a name mentions, if any, and the rest: x_val is validation and x."""
+    match = _PART.search(name)
+    if not match:
+        return "", name
+    return str(match.lastgroup), f"{name[: match.start()]}/{name[match.end() :]}".strip("/")
+
+
+def _matlab_dtype(kind: str) -> np.dtype[Any]:
+    if kind == "logical":
+        return np.dtype(bool)
+    return np.dtype(kind if _MATLAB_NUMBERS.fullmatch(kind) else object)
+
+
+def _npy_header(file: Any) -> Header:
     npy = np.lib.format
     read = npy.read_array_header_1_0 if npy.read_magic(file)[0] == 1 else npy.read_array_header_2_0
     shape, _, dtype = read(file)

@@ -33,9 +33,24 @@ def write_npz(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
 
 def read_mat(path: Path, required: Sequence[str]) -> Arrays:
     with reading(path, "a MATLAB file of version 7.2 or earlier"):
-        require_keys(path, [name for name, *_ in scipy.io.whosmat(path)], required)
+        require_keys(path, [name for name, *_ in list_mat(path)], required)
         content = scipy.io.loadmat(path, variable_names=required)
         return {name: content[name] for name in required}
+
+
+def list_mat(path: Path) -> list[tuple[str, tuple[int, ...], str]]:
+    """Returns the name, the shape and the class of each variable."""
+    with contextlib.suppress(TypeError):
+        return list(scipy.io.whosmat(path))
+    # SciPy fails at an object, such as a string or a table, so the variables go one by one.
+    listed = []
+    with path.open("rb") as file:
+        for name, variable in scipy.io.matlab.varmats_from_mat(file):
+            try:
+                listed += scipy.io.whosmat(variable)
+            except TypeError:
+                listed.append(("a MATLAB object" if name == "None" else name, (), "object"))
+    return listed
 
 
 def read_hdf5(path: Path, any_of: Sequence[str]) -> np.ndarray:

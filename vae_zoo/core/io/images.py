@@ -2,21 +2,21 @@
 
 import contextlib
 import dataclasses
-import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from vae_zoo.core.errors import InputError
+from vae_zoo.core.errors import InputError, notice
+from vae_zoo.core.io.ordering import in_natural_order
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
 MAX_VALUES = 2**20
 File = Path | zipfile.Path
-Named = TypeVar("Named", Path, str)
+_MAY_BE_DEEP = (".png", ".pgm", ".tif", ".tiff")
+_DEEPEST_WHITE = 2**16 - 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,10 +26,13 @@ class Layout:
     Attributes:
         shape: `[height, width, channels]`.
         crop: Take the centre square before resizing.
+        white: The value that becomes 255 in a grey image of more than 8 bits.
     """
 
     shape: tuple[int, ...]
     crop: bool = False
+    white: int = _DEEPEST_WHITE
+    reader_version: int = 2
 
     def __post_init__(self) -> None:
         if np.prod(self.shape) > MAX_VALUES:
@@ -43,9 +46,11 @@ class Layout:
         height, width, channels = self.shape
         if image.mode[0] in "IF":  # Pillow would clip these to 8 bits, not scale them.
             deep = np.asarray(image)
-            if image.mode == "F" or deep.min() < 0 or not 2**12 <= (deep.max() or 2**12) < 2**16:
-                raise ValueError("its values do not span 8 or 16 bits; save them as an array")
-            image = Image.fromarray((deep // 257).astype(np.uint8))
+            if image.mode == "F" or deep.min() < 0 or deep.max() > self.white:
+                raise ValueError(
+                    "its values are not integers of up to 16 bits; save them as an array"
+                )
+            image = Image.fromarray((deep.astype(np.int32) * 255 // self.white).astype(np.uint8))
         if image.has_transparency_data:
             image = Image.alpha_composite(
                 Image.new("RGBA", image.size, "white"), image.convert("RGBA")
@@ -59,7 +64,8 @@ class Layout:
 
     def read(self, file: File) -> np.ndarray:
         with _opened(file) as image:
-            if image.format in ("TIFF", "GIF") and getattr(image, "is_animated", False):
+            paged = image.format in ("TIFF", "GIF") and getattr(image, "is_animated", False)
+            if paged or (_is_animation(image) and self.reader_version > 1):
                 raise ValueError("it holds several; save each as a file of its own")
             return self.convert(ImageOps.exif_transpose(image))
 
@@ -68,27 +74,33 @@ def is_image_name(name: str) -> bool:
     return name.lower().endswith(SUFFIXES) and not name.rsplit("/", 1)[-1].startswith(".")
 
 
-def in_natural_order(paths: Iterable[Named]) -> list[Named]:
-    """Sorts frame_2 before frame_10, and t_0.05 before t_0.1."""
+def is_animation(path: Path) -> bool:
+    """Whether it is a PNG or a WebP of several frames."""
+    if path.suffix.lower() not in (".png", ".webp"):
+        return False
+    with _opened(path) as image:
+        return _is_animation(image)
 
-    def widened(number: re.Match[str]) -> str:
-        return number[1].zfill(20) + (number[2] or ".").ljust(20, "0")
 
-    return sorted(sorted(paths), key=lambda path: re.sub(r"(\d+)(\.\d+)?", widened, str(path)))
+def _is_animation(image: Image.Image) -> bool:
+    return image.format in ("PNG", "WEBP") and getattr(image, "is_animated", False)
 
 
-def find(folder: Path, suffixes: Sequence[str] = SUFFIXES, required: bool = True) -> list[Path]:
+def find(
+    folder: Path, suffixes: Sequence[str] = SUFFIXES, required: bool = True, reader_version: int = 2
+) -> list[Path]:
     """Returns the images in `folder` and below it, hidden ones aside."""
-    found = in_natural_order(
+    found = (
         path
         for path in folder.rglob("*")
         if path.suffix.lower() in suffixes and "/." not in f"/{path.relative_to(folder).as_posix()}"
     )
-    if required and not found:
+    ordered = in_natural_order(found, reader_version)
+    if required and not ordered:
         raise InputError(
             f"{folder}: the folder is empty or holds no images. Expected {', '.join(SUFFIXES)}."
         )
-    return found
+    return ordered
 
 
 def sides(size: Sequence[int], height: int, width: int) -> tuple[int, int]:
@@ -99,16 +111,42 @@ def sides(size: Sequence[int], height: int, width: int) -> tuple[int, int]:
     return (size[0], size[1]) if size else (height, width)
 
 
-def common_layout(found: Sequence[Path], size: Sequence[int], grey: bool) -> Layout:
-    """Reads the headers. Images keep their colour if any has some, unless `grey`."""
+def common_white(found: Iterable[Path]) -> int:
+    """Returns one white for all the deep images. Cameras put 10 or 12 bits in files of 16."""
+    brightest, source = 0, None
+    for path in found:
+        if path.suffix.lower() not in _MAY_BE_DEEP:
+            continue
+        with _opened(path) as image:
+            if image.mode[0] != "I":
+                continue
+            is_packed = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample) == (12,)
+            value = 2**12 - 1 if is_packed else int(np.asarray(image).max())
+        if value >= 2**12:
+            return _DEEPEST_WHITE
+        if value > brightest:
+            brightest, source = value, path
+    if source is None:
+        return _DEEPEST_WHITE
+    bits = next(bits for bits in (8, 10, 12) if brightest < 2**bits)
+    notice(f"{source.parent}: no pixel needs more than {bits} bits, so {2**bits - 1} is white.")
+    return int(2**bits - 1)
+
+
+def common_layout(
+    found: Sequence[Path], size: Sequence[int], grey: bool, reader_version: int = 2, white: int = 0
+) -> Layout:
+    """Reads the headers. Images keep their colour if any has some, unless `grey`.
+
+    Args:
+        white: By default, `common_white` of `found`.
+    """
     first_of: dict[tuple[int, int], Path] = {}
     colour = False
     for path in found:
         with _opened(path) as image:
             colour |= Image.getmodebase(image.mode) != "L"
-            turned = (
-                image.format == "JPEG" and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
-            )
+            turned = (reader_version > 1 or image.format == "JPEG") and _is_on_its_side(image)
             height, width = image.size if turned else image.size[::-1]
         first_of.setdefault(sides(size, height, width), path)
         if len(first_of) > 1:
@@ -117,7 +155,15 @@ def common_layout(found: Sequence[Path], size: Sequence[int], grey: bool) -> Lay
                 f"The images differ in size: {listed} (height x width).\n"
                 "Give them one size with --image_size=HEIGHT,WIDTH."
             )
-    return Layout((*next(iter(first_of)), 3 if colour and not grey else 1))
+    shape = (*next(iter(first_of)), 3 if colour and not grey else 1)
+    return Layout(shape, white=white or common_white(found), reader_version=reader_version)
+
+
+def _is_on_its_side(image: Image.Image) -> bool:
+    # Pillow gives a TIFF's size upright already, and would decode a whole PNG to look for a tag.
+    if image.format == "TIFF" or (image.format == "PNG" and not {"exif", "xmp"} & set(image.info)):
+        return False
+    return bool(image.getexif().get(ExifTags.Base.Orientation, 1) > 4)
 
 
 @contextlib.contextmanager
