@@ -27,6 +27,15 @@ class Splits:
     imputed_frame: int | None = None
     stream: Any = None
 
+    def checked(self) -> "Splits":
+        for name in ("train", "validation", "test"):
+            if not isinstance(part := getattr(self, name), Sequences):
+                raise InputError(
+                    f"Splits needs Sequences for all three parts, but '{name}' is "
+                    f"{type(part).__name__}. To have parts held out, pass the Sequences alone."
+                )
+        return self
+
     def map(self, change: Callable[[Sequences], Sequences]) -> "Splits":
         train, validation, test = map(change, (self.train, self.validation, self.test))
         return dataclasses.replace(self, train=train, validation=validation, test=test)

@@ -20,6 +20,7 @@ from ode2vae_tf.scoring import calibration, published
 from ode2vae_tf.store import runs, weights
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.io import files
+from vae_zoo.core.options import given_or_default
 from vae_zoo.core.training import job as jobs
 
 
@@ -44,7 +45,7 @@ def fit(
             Copies of the two are trained.
         field: Your own subclass of `Field`, in place of the dense acceleration field.
     """
-    config = config or Config()
+    config = given_or_default(config, Config)
     if data is not None:
         config = config.replace(dataset="", data="")
     given = {"encoder": encoder, "decoder": decoder}
@@ -118,7 +119,7 @@ def _as_splits(data: Sequences | Splits | None, config: Config) -> Splits:
             f"'data' must be Sequences or Splits, but it is {type(data).__name__}. "
             "Wrap arrays as Sequences(observations, times)."
         )
-    return data
+    return data.checked()
 
 
 def _open_options(

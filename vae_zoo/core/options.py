@@ -7,11 +7,12 @@ import numbers
 import os
 import typing
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from vae_zoo.core.errors import InputError
 
 MAX_SEED = 2**31 - 1
+AnyOptions = TypeVar("AnyOptions", bound="Options")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -131,3 +132,16 @@ def _checked_scalar(field: dataclasses.Field[Any], value: Any) -> Any:
     if rule.choices:
         require_choice(field.name, value, rule.choices)
     return kind(value)
+
+
+def given_or_default(config: object, kind: type[AnyOptions]) -> AnyOptions:
+    """Checks the second argument of `fit`, where users of scikit-learn put labels."""
+    if config is None:
+        return kind()
+    if not isinstance(config, kind):
+        package = kind.__module__.partition(".")[0]
+        raise InputError(
+            f"'config' must be a {package}.Config, but it is {type(config).__name__}. The models "
+            "learn without labels or targets: call fit(data), or fit(data, Config(...), run_dir)."
+        )
+    return config

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,7 @@ from vae_zoo.core import seeds
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.io import array_files
 from vae_zoo.core.io.array_files import StoredArray
+from vae_zoo.data.columns import names_of, positions
 
 MAX_EVENT_SIZE = 2**20
 _SAMPLE_BYTES = 2**28
@@ -23,6 +25,7 @@ class Examples:
     Attributes:
         rows: Their places in the array.
         names: Where each row of the array came from, if from a file of its own.
+        columns: The names of a DataFrame's columns.
     """
 
     def __init__(
@@ -54,6 +57,7 @@ class Examples:
                 f"{list(source.shape)}. If each column is an example, add --examples_in_columns."
             )
         self._source, self.names, self.rows = source, names, np.arange(len(source))
+        self.columns = names_of(observations)
         if isinstance(source, np.ndarray):
             _as_finite(source, self.rows)
 
@@ -90,6 +94,21 @@ class Splits:
     train: Examples
     validation: Examples
     test: Examples
+
+
+def by_name(data: Any, columns: Sequence[str], event_shape: Sequence[int] = ()) -> Examples:
+    """Returns an array, a DataFrame or `Examples` as examples, with named `columns` in order."""
+    found = names_of(data)
+    if not columns or not found or found == tuple(columns):
+        return data if isinstance(data, Examples) else Examples(data, event_shape)
+    order = positions(columns, found)
+    if not isinstance(data, Examples):
+        return Examples(data.iloc[:, order], event_shape)
+    if len(order) == len(found):
+        event_shape = data.event_shape
+    ordered = Examples(np.asarray(data._source)[:, order], event_shape, data.names)
+    ordered.rows, ordered.columns = data.rows, tuple(columns)
+    return ordered
 
 
 def split(data: Examples, seed: int | None, held_out: float = 0.1) -> Splits:

@@ -21,15 +21,18 @@ class DataSpec:
     """Attributes:
     likelihood: "bernoulli" or "gaussian".
     peak: The value of a white pixel under a Bernoulli likelihood: 1, or 255 for uint8.
+    columns: The names of the columns, if the data was a DataFrame.
     """
 
     event_shape: tuple[int, ...]
     likelihood: str
     peak: float = 1.0
+    columns: tuple[str, ...] = ()
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
-        return cls(**{**values, "event_shape": tuple(values["event_shape"])})
+        columns = tuple(values.get("columns", ()))
+        return cls(**{**values, "event_shape": tuple(values["event_shape"]), "columns": columns})
 
     @property
     def size(self) -> int:

@@ -13,7 +13,8 @@ from vae_zoo.core.errors import InputError
 from vae_zoo.core.io import files, saved_model
 from vae_zoo.core.options import require_count
 from vae_zoo.data import spec
-from vae_zoo.data.examples import Examples
+from vae_zoo.data.columns import names_of
+from vae_zoo.data.examples import Examples, by_name
 from vae_zoo.inference.signatures import signatures
 from vae_zoo.models.vae import VAE
 from vae_zoo.scoring.metrics import NUM_SAMPLES, Evaluator, Scores
@@ -24,7 +25,8 @@ _ROWS_AT_ONCE = 256
 class Autoencoder:
     """Encodes, decodes, scores and exports with `network`, the Keras layer that holds the weights.
 
-    Examples are `[batch, *event]`, in the training data's units.
+    Examples are `[batch, *event]`, in the training data's units. If that was a DataFrame, another's
+    columns are matched to it by name.
     """
 
     def __init__(self, network: VAE) -> None:
@@ -87,7 +89,7 @@ class Autoencoder:
     ) -> Scores:
         """Returns each example's ELBO, bound and NLL, binarised as the training data was."""
         _sampling(num_samples, seed)
-        examples = data if isinstance(data, Examples) else Examples(data)
+        examples = self._as_examples(data)
         self.require_fit(examples, "data")
         return self.evaluator(examples, num_samples, seed, advance)
 
@@ -104,8 +106,14 @@ class Autoencoder:
     def require_fit(self, data: Examples, name: str) -> None:
         spec.require_fit(data.representative(), self.network.spec, name)
 
+    def _as_examples(self, data: ArrayLike | Examples) -> Examples:
+        trained = self.network.spec
+        # Named columns are flat, whatever --event_shape made of them in training.
+        is_named = trained.columns and names_of(data)
+        return by_name(data, trained.columns, trained.event_shape if is_named else ())
+
     def _checked(self, observations: ArrayLike) -> np.ndarray:
-        values = Examples(observations).read()
+        values = self._as_examples(observations).read()
         spec.require_fit(values, self.network.spec, "observations")
         return values
 

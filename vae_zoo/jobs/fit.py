@@ -1,9 +1,13 @@
 """A whole run: train or resume, then evaluate and export. `train` is a thin wrapper of `fit`."""
 
+from collections.abc import Sequence
+
 from numpy.typing import ArrayLike
 
 from vae_zoo.config import Config
+from vae_zoo.core.errors import InputError, located
 from vae_zoo.core.io import files
+from vae_zoo.core.options import given_or_default
 from vae_zoo.core.training import job as jobs
 from vae_zoo.core.training.options import steps_per_epoch
 from vae_zoo.data import catalog, examples
@@ -26,11 +30,11 @@ def fit(
     """Trains a model, or continues the run in `run_dir`, and returns its best weights.
 
     Args:
-        data: An array `[example, *event]`, of which a tenth each is held out for validation and
-            the test; your own three parts; or None for the data that `config` names.
+        data: An array `[example, *event]` or a DataFrame, of which a tenth each is held out for
+            validation and the test; your own three parts; or None for the data that `config` names.
         run_dir: Receives the checkpoints, metrics, figures and SavedModel. None keeps nothing.
     """
-    config = config or Config()
+    config = given_or_default(config, Config)
     if data is not None:
         config = config.replace(dataset="", data="", split_by="frame")
     with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose) as job:
@@ -57,6 +61,7 @@ def run_job(job: jobs.Job, splits: Splits, config: Config) -> Autoencoder:
 
     with job.team.scope():
         model = Autoencoder(weights.initial(splits.train, config, run))
+    splits = _by_name(splits, model.network.spec.columns, config)
     for name, part in vars(splits).items():
         model.require_fit(part, f"{config.data or 'data'}, {name} part")
     task = make_task(model.network, splits, model.evaluator)
@@ -77,6 +82,19 @@ def _as_splits(data: ArrayLike | Examples | Splits | None, config: Config) -> Sp
     if data is None:
         return catalog.load_dataset(config)
     if isinstance(data, Splits):
-        return data
-    whole = data if isinstance(data, Examples) else Examples(data, config.event_shape)
-    return examples.split(whole, config.data_seed)
+        for name, part in vars(data).items():
+            if part is None:
+                raise InputError(
+                    f"Splits needs examples for all three parts, but '{name}' is None. "
+                    "To have parts held out, pass the examples alone."
+                )
+        return _by_name(data, (), config)
+    return examples.split(examples.by_name(data, (), config.event_shape), config.data_seed)
+
+
+def _by_name(splits: Splits, names: Sequence[str], config: Config) -> Splits:
+    parts = {}
+    for name, part in vars(splits).items():
+        with located(f"The {name} part"):
+            parts[name] = examples.by_name(part, names, config.event_shape)
+    return Splits(**parts)

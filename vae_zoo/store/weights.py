@@ -1,5 +1,7 @@
 """Where a model's weights come from: a run's checkpoint, another run's, or a fresh start."""
 
+import dataclasses
+
 from vae_zoo.config import Config, ModelOptions
 from vae_zoo.core.training import checkpoints
 from vae_zoo.core.training.run_dir import RunDirectory
@@ -31,6 +33,7 @@ def initial(train: Examples, config: Config, run: RunDirectory) -> VAE:
     if config.init_from:
         return best_of(runs.at(config.init_from), config)
     values = train.representative()
-    network = VAE(config, spec.describe(values, train.is_uint8, config))
+    described = spec.describe(values, train.is_uint8, config)
+    network = VAE(config, dataclasses.replace(described, columns=train.columns))
     network.adapt(values)
     return network
