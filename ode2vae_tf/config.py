@@ -279,9 +279,9 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
     )
     compile: str = option(
         "auto",
-        "What XLA compiles: the whole step, or the solver alone. auto takes the solver alone "
-        "for convolutions on a CPU, where XLA slows them down.",
-        choices=("auto", "step", "solver"),
+        "What XLA compiles: the whole step, the solver alone, or nothing. auto takes the solver "
+        "alone for convolutions on a CPU, where XLA slows them down.",
+        choices=("auto", "step", "solver", "none"),
     )
 
     def __post_init__(self) -> None:

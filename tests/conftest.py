@@ -4,6 +4,9 @@ import os
 import hypothesis
 import pytest
 
+# The expected values, and exact resuming, are those of a CPU.
+os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # The tests spend their time compiling tiny programs, not running them.
 os.environ.setdefault(

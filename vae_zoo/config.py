@@ -137,11 +137,6 @@ class Config(TrainingOptions, ModelOptions, DataOptions):
     )
     test_samples: int = option(50, "Draws for the test figures at the end of training.", minimum=1)
     init_from: str = option("", "Start from this run's best weights, with its model options.")
-    compile: str = option(
-        "auto",
-        "Whether XLA compiles the step. auto leaves out convolutions on a CPU, which it slows.",
-        choices=("auto", "step", "none"),
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

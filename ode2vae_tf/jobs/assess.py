@@ -61,7 +61,8 @@ def evaluate_run(
         )
     else:
         name, directory = "", run.figures
-    with run.claim():
+    with run.for_results() as results:
+        directory = results.path / directory.relative_to(run.path)
         if data:
             sequences = readers.read_like(Path(data), record.config, record.spec, reading)
             model = Forecaster(weights.best_of(run))
@@ -78,10 +79,11 @@ def evaluate_run(
             model.require_fit(splits.test, source.dataset or source.data)
             figures = test(model, splits, directory, source, num_samples=num_samples, seed=seed)
         others = run.read_metrics().get("other", {})
-        run.update_metrics({"other": others | {name: figures}} if name else {"test": figures})
+        results.update_metrics({"other": others | {name: figures}} if name else {"test": figures})
     console = display.make_console(verbose)
     print_figures(console, Path(name).name or "Test", figures, published.for_config(source))
-    print_written(console, run.metrics, directory)
+    if results is run:
+        print_written(console, run.metrics, directory)
     return figures
 
 

@@ -39,7 +39,9 @@ def for_training(model: ODE2VAE, times: np.ndarray, length: int) -> Mode:
         )
     if compiles_whole_step(config):
         return Mode(solver, training=True)
-    return Mode(solvers.Compiled(solver), training=True, skip_padding=True)
+    if config.compile != "none":
+        solver = solvers.Compiled(solver)
+    return Mode(solver, training=True, skip_padding=True)
 
 
 def _rk4_step(config: Config) -> float:

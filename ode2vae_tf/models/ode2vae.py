@@ -24,7 +24,7 @@ from ode2vae_tf.networks.encoders import CustomEncoder, GaussianEncoder
 from ode2vae_tf.networks.rows import apply_to_rows
 from ode2vae_tf.networks.scaler import Scaler
 from ode2vae_tf.solvers import Solver
-from vae_zoo.core import records, seeds
+from vae_zoo.core import devices, records, seeds
 from vae_zoo.core.nn.likelihoods import diagonal_normal
 
 
@@ -76,6 +76,7 @@ class ODE2VAE(keras.Layer):
     """The networks of one run, built and seeded by `config`. Inputs are in the data's units."""
 
     def __init__(self, config: Config, spec: DataSpec, networks: Blueprints | None = None) -> None:
+        devices.prepare()
         super().__init__(name="ode2vae")
         self.calibration = Calibration()
         self.config = config

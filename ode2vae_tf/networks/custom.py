@@ -35,6 +35,10 @@ class CustomNetwork(keras.Layer):
                 f"The {role} must map [batch, {', '.join(map(str, row_shape))}] to one tensor, "
                 f"but it fails there ({_first_line(error)})."
             ) from error
+        for layer in self.network._flatten_layers():
+            # On a GPU, a GRU or LSTM would take cuDNN's op, which neither XLA nor a CPU can run.
+            if hasattr(layer, "use_cudnn"):
+                layer.use_cudnn = False
         for index, variable in enumerate(self.network.variables):
             checkpoints.set_key(variable, f"{self.name}/{index}_{variable.name}")
         self.built = True

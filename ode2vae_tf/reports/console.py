@@ -106,6 +106,7 @@ def print_written(console: Console, metrics: Path, figures: Path) -> None:
 def introduce(job: Job, network: ODE2VAE, splits: Splits, chosen: Mapping[str, Any]) -> None:
     config, train, labels = network.config, splits.train, splits.train.labels
     compiled = "the whole step" if modes.compiles_whole_step(config) else "the solver"
+    compiled = "nothing" if config.compile == "none" else compiled
     say = job.console.print
     say(f"Device: {job.describe_devices()}. XLA compiles {compiled}.")
     parts = (splits.stream or train, splits.validation, splits.test)

@@ -5,6 +5,7 @@ import dataclasses
 import gc
 import logging
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +13,7 @@ from typing import Any
 
 from absl import flags
 
-from vae_zoo.core import options
+from vae_zoo.core import display, environment, options
 from vae_zoo.core.errors import DivergenceError, InputError, Notice, Stopped
 
 Given = dict[str, Any]
@@ -34,6 +35,7 @@ def run(
             given, so that it can lay them over a preset.
     """
     silence_tensorflow()
+    display.escape_what_stdout_lacks()
     for name, value in _ALLOCATORS.items():
         os.environ.setdefault(name, value)
     # Importing and tracing make millions of lasting objects, which collections would revisit.
@@ -43,7 +45,7 @@ def run(
         print(_help(description, option_classes))
         return 0
     try:
-        with _plain_notices():
+        with _plain_notices(), environment.keras_on_tensorflow():
             return main(*parse(argv, *option_classes)) or 0
     except InputError as error:
         return _fail(str(error), 2)
@@ -53,11 +55,14 @@ def run(
         return _fail(str(stop), 128 + stop.signal_number)
     except KeyboardInterrupt:
         return _fail("Interrupted. Run the same command to continue.", 130)
+    except _memory_errors() as error:
+        return _fail(_out_of_memory(error), 1)
 
 
 def silence_tensorflow() -> None:
     """Hides its start-up notices. This must precede its import, and only a binary may do it."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # Only its warnings tell why a GPU did not load.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1" if environment.expects_gpu() else "3")
     logging.getLogger("tensorflow").setLevel(logging.ERROR)
 
 
@@ -154,6 +159,22 @@ def _plain_notices() -> Iterator[None]:
     with warnings.catch_warnings(action="always", category=Notice):
         warnings.showwarning = show  # type: ignore[assignment]
         yield
+
+
+def _memory_errors() -> tuple[type[Exception], ...]:
+    tensorflow = sys.modules.get("tensorflow")  # Importing it would slow down every other failure.
+    return (MemoryError, tensorflow.errors.ResourceExhaustedError) if tensorflow else (MemoryError,)
+
+
+def _out_of_memory(error: Exception) -> str:
+    # TensorFlow puts the cause after the stack of the operation that failed.
+    found = re.search(r"(OOM when|Out of memory|Unable to allocate)[^\n]*", str(error))
+    cause = f" ({found[0].rstrip('.')})" if found else ""
+    return (
+        f"Out of memory{cause}.\nWhat was saved before is intact. Lower --batch_size in a new "
+        "--run_dir, or --num_samples, or the size of the data. If a GPU is full, end what else "
+        "uses it, or set CUDA_VISIBLE_DEVICES=-1 to use the CPU."
+    )
 
 
 def _fail(message: str, status: int) -> int:

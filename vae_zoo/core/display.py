@@ -2,6 +2,8 @@
 
 import contextlib
 import datetime
+import io
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self
@@ -13,7 +15,16 @@ from rich.table import Table
 
 def make_console(verbose: bool = True) -> Console:
     """Returns a console that prints users' text as it is, never as markup."""
+    if verbose:
+        escape_what_stdout_lacks()
     return Console(quiet=not verbose, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def escape_what_stdout_lacks() -> None:
+    """A column's name must not end a run whose log is in an encoding such as cp1252."""
+    stream = sys.stdout
+    if isinstance(stream, io.TextIOWrapper) and stream.errors in ("strict", "surrogateescape"):
+        stream.reconfigure(errors="backslashreplace")
 
 
 def print_table(console: Console, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

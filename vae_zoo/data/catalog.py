@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from vae_zoo.config import DataOptions
+from vae_zoo.core import environment
 from vae_zoo.core.errors import InputError, located, notice
 from vae_zoo.core.io import array_files, mnist
 from vae_zoo.core.io.array_files import ArrayFile
@@ -100,7 +101,8 @@ def _load_mnist(options: DataOptions) -> Splits:
 
 
 def _download_mnist() -> Path:
-    import keras
+    with environment.keras_on_tensorflow():
+        import keras
 
     try:
         keras.datasets.mnist.load_data()

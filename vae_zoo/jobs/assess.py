@@ -37,12 +37,14 @@ def evaluate_run(
     """
     run, console = runs.at(run_dir), display.make_console(verbose)
     seed = runs.read(run).config.seed if seed is None else seed
-    with run.claim():
+    with run.for_results() as results:
         model = Autoencoder(weights.best_of(run))
         if not data and num_examples is None:
-            figures = test(model, runs.load_splits(run, data_dir), run, num_samples, seed, console)
-            run.update_metrics({"test": figures})
-            print_written(console, run.metrics, run.path / "scores.csv")
+            splits = runs.load_splits(run, data_dir)
+            figures = test(model, splits, results, num_samples, seed, console)
+            results.update_metrics({"test": figures})
+            if results is run:
+                print_written(console, run.metrics, run.path / "scores.csv")
             return figures
         examples = runs.load_examples(run, data, data_dir)
         model.require_fit(examples, str(data or "test data"))
@@ -51,11 +53,13 @@ def evaluate_run(
         ]
         key, name = (str(Path(data).resolve()), name_for(Path(data))) if data else ("test", "test")
         part = "" if num_examples is None else f"_{len(examples)}"
-        output = run.path / f"scores_{name}{part}.csv"
+        output = results.path / f"scores_{name}{part}.csv"
         figures = _score(model, examples, output, num_samples, seed, console)
-        run.update_metrics({"other": run.read_metrics().get("other", {}) | {key + part: figures}})
+        others = run.read_metrics().get("other", {})
+        results.update_metrics({"other": others | {key + part: figures}})
     print_figures(console, Path(key).name, figures, model.network)
-    print_written(console, run.metrics, output)
+    if results is run:
+        print_written(console, run.metrics, output)
     return figures
 
 

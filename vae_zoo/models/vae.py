@@ -8,7 +8,7 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from vae_zoo.config import Config
-from vae_zoo.core import seeds
+from vae_zoo.core import devices, seeds
 from vae_zoo.core.nn import networks, scaling
 from vae_zoo.core.nn.scaler import Scaler
 from vae_zoo.data.spec import DataSpec
@@ -22,6 +22,7 @@ class VAE(keras.Layer):
     """The networks of one run, built and seeded by `config`. Examples are in the data's units."""
 
     def __init__(self, config: Config, spec: DataSpec) -> None:
+        devices.prepare()
         super().__init__(name="vae")
         self.config = config
         self.spec = spec

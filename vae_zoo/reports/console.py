@@ -17,6 +17,7 @@ from vae_zoo.scoring import metrics
 def introduce(job: Job, network: VAE, splits: Splits) -> None:
     config, spec = network.config, network.spec
     compiled = "the whole step" if metrics.compiles(config) else "only the update"
+    compiled = "nothing" if config.compile == "none" else compiled
     job.console.print(
         f"Device: {job.describe_devices()}. XLA compiles {compiled}.\n"
         f"Data: {len(splits.train)} / {len(splits.validation)} / {len(splits.test)} examples of "

@@ -79,7 +79,7 @@ def _build(missing: Path, start: int, count: int) -> Sequences:
         raise InputError(
             f"{directory} holds neither {missing.relative_to(directory)} (X, 1 x N x 16 x 784, "
             f"from {readers.ORIGINAL_URL}) nor MNIST to build it from: {mnist.FILES} "
-            "(from http://yann.lecun.com/exdb/mnist). Point --data_dir at either."
+            f"(from {mnist.URL}). Point --data_dir at either."
         )
     images, labels = found
     threes = np.roll(images[labels == 3], -start, 0)[:count].astype(np.float32) / 255

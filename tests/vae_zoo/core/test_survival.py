@@ -18,7 +18,7 @@ from tests.processes import start, wait_for_checkpoint
 from tests.vae_zoo.core.test_loop import make_task, train
 from vae_zoo.core import cli
 from vae_zoo.core.errors import InputError, Stopped
-from vae_zoo.core.training import checkpoints
+from vae_zoo.core.training import checkpoints, job
 from vae_zoo.core.training.run_dir import RunDirectory
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path", "uncompiled")
@@ -93,6 +93,19 @@ def test_damaged_best_weights_are_named_and_replaced():
     with pytest.raises(InputError, match=r"best\.npz is damaged\. Run its training command"):
         files.restore_best({})
     np.testing.assert_equal(train(make_task(), "b")[1], unbroken)
+
+
+def test_deleted_best_weights_are_replaced_although_the_run_is_finished():
+    _, unbroken = train(dataclasses.replace(make_task(), keep_last=True), "a")
+    with job.start("a", "tests", "single", verbose=False) as finished:
+        finished.run.update_metrics({"training": {}})
+        finished.run.saved_model.mkdir()
+        (finished.run.saved_model / "saved_model.pb").touch()
+        assert finished.is_finished()
+        Path("a/checkpoints/best.npz").unlink()
+        assert not finished.is_finished()
+        np.testing.assert_equal(train(make_task(), "a")[1], unbroken)
+        assert finished.is_finished()
 
 
 def test_streamed_batches_give_the_same_run_and_their_errors_stay_plain():

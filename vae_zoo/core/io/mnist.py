@@ -12,6 +12,7 @@ from vae_zoo.core.io import arrays
 
 _UNSIGNED_BYTES = b"\x00\x00\x08"
 FILES = "train-images-idx3-ubyte and train-labels-idx1-ubyte (gzipped or not), or mnist.npz"
+URL = "https://storage.googleapis.com/tensorflow/tf-keras-datasets/mnist.npz"
 
 
 def read_training_set(directory: Path) -> tuple[np.ndarray, np.ndarray] | None:

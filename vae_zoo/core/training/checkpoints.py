@@ -102,8 +102,9 @@ class Checkpoints:
     def restore_best(self, variables: Variables) -> Position:
         if not self.best.exists():
             raise InputError(
-                f"{self.best} is missing: the run has not reached its first validation. "
-                "Run its training command again."
+                f"{self.best} is missing: the run has not reached its first validation, or the "
+                "file was deleted. Run its training command again, which continues from the latest "
+                "checkpoint and writes it."
             )
         if self.best_is_damaged():
             raise InputError(
@@ -111,6 +112,9 @@ class Checkpoints:
                 "the weights of the latest checkpoint."
             )
         return restore(self.best, variables)
+
+    def has_best(self) -> bool:
+        return self.best.exists() and not self.best_is_damaged()
 
     def best_is_damaged(self) -> bool:
         try:

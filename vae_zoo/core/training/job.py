@@ -42,7 +42,7 @@ class Job:
 
     def is_finished(self) -> bool:
         """A team goes through the loop once more, in which the chief hands out the weights."""
-        if not self.run.is_finished() or Checkpoints(self.run.checkpoints).best_is_damaged():
+        if not self.run.is_finished() or not Checkpoints(self.run.checkpoints).has_best():
             return False
         self.console.print(f"{self.run.path} is finished. Choose another --run_dir to train again.")
         return not self.team.is_networked
@@ -82,6 +82,8 @@ def start(
     started = time.monotonic()
     team = teams.assemble(strategy)
     console = display.make_console(verbose and team.is_chief)
+    if reason := devices.why_gpu_is_unused():
+        console.print(reason)
     with contextlib.ExitStack() as stack:
         kept = run_dir if team.is_chief else None
         path = stack.enter_context(tempfile.TemporaryDirectory()) if kept is None else kept

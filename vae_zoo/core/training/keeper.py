@@ -24,8 +24,11 @@ class Keeper:
     def resume(self, console: Console) -> int:
         """Loads the newest readable state and returns its step."""
         position = self._restore_newest(console)
-        if self.files.best_is_damaged():
-            console.print(f"{self.files.best} is damaged. Step {position.step} takes its place.")
+        # Only a validation gives a state its score, and the first one writes the best weights.
+        is_missing = math.isfinite(position.score) and not self.files.best.exists()
+        if is_missing or self.files.best_is_damaged():
+            fault = "missing" if is_missing else "damaged"
+            console.print(f"{self.files.best} is {fault}. Step {position.step} takes its place.")
             checkpoints.save(self.files.best, self._weights, position)
         self.best = self.files.best_position()
         return position.step

@@ -41,6 +41,12 @@ class TrainingOptions(Options):
         "multi_worker splits it over the workers in TF_CONFIG.",
         choices=("single", "mirrored", "multi_worker"),
     )
+    compile: str = option(
+        "auto",
+        "What XLA compiles: the whole step, or nothing. auto leaves out convolutions on a CPU, "
+        "which it slows.",
+        choices=("auto", "step", "none"),
+    )
 
 
 _LEARNING_RATE_WARMUP = 0.03

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any, Self, TypeVar
 
 import filelock
 
-from vae_zoo.core.errors import InputError, located
+from vae_zoo.core.errors import InputError, located, notice
 from vae_zoo.core.io import files
 from vae_zoo.core.options import Options
 
@@ -20,7 +21,7 @@ FORMAT_VERSION = 1
 # Files may move. The fingerprint tells whether the data is the same.
 _PATHS = ("data", "data_dir", "cache_dir", "init_from")
 # These change how a run is computed, and not which run it is.
-_FREE_TO_CHANGE = (*_PATHS, "strategy")
+_FREE_TO_CHANGE = (*_PATHS, "strategy", "compile")
 
 
 class RunDirectory:
@@ -61,6 +62,8 @@ class RunDirectory:
                 f"{self.path} is in use by another process. "
                 "Wait for it to end, or choose another --run_dir."
             ) from error
+        except OSError as error:
+            raise files.write_failure(self.path, error.strerror or str(error)) from error
         try:
             yield
         finally:
@@ -70,6 +73,17 @@ class RunDirectory:
             with contextlib.suppress(OSError):  # A run that never started leaves nothing.
                 for directory in new_directories:
                     directory.rmdir()
+
+    @contextlib.contextmanager
+    def for_results(self) -> Iterator["RunDirectory"]:
+        """Gives this run, claimed, or a temporary stand-in if it is read-only."""
+        if os.access(self.path, os.W_OK):
+            with self.claim():
+                yield self
+            return
+        notice(f"{self.path} is read-only, so no results are stored. Copy the run to keep them.")
+        with tempfile.TemporaryDirectory() as path:
+            yield RunDirectory(path, self.package)
 
     @contextlib.contextmanager
     def writing_to(self, output: files.PathLike, default: Path) -> Iterator[Path]:

@@ -55,7 +55,7 @@ class TrainingStep:
         alone = self._team.strategy is None
         compiled = functools.partial(tf.function, autograph=False)
         self._gradients = compiled(self._compute, jit_compile=jit_compile)
-        self._update = compiled(self._apply, jit_compile=alone)
+        self._update = compiled(self._apply, jit_compile=alone and options.compile != "none")
         self._run = self._descent = compiled(self._descend, jit_compile=alone and jit_compile)
         if isinstance(self.optimizer, Soap):
             self._run = compiled(self._descend_and_refresh)

@@ -89,9 +89,13 @@ class Team:
 
     def _reduce(self, outputs: Any) -> Any:
         assert self.strategy
-        return tf.nest.map_structure(
-            functools.partial(self.strategy.reduce, "SUM", axis=None), outputs
-        )
+        # `strategy.reduce` would sum on the CPU. This is one all-reduce, through NCCL on GPUs.
+        pairs = [(value, value) for value in tf.nest.flatten(outputs)]
+        sums = self.strategy.extended.batch_reduce_to("SUM", pairs)
+        copies = [self.strategy.experimental_local_results(total) for total in sums]
+        # An all-reduce hangs if one device's part is pruned for being unused.
+        with tf.control_dependencies(tf.nest.flatten(copies)):
+            return tf.nest.pack_sequence_as(outputs, [tf.identity(each[0]) for each in copies])
 
 
 def assemble(strategy: str) -> Team:
