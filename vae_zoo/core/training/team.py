@@ -101,9 +101,15 @@ class Team:
 def assemble(strategy: str) -> Team:
     """Returns the team for `--strategy`. For multi_worker, this must precede any other TF call."""
     if strategy == "mirrored":
-        found = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
-        return Team(tf.distribute.MirroredStrategy(found))
+        return Team(_local_devices())
     return Team(_workers()) if strategy == "multi_worker" else Team()
+
+
+@functools.cache
+def _local_devices() -> tf.distribute.Strategy:
+    """A process has one, since a second would give its all-reduces the keys of the first's."""
+    found = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+    return tf.distribute.MirroredStrategy(found)
 
 
 @functools.cache
