@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from ode2vae_tf.data.sequences import Sequences
     from ode2vae_tf.data.splits import Splits
     from ode2vae_tf.fields.base import Field
-    from ode2vae_tf.inference.contexts import Prediction
-    from ode2vae_tf.inference.forecaster import Forecast, Forecaster
+    from ode2vae_tf.inference.forecaster import Forecaster
+    from ode2vae_tf.inference.results import Forecast, Prediction
     from ode2vae_tf.jobs.fit import fit, load
     from ode2vae_tf.presets import preset
     from vae_zoo.core.errors import DivergenceError, InputError
@@ -23,10 +23,10 @@ _HOMES = {
     "Config": "ode2vae_tf.config",
     "DivergenceError": "vae_zoo.core.errors",
     "Field": "ode2vae_tf.fields.base",
-    "Forecast": "ode2vae_tf.inference.forecaster",
+    "Forecast": "ode2vae_tf.inference.results",
     "Forecaster": "ode2vae_tf.inference.forecaster",
     "InputError": "vae_zoo.core.errors",
-    "Prediction": "ode2vae_tf.inference.contexts",
+    "Prediction": "ode2vae_tf.inference.results",
     "Sequences": "ode2vae_tf.data.sequences",
     "Splits": "ode2vae_tf.data.splits",
     "fit": "ode2vae_tf.jobs.fit",

@@ -55,5 +55,6 @@ NAMES = {
     "data.sequences:split": "data.splits:split",
     "data.sequences:split_rows": "data.splits:split_rows",
     "fields.dense:BayesianDense": "fields.bayesian:BayesianDense",
+    "inference.contexts:Prediction": "inference.results:Prediction",
     "presets:published": "scoring.published:for_config",
 }

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from ode2vae_tf.config import ReadingOptions
+from ode2vae_tf.data import selection
 from ode2vae_tf.data.files import readers
 from ode2vae_tf.reports import forecast_files
 from ode2vae_tf.store import runs
@@ -54,13 +55,23 @@ def _forecast(given: cli.Given, reading: cli.Given) -> None:
     from ode2vae_tf.jobs.fit import load
 
     model = load(flags.run_dir)
+    sampling = flags.num_samples, flags.seed
+    if flags.fill_gaps and output.suffix.lower() == ".csv":
+        with located(source):
+            rows = model.filled_rows(data, *sampling)
+        rows.write_csv(output)
+        print(f"Wrote {len(data)} sequence(s) of {data.length} times to {output}")
+        return
+    if output.suffix.lower() not in (".csv", ".npz") and flags.fill_gaps:
+        data = selection.trimmed(data[: forecast_files.NUM_SHOWN])
     with located(source):
         if flags.fill_gaps:
-            prediction = model.fill_gaps(data, flags.num_samples, flags.seed)
+            prediction = model.fill_gaps(data, *sampling)
         else:
-            prediction = model.extend(data, flags.horizon, times, flags.num_samples, flags.seed)
+            prediction = model.extend(data, flags.horizon, times, *sampling)
     forecast_files.write(output, prediction, data, record.spec)
-    print(f"Wrote {len(data)} sequence(s) of {prediction.times.shape[1]} times to {output}")
+    count, length = prediction.times.shape
+    print(f"Wrote {count} sequence(s) of {length} times to {output}")
 
 
 def main(argv: list[str] | None = None) -> int:

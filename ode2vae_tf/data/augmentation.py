@@ -27,7 +27,7 @@ def replay(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     rows = np.arange(len(values))[:, None]
     before, after = (values[rows, side(places).astype(int)] for side in (np.floor, np.ceil))
     share = (places % 1).astype(np.float32).reshape(*places.shape, *[1] * (values.ndim - 2))
-    return np.asarray(before + share * (after.astype(np.float32) - before))
+    return np.asarray(before + share * (after.astype(np.result_type(after, np.float32)) - before))
 
 
 def augment(

@@ -14,7 +14,7 @@ from vae_zoo.core.errors import InputError
 
 
 class Batch(NamedTuple):
-    """Arrays or tensors in the data's own units. The first frames are the context.
+    """Arrays or tensors in the data's own units, less any origin. The first frames are the context.
 
     Attributes:
         observations: float32 `[batch, time, *event]`.
@@ -49,38 +49,51 @@ class TrainingBatches:
 
     Args:
         stream: Supplies the sequences, if `train` is only a sample of them.
+        centre: Takes the values to float32, as `DataSpec.centred` does.
     """
 
     def __init__(
-        self, train: Sequences, config: Config, stream: StoredSequences | None = None
+        self,
+        train: Sequences,
+        config: Config,
+        stream: StoredSequences | None = None,
+        centre: Callable[[np.ndarray], np.ndarray] = lambda values: values,
     ) -> None:
         augmentation.require_possible(config.augment, train.event_shape)
         self._changes_speed = bool(config.slow_down or config.speed_up)
         if self._changes_speed and train.is_irregular:
             raise InputError("--slow_down and --speed_up need evenly spaced frames.")
         self._train, self._stream = train, stream
-        self._config = config
+        self._config, self._centre = config, centre
         self.count = len(stream or train)
         self.length = min(config.window_length or train.length, train.length)
         last_start = train.length - (
             config.context_length + 1 if config.late_starts else self.length
         )
         self.size = min(config.batch_size, self.count * (last_start + 1))
+        self._turns = np.arange(self.count)
+        if train.is_ragged and stream is None:
+            # A long sequence has more windows to show, and a short piece must not crowd it out.
+            windows = np.maximum(1, train.lengths // self.length)
+            self._turns = np.repeat(self._turns, windows // windows.min())
 
     def __call__(self, step: int, horizon: int) -> Batch:
         config, source = self._config, self._train
-        rows = seeds.shuffled_indices(config.seed, step, self.size, self.count)
+        rows = self._turns[seeds.shuffled_indices(config.seed, step, self.size, len(self._turns))]
         if self._stream is not None:
             source, rows = self._stream.read(rows), np.arange(self.size)
         places = self._places(source.lengths[rows], seeds.generator(config.seed, "window", step))
         ends = np.maximum(1, (places <= source.lengths[rows, None] - 1).sum(1))
         places = np.minimum(places, source.length - 1)
         if self._changes_speed:
-            observations = augmentation.replay(source.observations[rows], places)
-            times = source.times[rows, : self.length]
+            first = places[:, :1].astype(int)
+            spanned = first + np.arange(np.ceil(places - first).max() + 1, dtype=int)
+            values = source.take(rows, np.minimum(spanned, source.length - 1))[0]
+            observations = augmentation.replay(self._centre(values), places - first)
+            times = source.take(rows, np.arange(self.length))[1]
         else:
-            frames = rows[:, None], places.astype(int)
-            observations, times = source.observations[frames], source.times[frames]
+            values, times = source.take(rows, places.astype(int))
+            observations = self._centre(values)
         if self._stream is not None and not source.timed:
             times = times * self._train.median_gap
         rng = seeds.generator(config.seed, "augment", step)

@@ -1,12 +1,14 @@
 """What a model must know of its training data, measured once and stored with the run."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 
 from ode2vae_tf.config import ModelOptions
+from ode2vae_tf.data import padding, traits
 from ode2vae_tf.data.sequences import Labels, Sequences
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.nn import scaling as scales
@@ -25,6 +27,11 @@ class DataSpec:
     peak: The range of the values, for PSNR.
     irregular: Whether gaps differ. The encoder then sees those of its context.
     has_missing: Whether values are missing. The encoder then sees which.
+    origin: For float64 data, what is taken from each feature before the model's float32 sees it.
+    constants: The flat index and the value of each feature that never changed in training.
+    gap_range: The shortest and longest gap, in frames, that an irregular encoder can judge.
+    pause_frames: A longer gap is a pause, which no context spans.
+    weekdays: The days that dates fall on, from Monday, as in "1111100", if they skip any.
     """
 
     event_shape: tuple[int, ...]
@@ -34,16 +41,70 @@ class DataSpec:
     irregular: bool = False
     has_missing: bool = False
     labels: Labels = dataclasses.field(default_factory=Labels)
+    origin: tuple[float, ...] = ()
+    constants: tuple[tuple[int, float], ...] = ()
+    gap_range: tuple[float, ...] = ()
+    pause_frames: float | None = None
+    weekdays: str = ""
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         labels = values.get("labels", {})
         labels = Labels(**{**labels, "columns": tuple(labels.get("columns", ()))})
-        return cls(**{**values, "event_shape": tuple(values["event_shape"]), "labels": labels})
+        lists = {name: _as_tuple(value) for name, value in values.items()}
+        return cls(**{**lists, "labels": labels})
 
     @property
     def is_image(self) -> bool:
         return is_image(self.event_shape)
+
+    @property
+    def is_constant(self) -> np.ndarray:
+        """bool, in the shape of a frame."""
+        constant = np.zeros(self.event_shape, bool)
+        constant.flat[[index for index, _ in self.constants]] = True
+        return constant
+
+    @property
+    def is_scored(self) -> np.ndarray:
+        """The features that likelihoods and scores count: those that vary, if any do."""
+        return np.asarray(~self.is_constant | self.is_constant.all())
+
+    @property
+    def has_noise(self) -> bool:
+        """Whether its intervals hold observation noise, which can be calibrated and scored."""
+        return self.likelihood == "gaussian" and not self.is_constant.all()
+
+    @property
+    def usable_gaps(self) -> tuple[float, float]:
+        """The shortest and the longest gap that a context may have, in the data's unit."""
+        low, high = 1 - _SAME_GAP, 1 + _SAME_GAP
+        if self.irregular:
+            low, high = self.gap_range or (0.0, math.inf)
+        return low * self.frame_gap, high * self.frame_gap
+
+    @property
+    def longest_gap(self) -> float:
+        """The longest that is no pause, in the data's unit."""
+        return (self.pause_frames or math.inf) * self.frame_gap
+
+    @property
+    def origin_frame(self) -> np.ndarray:
+        """`origin` in the shape of a frame. One number serves all the pixels of an image."""
+        return np.resize(np.array(self.origin or 0.0), self.event_shape)
+
+    def centred(self, values: np.ndarray) -> np.ndarray:
+        """Returns `[..., *event]` as the model takes it: less the origin, as float32."""
+        shifted = values - self.origin_frame if self.origin else values
+        return shifted.astype(np.float32, copy=False)
+
+    def restored(self, values: np.ndarray) -> np.ndarray:
+        """Undoes `centred`. With an origin, the result is float64."""
+        return values + self.origin_frame if self.origin else values
+
+
+def _as_tuple(value: Any) -> Any:
+    return tuple(map(_as_tuple, value)) if isinstance(value, list) else value
 
 
 def is_image(event_shape: tuple[int, ...]) -> bool:
@@ -51,7 +112,7 @@ def is_image(event_shape: tuple[int, ...]) -> bool:
 
 
 def describe(train: Sequences, options: ModelOptions) -> DataSpec:
-    values = train.observations
+    values = train.frames
     needs_images = not options.network_kind.flat or options.encoder_pooling > 1
     if needs_images and not is_image(train.event_shape):
         raise InputError(
@@ -70,7 +131,7 @@ def describe(train: Sequences, options: ModelOptions) -> DataSpec:
         raise InputError(
             f"--network={options.network} needs one channel of pixels and a Bernoulli likelihood."
         )
-    return DataSpec(
+    found = DataSpec(
         event_shape=train.event_shape,
         frame_gap=train.median_gap,
         likelihood=likelihood,
@@ -79,20 +140,45 @@ def describe(train: Sequences, options: ModelOptions) -> DataSpec:
         has_missing=_has_gaps(train),
         labels=train.labels,
     )
+    if getattr(options, "reader_version", 2) == 1:
+        return found
+    gaussian = likelihood == "gaussian"
+    return dataclasses.replace(
+        found,
+        origin=traits.origin(train, centre=options.scaling != "none") if gaussian else (),
+        constants=traits.constants(train) if gaussian and not found.is_image else (),
+        **traits.of_times(train, _SAME_GAP),
+    )
+
+
+def carried_over(spec: DataSpec, train: Sequences) -> DataSpec:
+    """Returns the spec of a trained model that goes on to train on other data."""
+    still = dict(traits.constants(train)) if spec.constants else {}
+    return dataclasses.replace(
+        spec,
+        labels=train.labels,
+        constants=tuple((index, still[index]) for index, _ in spec.constants if index in still),
+        **traits.of_times(train, _SAME_GAP) if spec.pause_frames and train.timed else {},
+    )
 
 
 def _has_gaps(data: Sequences) -> bool:
     """Padding is no gap: no context ever holds it."""
-    rows = zip(data.observations, data.lengths, strict=True)
-    return bool(np.isnan(data.observations.min())) and any(np.isnan(x[:n]).any() for x, n in rows)
+    frames = data.frames
+    if not np.isnan(frames.min()):
+        return False
+    holes = np.isnan(frames).reshape(len(frames), -1).any(-1)
+    return bool((holes & (data.places < data.lengths[data.rows])).any())
 
 
 def measure(train: Sequences, spec: DataSpec, scaling: str) -> Statistics:
-    frames = train.observations.reshape(-1, *spec.event_shape)
+    """Measures the values less the origin."""
     if spec.likelihood == "bernoulli":
-        return scales.measure(frames, "none", spec.peak)
+        return scales.measure(train.frames, "none", spec.peak)
     # A pixel that is nearly always dark has no spread of its own worth dividing by.
-    return scales.measure(frames, "shared" if spec.is_image and scaling == "feature" else scaling)
+    scaling = "shared" if spec.is_image and scaling == "feature" else scaling
+    found = scales.measure(spec.centred(train.frames) if spec.origin else train.frames, scaling)
+    return found._replace(scale=np.where(spec.is_constant, 1.0, found.scale))
 
 
 def require_usable(data: Sequences, context_length: int, name: str) -> None:
@@ -101,8 +187,9 @@ def require_usable(data: Sequences, context_length: int, name: str) -> None:
             f"{name}: sequences must be longer than the context of {context_length} frames, but "
             f"they have {data.length}. Use longer sequences or a lower --context_length."
         )
-    for part, frames in (("in", slice(context_length)), ("after", slice(context_length, None))):
-        if np.isnan(scales.value_range(data.observations[:, frames])[0]):
+    seen = data.places[padding.observed(data.frames)]
+    for part, found in (("in", seen < context_length), ("after", seen >= context_length)):
+        if not found.any():
             raise InputError(f"{name}: every value {part} the context frames is missing.")
 
 
@@ -117,13 +204,19 @@ def require_fit(observations: np.ndarray, spec: DataSpec, name: str) -> None:
         scales.require_pixels(observations, spec.peak, name)
 
 
-def require_same_gap(data: Sequences, spec: DataSpec, name: str) -> None:
-    """An encoder that has seen only one gap would misjudge every velocity at another."""
+def require_same_gap(data: Sequences, spec: DataSpec, name: str, strict: bool = False) -> None:
+    """An encoder that has seen only one gap would misjudge every velocity at another.
+
+    Args:
+        strict: Hold an irregular encoder to the range of gaps that it has seen, too.
+    """
     ratio = data.median_gap / spec.frame_gap
     plausible = (
         1 / _OTHER_UNIT < ratio < _OTHER_UNIT if spec.irregular else abs(ratio - 1) <= _SAME_GAP
     )
-    if data.length > 1 and not plausible:
+    if strict:
+        plausible &= spec.usable_gaps[0] <= data.median_gap <= spec.usable_gaps[1]
+    if data.sizes.max() > 1 and not plausible:
         raise InputError(
             f"{name}: the model was trained on frames {spec.frame_gap:g} apart, but these are "
             f"{data.median_gap:g} apart. Give times in the model's unit, or give none."

@@ -1,11 +1,15 @@
 """Checks a user's arrays of observations."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from vae_zoo.core.errors import InputError
 
 _EPOCH = np.datetime64(0, "s")
+# Of a feature's range, which makes about 1e-4 of its standard deviation.
+_TOLERATED_LOSS = 2.5e-5
 
 
 def as_observations(values: ArrayLike, name: str) -> np.ndarray:
@@ -15,17 +19,50 @@ def as_observations(values: ArrayLike, name: str) -> np.ndarray:
             f"'{name}' must have the shape [sequence, time, *event] with no empty axis, but it is "
             f"{list(array.shape)}. Use x[None] for one sequence and x[..., None] for one feature."
         )
-    if array.dtype == np.uint8:
-        return array
+    frames = array.reshape(-1, *array.shape[2:])
+    return _narrowed(frames, [array.shape[1]] * len(array), name).reshape(array.shape)
+
+
+def as_frames(parts: Sequence[np.ndarray], name: str) -> np.ndarray:
+    """Joins arrays `[time, *event]` end to end."""
+    if len({part.shape[1:] for part in parts}) != 1:
+        raise InputError("There must be at least one sequence, and all frames need one shape.")
+    for row, part in enumerate(parts):
+        if part.ndim < 2 or part.size == 0:
+            raise InputError(
+                f"Each of '{name}' must have the shape [time, *event] with no empty axis, but "
+                f"sequence {row} is {list(part.shape)}. Use x[..., None] for one feature."
+            )
+    return _narrowed(np.concatenate(parts), [len(part) for part in parts], name)
+
+
+def feature_ranges(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the least and the greatest value of each feature, or NaN if it has none."""
+    return np.fmin.reduce(frames, 0).astype(float), np.fmax.reduce(frames, 0).astype(float)
+
+
+def _narrowed(frames: np.ndarray, sizes: Sequence[int], name: str) -> np.ndarray:
+    """Returns bytes as they are, and the rest as float32 unless that would blur a feature."""
+    if frames.dtype == np.uint8:
+        return frames
     with np.errstate(over="ignore"):
-        array = array.astype(np.float32, copy=False)
-    if np.isinf(array).any():
-        sequence, frame, *_ = np.argwhere(np.isinf(array))[0]
+        single = frames.astype(np.float32, copy=False)
+    if np.isinf(single).any():
+        place = np.argwhere(np.isinf(single))[0, 0]
+        row = np.searchsorted(np.cumsum(sizes), place, "right")
         raise InputError(
-            f"'{name}' is infinite or too large for float32 in sequence {sequence}, frame {frame}. "
-            "Mark missing values with NaN."
+            f"'{name}' is infinite or too large for float32 in sequence {row}, frame "
+            f"{place - sum(sizes[:row])}. Mark missing values with NaN."
         )
-    return array
+    if np.can_cast(frames.dtype, np.float32):
+        return single
+    low, high = feature_ranges(frames)
+    if frames.ndim == 4:  # An image's pixels share one scale.
+        low, high = np.fmin.reduce(low, None), np.fmax.reduce(high, None)
+    rounding = np.spacing(np.maximum(-low, high).astype(np.float32)) / 2
+    at_risk = np.broadcast_to(rounding > _TOLERATED_LOSS * (high - low), frames.shape[1:])
+    blurred = (np.abs(frames[:, at_risk] - single[:, at_risk]) > 0).any()
+    return frames.astype(np.float64, copy=False) if blurred else single
 
 
 def as_numbers(values: ArrayLike, name: str, dates: bool = False) -> np.ndarray:

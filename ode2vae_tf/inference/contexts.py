@@ -1,49 +1,62 @@
 """Chooses the context and the times with which to continue a sequence, or to fill its gaps."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from ode2vae_tf.data import augmentation, splitting
+from ode2vae_tf.data import augmentation, calendars, padding, pauses, selection
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.spec import DataSpec
+from vae_zoo.core.errors import InputError, notice
 
-_DAY = 86400
 # A context may lie this many frames further from a gap, to hold one more observed frame.
 _FRAMES_FOR_A_MISSING_ONE = 4
+_EVEN = 1e-3
 
 
-class Prediction(NamedTuple):
-    """float64 `times`, `[sequence, time]`, and the mean path with its 90% interval."""
+def require_usable_gaps(context_times: np.ndarray, spec: DataSpec) -> None:
+    """An encoder misjudges the velocity at a gap unlike those that it was trained on."""
+    too_short, too_long = _unusable(context_times, spec)
+    for row, place in np.argwhere(too_short | too_long)[:1]:
+        trained = "{:.3g} to {:.3g}".format(*spec.usable_gaps) if spec.irregular else ""
+        raise InputError(
+            f"'context_times': the model takes frames {trained or format(spec.frame_gap, 'g')} "
+            f"apart, but in sequence {row}, frames {place} and {place + 1} are "
+            f"{np.diff(context_times[row])[place]:g} apart.\n"
+            "Give a context at the model's own gap and in its unit, or train on data like this."
+        )
 
-    times: np.ndarray
-    mean: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
+
+def continuable(data: Sequences, length: int, spec: DataSpec) -> np.ndarray:
+    """Returns the rows that end in a whole context. It says so if that is not all of them."""
+    found = pauses.stretches(data, spec.longest_gap)
+    begun = found.starts < data.lengths[found.rows]
+    starts = np.zeros(len(data), int)
+    np.maximum.at(starts, found.rows[begun], found.starts[begun])
+    counts = data.lengths - starts
+    if counts.max() < length:
+        row = int(counts.argmax())
+        since = " since its last pause" * bool(starts[row])
+        raise InputError(
+            f"sequence {data.name_of(row)!r} is too short: it has {counts[row]} frames{since}, and "
+            f"needs the context of {length} frames.\n"
+            "Use longer sequences or a lower --context_length."
+        )
+    if short := [repr(data.name_of(row)) for row in np.flatnonzero(counts < length)]:
+        notice(
+            f"Left out {len(short)} of {len(data)} sequences as too short: "
+            f"{selection.listed(short)}. Each must end in {length} frames with no pause among them."
+        )
+    return np.flatnonzero(counts >= length)
 
 
 def latest_context(data: Sequences, length: int, spec: DataSpec) -> tuple[np.ndarray, np.ndarray]:
     """Returns the frames, and their times, that end at each sequence's last observation."""
-    _require_context(data, length)
+    selection.require_longer(data, length - 1, f"the context of {length} frames")
     return _contexts(data, np.arange(len(data)), data.lengths - length, length, spec)
 
 
-def steps_ahead(data: Sequences, horizon: int) -> np.ndarray:
-    """Steps by the median gap, which for monthly or yearly dates is a number of calendar months."""
-    last, steps = (np.arange(len(data)), data.lengths - 1), np.arange(1, horizon + 1)
-    if data.labels.dates and data.median_gap >= 28 * _DAY:
-        real = np.arange(data.length) < data.lengths[:, None]
-        for shift in (0, _DAY):  # The day after a month's last is the next one's first.
-            months = (data.times + shift).astype("datetime64[s]").astype("datetime64[M]")
-            into_month = data.times - _seconds(months)
-            if np.ptp(into_month[real]) == 0:
-                gap = round(np.median(np.diff(months).astype(int)[real[:, 1:]]))
-                return _seconds(months[last][:, None] + gap * steps) + into_month[0, 0]
-    return np.asarray(data.times[last][:, None] + data.median_gap * steps)
-
-
-def _seconds(dates: np.ndarray) -> np.ndarray:
-    return dates.astype("datetime64[s]").astype(float)
+def steps_ahead(data: Sequences, horizon: int, spec: DataSpec | None = None) -> np.ndarray:
+    """Steps by the median gap, or by the calendar that the dates keep to."""
+    return calendars.steps_ahead(data, horizon, spec.weekdays if spec else "")
 
 
 def gap_contexts(
@@ -52,40 +65,67 @@ def gap_contexts(
     """Returns the sequence and index of each frame with a missing value, and a context for each.
 
     A context is the nearby run of frames that best combines being whole with being near. It may
-    follow the gap, since the ODE also runs backwards.
+    follow the gap, since the ODE also runs backwards, but it never lies beyond a pause.
     """
-    _require_context(data, length)
-    missing = np.isnan(data.observations).reshape(len(data), data.length, -1).mean(-1)
-    places, starts = [], []
-    for row, shares in enumerate(missing):
-        frames = np.flatnonzero(shares[: data.given_lengths[row]])
-        holes = np.convolve(shares[: data.lengths[row]], np.ones(length), "valid")
-        usable = np.flatnonzero(holes < length)
-        nearby = np.searchsorted(usable, frames)[:, None] + np.arange(-3 * length, 2 * length)
-        options = usable[nearby.clip(0, len(usable) - 1)]
-        # Running backwards was never trained, so it counts double.
-        distance = np.maximum(
-            frames[:, None] - (options + length - 1), 2 * (options - frames[:, None])
+    missing = np.isnan(data.frames).reshape(data.sizes.sum(), -1).mean(-1)
+    first = padding.first_places(data.sizes)
+    found, unfilled = [np.zeros((3, 0), int)], []
+    for row, start, end in zip(*pauses.stretches(data, spec.longest_gap), strict=True):
+        shares = missing[first[row] + start : first[row] + end]
+        if not shares.any():
+            continue
+        frames = np.flatnonzero(shares)
+        starts = _nearest_contexts(shares[: max(0, data.lengths[row] - start)], frames, length)
+        if starts is None:
+            unfilled.append(repr(data.name_of(row)))
+        else:
+            found.append(np.stack([np.full_like(frames, row), start + frames, start + starts]))
+    rows, frames, starts = np.concatenate(found, 1)
+    if unfilled:
+        fault = (
+            f"The gaps in {selection.listed(list(dict.fromkeys(unfilled)))} stay empty: the "
+            f"sequence, or its stretch between pauses, is too short for a context of {length}."
         )
-        best = (_FRAMES_FOR_A_MISSING_ONE * holes[options] + distance.clip(0)).argmin(1)
-        places.append(np.stack([np.full_like(frames, row), frames]))
-        starts.append(options[np.arange(len(frames)), best])
-    rows, frames = np.concatenate(places, 1)
-    return (rows, frames), _contexts(data, rows, np.concatenate(starts), length, spec)
+        if not len(rows):
+            raise InputError(f"{fault}\nUse longer sequences or a lower --context_length.")
+        notice(fault)
+    return (rows, frames), _contexts(data, rows, starts, length, spec)
 
 
-def _require_context(data: Sequences, length: int) -> None:
-    splitting.require_longer(data, length - 1, f"the context of {length} frames")
+def _nearest_contexts(shares: np.ndarray, frames: np.ndarray, length: int) -> np.ndarray | None:
+    """Returns where each frame's context starts, given each frame's share of missing values."""
+    if len(shares) < length or shares.min() == 1:
+        return None
+    holes = np.convolve(shares, np.ones(length), "valid")
+    usable = np.flatnonzero(holes < length)
+    nearby = np.searchsorted(usable, frames)[:, None] + np.arange(-3 * length, 2 * length)
+    options = usable[nearby.clip(0, len(usable) - 1)]
+    # Running backwards was never trained, so it counts double.
+    distance = np.maximum(frames[:, None] - (options + length - 1), 2 * (options - frames[:, None]))
+    best = (_FRAMES_FOR_A_MISSING_ONE * holes[options] + distance.clip(0)).argmin(1)
+    return np.asarray(options[np.arange(len(frames)), best])
+
+
+def _unusable(times: np.ndarray, spec: DataSpec) -> tuple[np.ndarray, np.ndarray]:
+    """Returns which gaps are too short, and which too long."""
+    gaps, rounding = np.diff(times), np.finfo(float).eps * np.abs(times[:, 1:])
+    return gaps + rounding < spec.usable_gaps[0], gaps - rounding > spec.usable_gaps[1]
 
 
 def _contexts(
     data: Sequences, rows: np.ndarray, starts: np.ndarray, length: int, spec: DataSpec
 ) -> tuple[np.ndarray, np.ndarray]:
-    frames = rows[:, None], starts[:, None] + np.arange(length)
-    values, times = data.observations[frames], data.times[frames]
-    if spec.irregular or not data.is_irregular or not len(rows):
+    values, times = data.take(rows, starts[:, None] + np.arange(length))
+    if spec.irregular:
+        unknown = _unusable(times, spec)[1].any(1)
+    else:
+        unknown = (np.abs(np.diff(times) / spec.frame_gap - 1) > _EVEN).any(1) & data.is_irregular
+    if not unknown.any():
         return values, times
-    # This encoder knows only one gap, so it is shown the values at that gap.
-    regular = times[:, -1:] - spec.frame_gap * np.arange(length)[::-1]
-    places = [np.interp(*pair, np.arange(length)) for pair in zip(regular, times, strict=True)]
-    return augmentation.replay(values, np.array(places)), regular
+    # The encoder does not know these gaps, so it is shown the values at its own.
+    regular = times[unknown, -1:] - spec.frame_gap * np.arange(length)[::-1]
+    pairs = zip(regular, times[unknown], strict=True)
+    places = np.array([np.interp(*pair, np.arange(length)) for pair in pairs])
+    values = values.astype(np.result_type(values, np.float32))
+    values[unknown], times[unknown] = augmentation.replay(values[unknown], places), regular
+    return values, times

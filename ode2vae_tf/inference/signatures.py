@@ -1,26 +1,21 @@
-"""The inference graphs. The library runs them and the SavedModel holds them."""
+"""The SavedModel's signatures: the library's graphs, guarded, in float32 and the data's units."""
 
-import math
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
-from ode2vae_tf.data.batches import Batch
-from ode2vae_tf.fields.path import acceleration_along, energy_along
-from ode2vae_tf.models import intervals, modes
-from ode2vae_tf.models.noise import Noise
-from ode2vae_tf.models.ode2vae import ODE2VAE, Posterior, log_densities_apart
-
-Outputs = dict[str, tf.Tensor]
+from ode2vae_tf.inference import graphs
+from ode2vae_tf.inference.graphs import Graphs, Outputs
+from ode2vae_tf.models.ode2vae import ODE2VAE
 
 
-def signatures(model: ODE2VAE) -> dict[str, Any]:
+def signatures(model: ODE2VAE, traced: Graphs | None = None) -> dict[str, Any]:
     """Returns "serving_default" (the mean path) and "sample". See docs/library.md."""
-    sampling = [tf.TensorSpec([], tf.int32, "num_samples"), tf.TensorSpec([2], tf.int32, "seed")]
+    inner = traced or graphs.build(model)
 
     def mean_path(context: tf.Tensor, context_times: tf.Tensor, times: tf.Tensor) -> Outputs:
-        posterior = _infer(model, context, context_times)
-        return _mean_path(model, posterior, context_times, times)
+        return _guarded(model, inner.mean_path, context, context_times, times)
 
     def sample(
         context: tf.Tensor,
@@ -29,109 +24,96 @@ def signatures(model: ODE2VAE) -> dict[str, Any]:
         num_samples: tf.Tensor,
         seed: tf.Tensor,
     ) -> Outputs:
-        noise = model.sample_noise(num_samples, tf.shape(context)[0], seed)
-        return _predict(model, _infer(model, context, context_times), context_times, times, noise)
+        return _guarded(model, inner.sample, context, context_times, times, num_samples, seed)
 
+    inputs = graphs.inputs(model)
     return {
-        "serving_default": tf.function(mean_path, _inputs(model), autograph=False),
-        "sample": tf.function(sample, _inputs(model) + sampling, autograph=False),
+        "serving_default": tf.function(mean_path, inputs, autograph=False),
+        "sample": tf.function(sample, inputs + graphs.SAMPLING, autograph=False),
     }
 
 
 def content_swap(model: ODE2VAE) -> Any:
     """Returns the mean path as a function that takes its content code from a fourth input."""
-
-    def swap(
-        context: tf.Tensor, context_times: tf.Tensor, times: tf.Tensor, donors: tf.Tensor
-    ) -> Outputs:
-        content = _infer(model, donors, context_times).content
-        posterior = _infer(model, context, context_times)._replace(content=content)
-        return _mean_path(model, posterior, context_times, times)
-
-    inputs = _inputs(model)
-    return tf.function(swap, [*inputs, tf.TensorSpec(inputs[0].shape)], autograph=False)
+    return graphs.build(model).swap
 
 
-def _inputs(model: ODE2VAE) -> list[tf.TensorSpec]:
-    length = model.config.context_length
-    return [
-        tf.TensorSpec([None, length, *model.spec.event_shape], tf.float32, "context"),
-        tf.TensorSpec([None, length], tf.float64, "context_times"),
-        tf.TensorSpec([None, None], tf.float64, "times"),
-    ]
-
-
-def _infer(model: ODE2VAE, context: tf.Tensor, context_times: tf.Tensor) -> Posterior:
-    if not model.spec.has_missing:
-        context = _filled(context, model.gaps(context_times))
-    batch = Batch(context, context_times, ~tf.math.is_nan(context))
-    return model.infer(batch, modes.for_inference(model.config))
-
-
-def _filled(context: tf.Tensor, gaps: tf.Tensor) -> tf.Tensor:
-    """For an encoder that never saw a NaN, puts each on the line through its feature's values."""
-    times = tf.cumsum(tf.pad(gaps, [[0, 0], [1, 0]]), 1)
-    times = tf.reshape(times, [-1, context.shape[1], *[1] * (context.shape.rank - 2)])
-    seen = ~tf.math.is_nan(context)
-
-    def mean(values: tf.Tensor) -> tf.Tensor:
-        count = tf.reduce_sum(tf.cast(seen, tf.float32), 1, keepdims=True)
-        return tf.reduce_sum(tf.where(seen, values, 0.0), 1, keepdims=True) / count
-
-    times, level = times - mean(times), mean(context)
-    slope = tf.math.divide_no_nan(mean(times * (context - level)), mean(tf.square(times)))
-    return tf.where(seen, context, level + slope * times)
-
-
-def _noise_scale(
-    model: ODE2VAE, learned: tf.Tensor, context_times: tf.Tensor, times: tf.Tensor
-) -> tf.Tensor:
-    """Applies the model's calibration to the scaled noise, `[sample, batch, time, *event]`."""
-    distance = tf.maximum(times - context_times[:, -1:], context_times[:, :1] - times)
-    frames = tf.cast(tf.nn.relu(distance) / model.spec.frame_gap, tf.float32)
-    factor, growth = model.calibration
-    widening = tf.sqrt(factor**2 + tf.square(growth * frames))
-    widening = widening[(..., *[None] * len(model.spec.event_shape))]
-    return tf.minimum(learned * widening, tf.maximum(learned, intervals.WIDEST_NOISE))
-
-
-def _mean_path(
-    model: ODE2VAE, posterior: Posterior, context_times: tf.Tensor, times: tf.Tensor
-) -> Outputs:
-    outputs = _predict(model, posterior, context_times, times, None)
-    return {name: value[0] for name, value in outputs.items()}
-
-
-def _predict(
+def _guarded(
     model: ODE2VAE,
-    posterior: Posterior,
+    graph: Any,
+    context: tf.Tensor,
     context_times: tf.Tensor,
     times: tf.Tensor,
-    noise: Noise | None,
+    *sampling: tf.Tensor,
 ) -> Outputs:
-    """Returns tensors `[sample, batch, time, ...]`, with rates in the data's unit of time."""
-    from_start = tf.concat([context_times[:, :1], times], 1)
-    draw = model.generate(posterior, from_start, noise, modes.for_inference(model.config))
-    rate = model.time_factor
-    outputs = {
-        "mean": model.scaler.to_data(draw.frames.mean()),
-        "position": draw.path.position,
-        "velocity": rate * draw.path.velocity,
-        "acceleration": rate**2 * acceleration_along(model.field, draw.field, draw.path),
-    }
-    if model.field.has_energy:
-        outputs["energy"] = rate**2 * energy_along(model.field, draw.field, draw.path)
-    static = draw.content[..., model.config.content_size :]
-    if noise is not None:
-        # Densities are those of the velocity as it is reported.
-        rescaling = model.config.latent_dim * math.log(rate)
-        outputs["log_density"] = draw.path.log_density - rescaling
-        if model.config.model == "beta":
-            position, velocity = log_densities_apart(draw)
-            outputs["log_density_position"] = position
-            outputs["log_density_velocity"] = velocity - rescaling
-        if model.spec.likelihood == "gaussian":
-            scale = _noise_scale(model, draw.frames.stddev(), context_times, from_start)
-            outputs["noise_scale"] = scale * model.scaler.scale
-    outputs = {name: value[:, :, 1:] for name, value in outputs.items()}
-    return outputs | ({"static": static} if model.config.static_dim else {})
+    """A row with an unusable context is NaN. A blank takes its place, to spare its batch mates."""
+    spec = model.spec
+    context, context_times = _checked(context, context_times, times)
+    usable = _usable(model, context, context_times)
+
+    def or_else(values: tf.Tensor, blank: Any, leading: int = 0) -> tf.Tensor:
+        return tf.where(usable[(..., *[None] * (values.shape.rank - leading - 1))], values, blank)
+
+    origin = spec.origin_frame if spec.origin else 0.0
+    outputs = graph(
+        or_else(tf.cast(tf.cast(context, tf.float64) - origin, tf.float32), model.scaler.offset),
+        or_else(context_times, spec.frame_gap * np.arange(model.config.context_length)),
+        or_else(times, 0),
+        *sampling,
+    )
+    if spec.origin:
+        outputs["mean"] = tf.cast(tf.cast(outputs["mean"], tf.float64) + origin, tf.float32)
+    if spec.constants:
+        outputs |= _with_constants(model, outputs, context)
+    return {name: or_else(value, np.nan, bool(sampling)) for name, value in outputs.items()}
+
+
+def _checked(
+    context: tf.Tensor, context_times: tf.Tensor, times: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """A loaded signature checks no shapes, and would broadcast a narrow context."""
+    expected = ", ".join(map(str, context.shape[1:]))
+    rows = tf.shape(context)[:1]
+    checks = [
+        _require_shape(context, rows, f"'context' must have the shape [batch, {expected}]"),
+        _require_shape(
+            context_times, rows, f"'context_times' must have the shape [batch, {context.shape[1]}]"
+        ),
+        tf.debugging.Assert(
+            tf.shape(times)[0] == rows[0], ["'times' must have a row for each context."]
+        ),
+    ]
+    with tf.control_dependencies(checks):
+        return tf.identity(context), tf.identity(context_times)
+
+
+def _require_shape(tensor: tf.Tensor, rows: tf.Tensor, message: str) -> Any:
+    # The optimiser would fold the declared shape into the check, unless it loses track of it.
+    found = tf.shape(tf.raw_ops.PlaceholderWithDefault(input=tensor, shape=None))
+    wanted = tf.concat([rows, tensor.shape[1:]], 0)
+    texts = (
+        tf.strings.reduce_join(tf.as_string(shape), separator=",") for shape in (found, wanted)
+    )
+    return tf.debugging.Assert(tf.equal(*texts), [f"{message}, but it is", found], summarize=8)
+
+
+def _usable(model: ODE2VAE, context: tf.Tensor, context_times: tf.Tensor) -> tf.Tensor:
+    """Returns, for each row, what `contexts.require_usable_gaps` demands of all."""
+    shortest, longest = model.spec.usable_gaps
+    gaps = context_times[:, 1:] - context_times[:, :-1]
+    rounding = np.finfo(float).eps * tf.abs(context_times[:, 1:])
+    fit = (gaps > 0) & (gaps + rounding >= shortest) & (gaps - rounding <= longest)
+    infinite = tf.reduce_any(tf.math.is_inf(context), list(range(1, context.shape.rank)))
+    return tf.reduce_all(fit, 1) & tf.reduce_all(tf.math.is_finite(context_times), 1) & ~infinite
+
+
+def _with_constants(model: ODE2VAE, outputs: Outputs, context: tf.Tensor) -> Outputs:
+    """A constant keeps its latest value, with no noise."""
+    constant, held = model.spec.is_constant, np.zeros(model.spec.event_shape, np.float32)
+    held[constant] = [value for _, value in model.spec.constants]
+    for frame in tf.unstack(context, axis=1):
+        held = tf.where(tf.math.is_nan(frame), held, frame)
+    changed = {"mean": tf.where(constant, held[:, None], outputs["mean"])}
+    if "noise_scale" in outputs:
+        changed["noise_scale"] = tf.where(constant, 0.0, outputs["noise_scale"])
+    return changed

@@ -9,14 +9,15 @@ import numpy as np
 
 from ode2vae_tf.analysis import horizon, landscape, physics
 from ode2vae_tf.config import DataOptions
-from ode2vae_tf.data import catalog, splitting
+from ode2vae_tf.data import catalog, selection, splitting
 from ode2vae_tf.data.files import readers
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.inference.forecaster import Forecaster
+from ode2vae_tf.inference.results import Forecast
 from ode2vae_tf.plots import forecasts as plots
 from ode2vae_tf.reports.console import print_figures, print_written
-from ode2vae_tf.scoring import baselines, published
+from ode2vae_tf.scoring import baselines, calibration, published
 from ode2vae_tf.scoring.metrics import NUM_SAMPLES
 from ode2vae_tf.store import runs, weights
 from vae_zoo.core import display
@@ -66,6 +67,9 @@ def evaluate_run(
             sequences = readers.read_like(Path(data), record.config, record.spec, reading)
             model = Forecaster(weights.best_of(run))
             model.require_fit(sequences, str(data))
+            if source.reader_version == 1:
+                sequences = selection.padded_float32(sequences)
+            sequences = model.without_pauses(sequences, str(data))
             sequences = splitting.windows(sequences, source.test_length)
             figures = _forecast_test(model, sequences, None, directory, num_samples, seed)
         else:
@@ -107,7 +111,7 @@ def test(
 
 def _load(run: RunDirectory, source: DataOptions, fingerprint: str | None) -> Splits:
     run.require_source(source.data or source.dataset)
-    splits = catalog.load_dataset(source)
+    splits = splitting.prepared(catalog.load_dataset(source), source)
     if fingerprint not in (None, runs.fingerprint(splits)):
         raise run.changed_source(source.data or source.dataset, "sequences to score")
     return splits
@@ -123,15 +127,21 @@ def _forecast_test(
 ) -> Figures:
     length = model.config.context_length
     figures = _finite(model.evaluate(data, num_samples, seed))
-    mean, spread = (
-        part.numpy() for part in (model.network.scaler.mean, model.network.scaler.scale)
-    )
+    spec, scaler = model.network.spec, model.network.scaler
+    mean, spread = spec.restored(scaler.mean.numpy()), scaler.scale.numpy()
     # Only scaling by feature leaves each one's own spread in the model.
-    own = model.config.scaling == "feature" and not model.network.spec.is_image
+    own = model.config.scaling == "feature" and not spec.is_image
     figures["baselines"] = baselines.forecasting(
-        data, mean, train, length, crps="crps" in figures, spread=spread if own else None
+        data,
+        mean,
+        train,
+        length,
+        crps="crps" in figures,
+        spread=spread if own else None,
+        scored=spec.is_scored,
     )
-    _draw(model, data[:_NUM_SHOWN], data[:_NUM_SHOWN, :length], directory)
+    shown = data[:_NUM_SHOWN, : max(length + 1, data.sizes[:_NUM_SHOWN].max())]
+    _draw(model, shown, shown[:, :length], directory)
     plots.error_over_time(directory / "error_over_time.png", figures["over_time"], length)
     return figures
 
@@ -161,7 +171,9 @@ def _draw(model: Forecaster, truth: Sequences, context: Sequences, directory: Pa
     files.make_directory(directory)
     spec = model.network.spec
     inputs = (context.observations, context.times, truth.times)
-    forecast = model.forecast(*inputs)
+    # Held-out data is shown as it was scored, even where a context has an unusual gap.
+    arrays: dict[str, Any] = model.predictor.forecast(*inputs, calibration.NUM_SAMPLES, 0)
+    forecast = Forecast(**arrays)
     plots.latent_paths(directory / "latent_paths.png", forecast)
     if forecast.energy is not None:
         landscape.draw_figures(model.network, vars(forecast), directory)
@@ -173,6 +185,6 @@ def _draw(model: Forecaster, truth: Sequences, context: Sequences, directory: Pa
     plots.animation(directory / "forecast.gif", rows, spec.peak)
     if model.config.content_size:
         donors = np.roll(truth.observations, 1, 0)
-        swapped = model.swap_content(*inputs, content_from=np.roll(context.observations, 1, 0))
+        swapped = model.predictor.swap(*inputs, np.roll(context.observations, 1, 0))
         rows = {"motion of": truth.observations, "object of": donors, "result": swapped}
         plots.frames(directory / "content_swap.png", rows, context.length, spec.peak)

@@ -51,7 +51,9 @@ def fit(
     layers = {role: layer for role, layer in given.items() if layer is not None}
     with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose) as job:
         config = job.run.with_own_reader(config)
-        return _fit(job, _as_splits(data, config), config, layers, field)
+        return _fit(
+            job, splitting.prepared(_as_splits(data, config), config), config, layers, field
+        )
 
 
 def load(run_dir: files.PathLike) -> Forecaster:
@@ -68,7 +70,7 @@ def _fit(
 ) -> Forecaster:
     run = job.run
     spec.require_usable(splits.train, config.context_length, "training data")
-    chosen = _open_options(job, splits.train, config, layers)
+    chosen = _open_options(job, splits, config, layers)
     config = config.replace(**chosen).settled()
     config = with_epochs_as_steps(config, len(splits.stream or splits.train))
     # Options alone define simulated data, whose last bits may differ between machines.
@@ -98,7 +100,7 @@ def _fit(
         model = Forecaster(
             jobs.undistributed(network, ODE2VAE(config, network.spec, network.blueprints))
         )
-    if config.calibrate and network.spec.likelihood == "gaussian":
+    if config.calibrate and network.spec.has_noise:
         model = _calibrated(job, model, splits.validation, whole.validation)
     if job.publishes:
         model.export(run.saved_model)
@@ -122,12 +124,14 @@ def _as_splits(data: Sequences | Splits | None, config: Config) -> Splits:
 
 
 def _open_options(
-    job: jobs.Job, train: Sequences, config: Config, layers: Mapping[str, keras.Layer]
+    job: jobs.Job, splits: Splits, config: Config, layers: Mapping[str, keras.Layer]
 ) -> dict[str, Any]:
     """Returns values for the options left open. A run, once begun, keeps those that it has."""
     if config.dataset:
         return {}
-    chosen = from_data.choose(train, config)
+    chosen = from_data.choose(
+        splits.train, config, max(splits.validation.length, splits.test.length)
+    )
     if job.resumed:
         return {name: getattr(runs.read(job.run).config, name) for name in chosen}
     if "decoder" in layers:  # It was written for the size that `config` shows.
@@ -141,9 +145,10 @@ def _open_options(
 def _calibrated(
     job: jobs.Job, model: Forecaster, windows: Sequences, part: Sequences
 ) -> Forecaster:
-    network, count = model.network, int((~np.isnan(part.observations)).sum())
+    network = model.network
+    count = int((~np.isnan(part.frames) & network.spec.is_scored).sum())
     network.calibration = calibration.calibrate(
-        model.sample, network, windows, count, network.config.seed
+        model.predictor.sample, network, windows, count, network.config.seed
     )
     runs.write_calibration(job.run, network.calibration)
     console.print_calibration(job.console, network.calibration)

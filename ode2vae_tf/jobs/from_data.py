@@ -19,8 +19,12 @@ _MAX_LAG = 200
 _MAX_MEASURED_VALUES = 2**20
 
 
-def choose(train: Sequences, config: Config) -> dict[str, Any]:
-    """Returns a value for each option that depends on the data and that `config` was not given."""
+def choose(train: Sequences, config: Config, held_out_length: int = 0) -> dict[str, Any]:
+    """Returns a value for each option that depends on the data and that `config` was not given.
+
+    Args:
+        held_out_length: That of the longest sequence that will be scored.
+    """
     size, image = math.prod(train.event_shape), spec.is_image(train.event_shape)
     pace = radians_per_frame(train)
     window = _IMAGE_WINDOW
@@ -34,7 +38,7 @@ def choose(train: Sequences, config: Config) -> dict[str, Any]:
         "time_per_frame": float(f"{np.clip(pace, 0.05, 0.5):.2g}"),
         "window_length": window if window < train.length else None,
         # Sequences of ordinary length are scored whole.
-        "test_length": window if train.length > 2 * window else None,
+        "test_length": window if max(train.length, held_out_length) > 2 * window else None,
         "late_starts": True,
         "batch_size": int(np.clip(_MAX_BATCH_VALUES // (frames * size), 2, Config.batch_size)),
         "optimizer": "soap",
@@ -67,17 +71,21 @@ def radians_per_frame(train: Sequences) -> float:
 
     A sine's autocorrelation is cos(pace * lag), which falls to a half at pace * lag = pi / 3.
     """
-    rows = max(1, _MAX_MEASURED_VALUES // train.observations[0].size)
-    values = train.observations[:rows].reshape(min(rows, len(train)), train.length, -1)
+    sizes = train.sizes * math.prod(train.event_shape)
+    count = train.sizes[
+        : max(1, np.searchsorted(sizes.cumsum(), _MAX_MEASURED_VALUES, "right"))
+    ].sum()
+    values, places = train.frames[:count].reshape(count, -1), train.places[:count]
     stride = max(1, values.size // _MAX_MEASURED_VALUES)
-    values = np.ma.masked_invalid(values[..., :: min(stride, values.shape[-1])].astype(float))
-    values -= values.mean((0, 1))
+    values = np.ma.masked_invalid(values[:, :: min(stride, values.shape[-1])].astype(float))
+    values -= values.mean(0)
     if not spec.is_image(train.event_shape):
-        values /= values.std((0, 1))
+        values /= np.ma.masked_where(values.max(0) == values.min(0), values.std(0))
     variance = np.ma.filled(np.square(values).mean(), 0.0)
     lag, previous = 1, 1.0
-    for lag in range(1, min(_MAX_LAG, train.length)):
-        change = np.ma.filled(np.square(values[:, lag:] - values[:, :-lag]).mean(), 0.0)
+    for lag in range(1, min(_MAX_LAG, places.max() + 1)):
+        changes = (values[lag:] - values[:-lag])[places[lag:] >= lag]
+        change = np.ma.filled(np.square(changes).mean(), 0.0)
         correlation = 1 - change / (2 * variance) if variance else 1.0
         if correlation < 0.5:
             return float(math.pi / 3 / (lag - (0.5 - correlation) / (previous - correlation)))

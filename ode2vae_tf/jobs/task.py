@@ -8,6 +8,7 @@ import tensorflow as tf
 from ode2vae_tf.config import Config
 from ode2vae_tf.data import spec
 from ode2vae_tf.data.batches import Batch, TrainingBatches
+from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.models import modes, objective
 from ode2vae_tf.models.ode2vae import ODE2VAE
@@ -19,8 +20,8 @@ from vae_zoo.core.training.options import kl_weight_at, ramp, steps_per_epoch
 
 def make_task(model: ODE2VAE, splits: Splits, evaluate: Evaluator) -> Task:
     config, stream = model.config, splits.stream
-    batches = TrainingBatches(splits.train, config, stream)
-    num_sequences, times = batches.count, splits.train.times
+    batches = TrainingBatches(splits.train, config, stream, model.spec.centred)
+    num_sequences, times = batches.count, _solver_times(splits.train)
     if stream is not None and np.ndim(stream.times) == 2:
         times = np.fmax.accumulate(stream.times, 1, float)  # Padding may be NaN.
     mode = modes.for_training(model, times, batches.length)
@@ -55,6 +56,14 @@ def make_task(model: ODE2VAE, splits: Splits, evaluate: Evaluator) -> Task:
         jit_compile=modes.compiles_whole_step(config),
         streams=stream is not None,
     )
+
+
+def _solver_times(train: Sequences) -> np.ndarray:
+    """Returns times whose windows take at least as many steps as any in `train`, unpadded."""
+    if not train.is_ragged:
+        return train.times
+    # Widened a little, so that rounding in the sum cannot lose a step.
+    return np.cumsum(np.append(0, (1 + 1e-6) * train.gaps))[None]
 
 
 def horizon_at(step: int, config: Config, length: int, num_sequences: int) -> int:

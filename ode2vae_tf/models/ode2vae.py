@@ -73,7 +73,7 @@ class Draw(NamedTuple):
 
 
 class ODE2VAE(keras.Layer):
-    """The networks of one run, built and seeded by `config`. Inputs are in the data's units."""
+    """The networks of one run, built and seeded by `config`. Inputs are `spec.centred`."""
 
     def __init__(self, config: Config, spec: DataSpec, networks: Blueprints | None = None) -> None:
         super().__init__(name="ode2vae")
@@ -159,12 +159,14 @@ class ODE2VAE(keras.Layer):
         noise_draw: Noise | None,
         mode: Mode,
         valid: tf.Tensor | None = None,
+        density: bool = True,
     ) -> Draw:
         """Follows the posterior's states from `times[:, 0]` through the rest of `times`.
 
         Args:
             noise_draw: None gives the mean path, which has one sample and no density.
             valid: Which frames to decode, `[batch, time]`; all of them by default.
+            density: Whether a sampled path carries its log-density.
         """
         sampled = noise_draw is not None
         if noise_draw is None:
@@ -177,7 +179,7 @@ class ODE2VAE(keras.Layer):
         )
         content = tf.concat(constant, -1)
         log_density = None
-        if sampled:
+        if sampled and density:
             log_density = posterior.position.log_prob(position)
             log_density += posterior.velocity.log_prob(velocity)
         field_draw = self.field.draw(noise_draw.weights, self._seen_by_field(content), sampled)
@@ -215,7 +217,7 @@ class ODE2VAE(keras.Layer):
         """Returns log p(observed part of each frame), in nats, `[sample, batch, time]`."""
         scaled = self.scaler.to_model(batch.observations, batch.mask)
         elementwise = frames.log_prob(scaled) + self.scaler.log_jacobian()
-        return self.sum_over_event(tf.where(batch.mask, elementwise, 0.0))
+        return self.sum_over_event(tf.where(self.scaler.scored(batch.mask), elementwise, 0.0))
 
     def sum_over_event(self, values: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(values, list(range(-len(self.spec.event_shape), 0)))

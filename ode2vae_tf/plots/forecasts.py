@@ -1,18 +1,25 @@
 """Forecasts beside the truth, their error over time, and their latent paths."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import imageio.v3 as iio
 import numpy as np
 from matplotlib.figure import Figure
 
+from ode2vae_tf.data import zones
 from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.data.spec import is_image
 from ode2vae_tf.data.times import as_dates
-from ode2vae_tf.inference.contexts import Prediction
-from ode2vae_tf.inference.forecaster import Forecast
 from vae_zoo.core.io import figures, files
 
+if TYPE_CHECKING:
+    from ode2vae_tf.inference.results import Forecast
+
+# Times, then the mean, lower and upper values, as in a `Prediction`.
+Bands = tuple[np.ndarray, ...]
+
+_NUM_SHOWN = 4
 _MAX_COLUMNS = 16
 _MAX_FEATURES = 8
 _MIN_HISTORY = 60
@@ -20,7 +27,16 @@ _MAX_LATENTS = 6
 _GIF_SIDE = 128
 
 
-def frames(path: Path, rows: dict[str, np.ndarray], context: int, peak: float) -> None:
+def overview(path: Path | None, data: Sequences, prediction: Bands) -> Figure:
+    """Shows the first few sequences, as frames or as a fan chart."""
+    shown = tuple(part[:_NUM_SHOWN] for part in prediction)
+    if not is_image(data.event_shape):
+        return fan_chart(path, data[:_NUM_SHOWN], shown)
+    peak = max(1.0, np.nanmax(shown[1]) - min(0.0, np.nanmin(shown[1])))
+    return frames(path, {"forecast": shown[1]}, 0, peak)
+
+
+def frames(path: Path | None, rows: dict[str, np.ndarray], context: int, peak: float) -> Figure:
     """Shows a labelled strip of each of `rows`, `[sequence, time, *image]`, for each sequence."""
     clips = _as_rgb(rows, peak)
     _, count, length = clips.shape[:3]
@@ -48,7 +64,9 @@ def frames(path: Path, rows: dict[str, np.ndarray], context: int, peak: float) -
         ax.set_ylabel(list(rows)[row] if place == 0 else "", fontsize=9)
         if sequence == row == 0:
             ax.set_title(f"{column} (given)" if column < context else str(column), fontsize=9)
-    figures.save(figure, path, bbox_inches="tight")
+    if path:
+        figures.save(figure, path, bbox_inches="tight")
+    return figure
 
 
 def animation(
@@ -65,15 +83,15 @@ def animation(
         iio.imwrite(file, tiled, extension=".gif", duration=milliseconds, loop=0)
 
 
-def curves(path: Path, truth: Sequences, forecast: Forecast, context: int) -> None:
+def curves(path: Path, truth: Sequences, forecast: "Forecast", context: int) -> None:
     """Shows the forecast of each sequence from its first frames."""
-    prediction = Prediction(forecast.times, forecast.mean, forecast.lower, forecast.upper)
+    prediction = forecast.times, forecast.mean, forecast.lower, forecast.upper
     fan_chart(path, truth, prediction, truth.times[:, context - 1])
 
 
 def fan_chart(
-    path: Path, data: Sequences, prediction: Prediction, context_ends: np.ndarray | None = None
-) -> None:
+    path: Path | None, data: Sequences, prediction: Bands, context_ends: np.ndarray | None = None
+) -> Figure:
     """Shows the features that vary most: a row for each feature, a column for each sequence."""
     observed, mean, lower, upper = (
         values.reshape(*values.shape[:2], -1) for values in (data.observations, *prediction[1:])
@@ -82,10 +100,14 @@ def fan_chart(
     size = (max(8, 3.6 * len(data)), 1.6 * len(features) + 1)
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.subplots(len(features), len(data), squeeze=False, sharex="col", sharey="row")
-    clock = as_dates if data.labels.dates else np.asarray
+
+    def clock(times: np.ndarray) -> np.ndarray:
+        labels = data.labels
+        return as_dates(zones.to_local(times, labels.time_zone)) if labels.dates else times
+
     for (row, column), ax in np.ndenumerate(axes):
-        order = np.argsort(prediction.times[column])
-        times, pick = clock(prediction.times[column, order]), np.s_[column, order, features[row]]
+        order = np.argsort(prediction[0][column])
+        times, pick = clock(prediction[0][column, order]), np.s_[column, order, features[row]]
         # A long history would squeeze the forecast into a corner.
         end = data.lengths[column]
         recent = slice(max(0, end - max(_MIN_HISTORY, 2 * len(order))), end)
@@ -105,7 +127,9 @@ def fan_chart(
         ax.tick_params("x", labelrotation=30 if data.labels.dates else 0)
     figure.supxlabel(data.labels.time_column or "time", parse_math=False)
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
-    figures.save(figure, path)
+    if path:
+        figures.save(figure, path)
+    return figure
 
 
 def error_over_time(path: Path, over_time: dict[str, Any], context: int) -> None:
@@ -123,7 +147,7 @@ def error_over_time(path: Path, over_time: dict[str, Any], context: int) -> None
     figures.save(figure, path)
 
 
-def latent_paths(path: Path, forecast: Forecast) -> None:
+def latent_paths(path: Path, forecast: "Forecast") -> None:
     """Shows the latent units that move most, with a line for each sequence."""
     units = np.sort(np.argsort(-forecast.position.std(1).mean(0))[:_MAX_LATENTS])
     elapsed = forecast.times - forecast.times[:, :1]

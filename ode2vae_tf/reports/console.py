@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import keras
+import numpy as np
 from rich.console import Console
 
+from ode2vae_tf.data import selection
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.models import modes
 from ode2vae_tf.models.intervals import Calibration
@@ -120,6 +121,8 @@ def introduce(job: Job, network: ODE2VAE, splits: Splits, chosen: Mapping[str, A
             f"Columns: time {labels.time_column or 'none'}; sequence "
             f"{labels.sequence_column or 'none'}; values {', '.join(labels.columns)}."
         )
+    if constants := [train.feature_names[index] for index, _ in network.spec.constants]:
+        say(f"Constant, so held and not scored: {selection.listed(constants)}.")
     say(
         f"Model: {config.model}, latent size {config.latent_dim}, {config.network} networks, "
         f"{network.spec.likelihood} likelihood, {config.solver}, {config.objective} objective."
@@ -131,10 +134,11 @@ def introduce(job: Job, network: ODE2VAE, splits: Splits, chosen: Mapping[str, A
 
 
 def _describe_scaling(network: ODE2VAE) -> str:
-    def listed(variable: keras.Variable) -> str:
-        values = variable.numpy().ravel()
+    def listed(frame: np.ndarray) -> str:
+        values = frame.ravel()
         few = len(values) <= 8
         shown = values if few else dict.fromkeys([values.min(), values.max()])
         return (", " if few else " to ").join(f"{value:.4g}" for value in shown)
 
-    return f"minus {listed(network.scaler.offset)}; divided by {listed(network.scaler.scale)}."
+    offset = network.spec.restored(network.scaler.offset.numpy())
+    return f"minus {listed(offset)}; divided by {listed(network.scaler.scale.numpy())}."

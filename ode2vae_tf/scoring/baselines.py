@@ -17,56 +17,61 @@ def forecasting(
     *,
     crps: bool = False,
     spread: np.ndarray | None = None,
+    scored: np.ndarray | None = None,
 ) -> Scores:
     """Scores trivial forecasts. `mean` is the training data's, or NaN if that is unknown.
 
     Args:
         crps: Add each one's CRPS, which for a single value is its absolute error.
         spread: The training data's. With it, its Gaussian is a baseline that has intervals.
+        scored: Which features count, if not all.
     """
-    truth = data.observations.astype(np.float32, copy=False)
+    truth = data.frames.astype(np.result_type(data.frames, np.float32), copy=False)
+    if scored is not None and not scored.all():
+        truth = np.where(scored, truth, np.nan)
+    places = data.places
     # Each value holds its latest observation in the context; the context itself is given.
     held = np.empty_like(truth)
-    latest = np.nan_to_num(mean)
-    for index in range(data.length):
-        if index < context_length:
-            latest = np.where(np.isnan(truth[:, index]), latest, truth[:, index])
-        held[:, index] = latest
+    latest = np.full((len(data), *data.event_shape), np.nan_to_num(mean), truth.dtype)
+    for index in range(context_length):
+        here, rows = places == index, data.sizes > index
+        held[here] = latest[rows] = np.where(np.isnan(truth[here]), latest[rows], truth[here])
+    later = places >= context_length
+    held[later] = latest[data.rows[later]]
     forecasts = {"training_mean": mean}
-    if train is not None and train.length == data.length:
-        forecasts["mean_at_each_frame"] = train.observations.mean(0, np.float64)
+    if train is not None and train.length == data.length and not train.is_ragged:
+        at_each_frame = train.observations.mean(0, np.float64)
+        forecasts["mean_at_each_frame"] = at_each_frame.astype(truth.dtype)[places]
     forecasts |= {"last_context_frame": held, "zero": np.zeros_like(mean)}
-    scores = _score(truth, forecasts, context_length)
+    scores = _score(truth, forecasts, later)
     if not crps:
         return scores
-    later = truth[:, context_length:]
     for name, row in scores.items():
-        row["crps"] = float(np.nanmean(np.abs(truth - forecasts[name])[:, context_length:]))
+        row["crps"] = float(np.nanmean(np.abs(truth - forecasts[name])[later]))
     if spread is not None and "training_mean" in scores:
-        gaussian, seen = (mean[None, None, None], spread[None, None, None]), ~np.isnan(later)
+        gaussian, seen = (mean[None, None], spread[None, None]), ~np.isnan(truth[later])
         scores["training_gaussian"] = {
-            "coverage": float(intervals.covers(later, *gaussian)[seen].mean()),
-            "crps": float(intervals.crps(later, *gaussian)[seen].mean()),
+            "coverage": float(intervals.covers(truth[later], *gaussian)[seen].mean()),
+            "crps": float(intervals.crps(truth[later], *gaussian)[seen].mean()),
         }
     return scores
 
 
 def imputation(whole: Sequences, frame: int, mean: np.ndarray) -> Scores:
-    neighbours = whole.observations[:, [frame - 1, frame + 1]].mean(1, keepdims=True)
+    neighbours = whole.observations[:, [frame - 1, frame + 1]].mean(1)
     forecasts = {"training_mean": mean, "mean_of_neighbours": neighbours}
-    return _score(whole.observations[:, [frame]], forecasts, 0)
+    return _score(whole.observations[:, frame], forecasts, np.ones(len(whole), bool))
 
 
-def _score(truth: np.ndarray, forecasts: dict[str, np.ndarray], context_length: int) -> Scores:
-    """Leaves out a forecast that has unknown values."""
-    counts = metrics.count_observed(truth)
-    later = slice(context_length, None)
+def _score(truth: np.ndarray, forecasts: dict[str, np.ndarray], later: np.ndarray) -> Scores:
+    """Scores `[frame, *event]`. Leaves out a forecast that has unknown values."""
+    counts = metrics.count_observed(truth[None])[0]
     scores = {}
     for name, forecast in forecasts.items():
         if np.isfinite(forecast).all():
-            error = np.nansum(np.square(truth - forecast).reshape(*counts.shape, -1), -1, float)
+            error = np.nansum(np.square(truth - forecast).reshape(len(truth), -1), -1, float)
             scores[name] = {
                 "mse": metrics.pooled(error, counts),
-                "mse_forecast": metrics.pooled(error[:, later], counts[:, later]),
+                "mse_forecast": metrics.pooled(error[later], counts[later]),
             }
     return scores

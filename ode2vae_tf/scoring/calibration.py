@@ -1,10 +1,12 @@
 """Scores a Gaussian model's intervals on held-out sequences, and calibrates them."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from ode2vae_tf.data import selection
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.models import intervals
 from ode2vae_tf.models.ode2vae import ODE2VAE
@@ -62,16 +64,12 @@ def calibrate(
 
 
 def _held_out(sample: Sampler, model: ODE2VAE, data: Sequences, seed: int) -> Iterator[_HeldOut]:
-    """Covers all the sequences, or an even spread of them if they hold too many values."""
-    length, row_size = model.config.context_length, data.observations[0].size
-    data = data[array_files.evenly_within(len(data), row_size, _MAX_VALUES)]
-    step = max(1, min(_VALUES_AT_ONCE // row_size, _FRAMES_AT_ONCE // data.length))
-    for start in range(0, len(data), step):
-        part = data[start : start + step]
+    length = model.config.context_length
+    for part in _parts(data, length):
         context, later = part[:, :length], part[:, length:]
         draws = sample(context.observations, context.times, later.times, NUM_SAMPLES, seed)
-        truth = later.observations.astype(np.float32)
-        seen = ~np.isnan(truth)
+        truth = later.observations.astype(draws["mean"].dtype)
+        seen = ~np.isnan(truth) & model.spec.is_scored
         frames = (later.times - context.times[:, -1:]) / model.spec.frame_gap
         frames = frames.reshape(*frames.shape, *[1] * len(data.event_shape))
         yield _HeldOut(
@@ -80,3 +78,14 @@ def _held_out(sample: Sampler, model: ODE2VAE, data: Sequences, seed: int) -> It
             draws["noise_scale"][:, seen],
             *(np.broadcast_to(a, truth.shape)[seen] for a in (frames, model.scaler.scale.numpy())),
         )
+
+
+def _parts(data: Sequences, context_length: int) -> Iterator[Sequences]:
+    """Covers all the sequences, or an even spread of them if they hold too many values."""
+    frame_size = math.prod(data.event_shape)
+    mean_size = frame_size * int(data.sizes.mean())
+    data = data[array_files.evenly_within(len(data), mean_size, _MAX_VALUES)]
+    for rows, length in selection.by_length(data, context_length + 1):
+        step = max(1, min(_VALUES_AT_ONCE // (frame_size * length), _FRAMES_AT_ONCE // length))
+        for start in range(0, len(rows), step):
+            yield Sequences(*data.take(rows[start : start + step], np.arange(length)))

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.special
 import tensorflow as tf
 
+from ode2vae_tf.data import selection
 from ode2vae_tf.data.batches import Batch, make_batch
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.models import modes, objective
@@ -17,6 +18,8 @@ from vae_zoo.core import seeds
 NUM_SAMPLES = 10
 _SAMPLES_AT_ONCE = 10
 _ELEMENTS_AT_ONCE = 2**22
+# A frame of fewer values still takes the networks' width in memory.
+_LEAST_FRAME_SIZE = 16
 _MAX_PSNR = 100.0
 
 Scores = dict[str, np.ndarray]
@@ -44,32 +47,33 @@ class Evaluator:
         Args:
             context: The frames to predict from, if not the first of `data`. They are not scored.
         """
-        observations, times, given = data.observations, data.times, 0
+        given = 0
         if context is not None:
-            observations = np.concatenate([context.observations, observations], 1)
-            times, given = np.concatenate([context.times, times], 1), context.length
-        frame_elements = math.prod(observations.shape[1:])
-        batch_size = batch_size or max(
-            1, _ELEMENTS_AT_ONCE // (frame_elements * min(num_samples, _SAMPLES_AT_ONCE))
-        )
+            observations = np.concatenate([context.observations, data.observations], 1)
+            times, given = np.concatenate([context.times, data.times], 1), context.length
+            data = Sequences(observations, times)
+        groups = []
+        for rows, length in selection.by_length(data, self._model.config.context_length + 1):
+            elements = length * max(_LEAST_FRAME_SIZE, math.prod(data.event_shape))
+            fitting = _ELEMENTS_AT_ONCE // (elements * min(num_samples, _SAMPLES_AT_ONCE))
+            size = batch_size or max(1, fitting)
+            groups += [(rows[start : start + size], length) for start in range(0, len(rows), size)]
         rounds = []
         for start in range(0, num_samples, _SAMPLES_AT_ONCE):
             count = min(_SAMPLES_AT_ONCE, num_samples - start)
             noise = self._model.sample_noise(count, len(data), seeds.stateless(seed, "test", start))
-            rounds.append(self._score_all(observations, times, noise, batch_size))
-        scores = {name: np.concatenate([part[name] for part in rounds]) for name in rounds[0]}
-        return self._summarise(scores, count_observed(observations), given)
+            rounds.append(_joined([self._score_rows(data, *group, noise) for group in groups], 1))
+        return self._summarise(_joined(rounds, 0), given, data.length)
 
-    def _score_all(
-        self, observations: np.ndarray, times: np.ndarray, noise: Noise, batch_size: int
-    ) -> Scores:
-        parts = []
-        for start in range(0, len(times), batch_size):
-            rows = slice(start, start + batch_size)
-            batch = make_batch(observations[rows], times[rows])
-            own_noise = noise._replace(initial=noise.initial[:, rows])
-            parts.append(self._trace(batch, own_noise)(batch, own_noise))
-        return {name: np.concatenate([part[name] for part in parts], 1) for name in parts[0]}
+    def _score_rows(self, data: Sequences, rows: np.ndarray, length: int, noise: Noise) -> Scores:
+        """Returns `[sample, row]`, or `[sample, frame]` with the rows' frames end to end."""
+        values, times = data.take(rows, np.arange(length))
+        batch = make_batch(self._model.spec.centred(values), times)
+        own_noise = noise._replace(initial=tf.gather(noise.initial, rows, axis=1))
+        scores = dict(self._trace(batch, own_noise)(batch, own_noise))
+        counts = (batch.mask & self._model.spec.is_scored).reshape(*times.shape, -1).sum(-1)
+        scores |= {"counts": counts[None], "places": np.indices(times.shape)[1:]}
+        return {name: np.reshape(value, (len(value), -1)) for name, value in scores.items()}
 
     def _trace(self, batch: Batch, noise: Noise) -> Any:
         """Returns a graph for this length, and for any number of sequences and samples."""
@@ -103,14 +107,16 @@ class Evaluator:
 
     def _squared_error(self, batch: Batch, draw: Draw) -> tf.Tensor:
         error = self._model.scaler.to_data(draw.frames.mean()) - batch.observations
-        return self._model.sum_over_event(tf.where(batch.mask, tf.square(error), 0.0))
+        scored = self._model.scaler.scored(batch.mask)
+        return self._model.sum_over_event(tf.where(scored, tf.square(error), 0.0))
 
-    def _summarise(self, scores: Scores, counts: np.ndarray, given: int) -> dict[str, Any]:
+    def _summarise(self, scores: Scores, given: int, length: int) -> dict[str, Any]:
+        counts, places = scores["counts"][0], scores["places"][0]
         scores = {name: value.astype(np.float64) for name, value in scores.items()}
         # The likelihoods cover every frame; the errors leave out the `given` ones.
         num_frames = np.count_nonzero(counts)
-        counts = counts * (np.arange(counts.shape[1]) >= given)
-        later = slice(self._model.config.context_length, None)
+        counts = counts * (places >= given)
+        later = places >= self._model.config.context_length
         error, mean_path_error = scores["error"].mean(0), scores["mean_path_error"][0]
         frame_mse = scores["error"] / np.maximum(counts, 1)
         floor = self._model.spec.peak**2 * 10 ** (-_MAX_PSNR / 10)
@@ -124,16 +130,19 @@ class Evaluator:
             "psnr_std": float(psnr[:, counts > 0].std()),
             "nll": float(-log_evidence.sum() / num_frames),
             "num_samples": num_samples,
-            "mse_forecast": pooled(error[:, later], counts[:, later]),
+            "mse_forecast": pooled(error[later], counts[later]),
             "mse_mean_path": pooled(mean_path_error, counts),
-            "mse_mean_path_forecast": pooled(mean_path_error[:, later], counts[:, later]),
+            "mse_mean_path_forecast": pooled(mean_path_error[later], counts[later]),
             "nll_mean_path": float(scores["mean_path_nll"][0].sum() / num_frames),
             "terms": {
                 name.removeprefix("terms/"): float(value.mean())
                 for name, value in scores.items()
                 if name.startswith("terms/")
             },
-            "over_time": {**_curves("mse", frame_mse, counts), **_curves("psnr", psnr, counts)},
+            "over_time": {
+                **_curves("mse", frame_mse[:, counts > 0], places[counts > 0], length),
+                **_curves("psnr", psnr[:, counts > 0], places[counts > 0], length),
+            },
         }
 
 
@@ -146,9 +155,16 @@ def pooled(squared_error: np.ndarray, counts: np.ndarray) -> float:
     return float(squared_error[counts > 0].sum() / counts.sum())
 
 
-def _curves(name: str, values: np.ndarray, counts: np.ndarray) -> dict[str, list[float | None]]:
-    """Returns the mean and spread at each frame, or None where nothing was observed."""
-    frames = [values[:, seen > 0, index] for index, seen in enumerate(counts.T)]
+def _joined(parts: list[Scores], axis: int) -> Scores:
+    return {name: np.concatenate([part[name] for part in parts], axis) for name in parts[0]}
+
+
+def _curves(
+    name: str, values: np.ndarray, places: np.ndarray, length: int
+) -> dict[str, list[float | None]]:
+    """Returns the mean and spread of `[sample, frame]` at each place, or None if it has none."""
+    ends = np.bincount(places, minlength=length).cumsum()
+    frames = np.split(values[:, np.argsort(places, kind="stable")], ends[:-1], 1)
     return {
         name: [float(frame.mean()) if frame.size else None for frame in frames],
         f"{name}_std": [float(frame.std()) if frame.size else None for frame in frames],

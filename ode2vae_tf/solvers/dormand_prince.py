@@ -60,4 +60,5 @@ class DormandPrince:
             result = solver.solve(rescaled, 0.0, state, solution_times=[1.0], constants=given)
             return tf.ensure_shape(result.states[0], state.shape)
 
-        return tf.transpose(tf.scan(cross, tf.transpose(gaps), state), [1, 2, 0, 3])
+        by_time = tf.transpose(tf.cast(gaps, state.dtype))
+        return tf.transpose(tf.scan(cross, by_time, state), [1, 2, 0, 3])

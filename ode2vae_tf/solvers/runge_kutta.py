@@ -12,6 +12,8 @@ from ode2vae_tf.solvers.interface import Derivative
 
 # Keeps a gap of 5.0000001 steps, from rounding, at five steps.
 _STEP_SLACK = 1e-3
+# Of a step. What is left to go is only the rounding of the times.
+_ON_GRID = 1e-5
 MAX_STEPS = 100_000
 
 
@@ -65,15 +67,16 @@ class GridRungeKutta4:
 
     step: float
     rule: rules.Rule = rules.rk4
+    max_steps: int = MAX_STEPS
 
     def __call__(
         self, derivative: Derivative, state: tf.Tensor, gaps: tf.Tensor, constants: Any
     ) -> tf.Tensor:
         places = tf.cumsum(tf.cast(gaps, tf.float64), axis=1) / self.step
         whole = tf.sign(places) * tf.floor(tf.abs(places) + _STEP_SLACK)
-        reachable = tf.abs(whole) <= MAX_STEPS
+        reachable = tf.abs(whole) <= self.max_steps
         anchors = tf.cast(tf.where(reachable, whole, 0), tf.int32)
-        remainders = tf.where(reachable, tf.cast((places - whole) * self.step, gaps.dtype), np.nan)
+        remainders = tf.where(reachable, tf.cast((places - whole) * self.step, state.dtype), np.nan)
 
         def towards(direction: int) -> tf.Tensor:
             count = tf.maximum(0, tf.reduce_max(direction * anchors))
@@ -88,10 +91,13 @@ class GridRungeKutta4:
             start, remainder = inputs
             return self.rule(derivative, start, remainder[:, None], constants)
 
-        by_time = tf.transpose(starts, [1, 2, 0, 3]), tf.transpose(remainders)
-        return tf.transpose(
-            tf.map_fn(finish, by_time, fn_output_signature=state.dtype), [1, 2, 0, 3]
-        )
+        def finish_all() -> tf.Tensor:
+            by_time = tf.transpose(starts, [1, 2, 0, 3]), tf.transpose(remainders)
+            finished = tf.map_fn(finish, by_time, fn_output_signature=state.dtype)
+            return tf.transpose(finished, [1, 2, 0, 3])
+
+        on_grid = tf.reduce_all(tf.abs(remainders) < _ON_GRID * self.step)
+        return tf.cond(on_grid, lambda: tf.transpose(starts, [2, 0, 1, 3]), finish_all)
 
 
 def _march(

@@ -78,7 +78,7 @@ def is_finished(run: RunDirectory) -> bool:
 def fingerprint(splits: Splits) -> str:
     digest = hashlib.sha256()
     for part in (splits.train, splits.validation, splits.test):
-        for array in (part.observations, part.times):
+        for array in (part.frames, part.stamps, *[part.sizes.astype(np.int64)] * part.is_ragged):
             digest.update(np.ascontiguousarray(array).data)
     if splits.stream is not None:
         digest.update(splits.stream.rows.tobytes())

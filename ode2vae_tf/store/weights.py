@@ -70,13 +70,13 @@ def initial(
         return network
     # The weights only make sense with the scaling that they were trained under.
     network = best_of(runs.at(config.init_from), config, train.median_gap if train.timed else None)
-    spec.require_fit(train.observations, network.spec, "training data")
+    spec.require_fit(train.frames[None], network.spec, "training data")
     known, given = network.spec.labels.columns, train.labels.columns
     if known != given and set(known) == set(given):
         raise InputError(
             f"{config.init_from} has another column order. Add --columns={','.join(known)}."
         )
-    network.spec = dataclasses.replace(network.spec, labels=train.labels)
+    network.spec = spec.carried_over(network.spec, train)
     network.calibration = Calibration()
     network.scaler.mean.assign(spec.measure(train, network.spec, "none").mean)
     return network

@@ -59,7 +59,7 @@ def read_like(
         options = options.replace(columns=spec.labels.columns)
     data = _whole(open_sequences(path, options, spec.event_shape[-1] if spec.is_image else None))
     data = data.with_default_gap(spec.frame_gap)
-    specs.require_fit(data.observations, spec, str(path))
+    specs.require_fit(data.frames[None], spec, str(path))
     specs.require_same_gap(data, spec, str(path))
     if not data.labels.columns:
         labels = dataclasses.replace(data.labels, columns=spec.labels.columns)

@@ -1,0 +1,171 @@
+"""The inference graphs. Values are less the spec's origin, and contexts are taken on trust."""
+
+import math
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+from tensorflow_probability import distributions as tfd
+
+from ode2vae_tf.data.batches import Batch
+from ode2vae_tf.fields.path import acceleration_along, energy_along
+from ode2vae_tf.models import intervals, modes
+from ode2vae_tf.models.noise import Noise
+from ode2vae_tf.models.ode2vae import ODE2VAE, Draw, Posterior, log_densities_apart
+
+Outputs = dict[str, tf.Tensor]
+SAMPLING = [tf.TensorSpec([], tf.int32, "num_samples"), tf.TensorSpec([2], tf.int32, "seed")]
+
+
+class Graphs(NamedTuple):
+    """Functions that are traced on first use.
+
+    Attributes:
+        mean_path, sample: As the SavedModel's signatures.
+        swap: The mean path, with the content code of a fourth input.
+        mean_latents, sampled_latents: The same paths before they are decoded.
+        decode: Takes the times, then a span of those latents, to "mean" and any "noise_scale".
+    """
+
+    mean_path: Any
+    sample: Any
+    swap: Any
+    mean_latents: Any
+    sampled_latents: Any
+    decode: Any
+
+
+def build(model: ODE2VAE) -> Graphs:
+    def noise_for(context: tf.Tensor, num_samples: tf.Tensor, seed: tf.Tensor) -> Noise:
+        return model.sample_noise(num_samples, tf.shape(context)[0], seed)
+
+    def predict(context: tf.Tensor, given: tf.Tensor, times: tf.Tensor, *sampling: Any) -> Outputs:
+        noise = noise_for(context, *sampling) if sampling else None
+        return _predict(model, _infer(model, context, given), given, times, noise)
+
+    def swap(context: tf.Tensor, given: tf.Tensor, times: tf.Tensor, donors: tf.Tensor) -> Outputs:
+        content = _infer(model, donors, given).content
+        posterior = _infer(model, context, given)._replace(content=content)
+        return _predict(model, posterior, given, times, None)
+
+    def latents(context: tf.Tensor, given: tf.Tensor, times: tf.Tensor, *sampling: Any) -> Outputs:
+        noise = noise_for(context, *sampling) if sampling else None
+        draw = _generate(model, _infer(model, context, given), given, times, noise, density=False)
+        return {"position": draw.path.position[:, :, 1:], "content": draw.content}
+
+    def decode(
+        given: tf.Tensor, times: tf.Tensor, position: tf.Tensor, content: tf.Tensor
+    ) -> Outputs:
+        frames = model.decode(position, content, modes.for_inference(model.config))
+        return {"mean": model.scaler.to_data(frames.mean()), **_noise(model, frames, given, times)}
+
+    def graph(function: Any, *signature: tf.TensorSpec) -> Any:
+        return tf.function(function, signature, autograph=False)
+
+    plain, config = inputs(model), model.config
+    return Graphs(
+        mean_path=graph(predict, *plain),
+        sample=graph(predict, *plain, *SAMPLING),
+        swap=graph(swap, *plain, tf.TensorSpec(plain[0].shape)),
+        mean_latents=graph(latents, *plain),
+        sampled_latents=graph(latents, *plain, *SAMPLING),
+        decode=graph(
+            decode,
+            *plain[1:],
+            tf.TensorSpec([None, None, None, config.latent_dim]),
+            tf.TensorSpec([None, None, config.content_size + config.static_dim]),
+        ),
+    )
+
+
+def inputs(model: ODE2VAE) -> list[tf.TensorSpec]:
+    length = model.config.context_length
+    return [
+        tf.TensorSpec([None, length, *model.spec.event_shape], tf.float32, "context"),
+        tf.TensorSpec([None, length], tf.float64, "context_times"),
+        tf.TensorSpec([None, None], tf.float64, "times"),
+    ]
+
+
+def _infer(model: ODE2VAE, context: tf.Tensor, context_times: tf.Tensor) -> Posterior:
+    if not model.spec.has_missing:
+        context = _filled(context, model.gaps(context_times))
+    batch = Batch(context, context_times, ~tf.math.is_nan(context))
+    return model.infer(batch, modes.for_inference(model.config))
+
+
+def _filled(context: tf.Tensor, gaps: tf.Tensor) -> tf.Tensor:
+    """For an encoder that never saw a NaN, puts each on the line through its feature's values."""
+    times = tf.cumsum(tf.pad(gaps, [[0, 0], [1, 0]]), 1)
+    times = tf.reshape(times, [-1, context.shape[1], *[1] * (context.shape.rank - 2)])
+    seen = ~tf.math.is_nan(context)
+
+    def mean(values: tf.Tensor) -> tf.Tensor:
+        count = tf.reduce_sum(tf.cast(seen, tf.float32), 1, keepdims=True)
+        return tf.reduce_sum(tf.where(seen, values, 0.0), 1, keepdims=True) / count
+
+    times, level = times - mean(times), mean(context)
+    slope = tf.math.divide_no_nan(mean(times * (context - level)), mean(tf.square(times)))
+    return tf.where(seen, context, level + slope * times)
+
+
+def _noise(
+    model: ODE2VAE, frames: tfd.Distribution, context_times: tf.Tensor, times: tf.Tensor
+) -> Outputs:
+    """Returns a Gaussian's calibrated "noise_scale", `[sample, batch, time, *event]`."""
+    if model.spec.likelihood != "gaussian":
+        return {}
+    distance = tf.maximum(times - context_times[:, -1:], context_times[:, :1] - times)
+    ahead = tf.cast(tf.nn.relu(distance) / model.spec.frame_gap, tf.float32)
+    factor, growth = model.calibration
+    widening = tf.sqrt(factor**2 + tf.square(growth * ahead))
+    widening, learned = widening[(..., *[None] * len(model.spec.event_shape))], frames.stddev()
+    scale = tf.minimum(learned * widening, tf.maximum(learned, intervals.WIDEST_NOISE))
+    return {"noise_scale": scale * model.scaler.scale}
+
+
+def _generate(
+    model: ODE2VAE,
+    posterior: Posterior,
+    context_times: tf.Tensor,
+    times: tf.Tensor,
+    noise: Noise | None,
+    density: bool = True,
+) -> Draw:
+    """The draw's first time is the context's."""
+    start = context_times[:, :1]
+    mode = modes.for_any_times(model.config, (times - start) * model.time_factor)
+    return model.generate(posterior, tf.concat([start, times], 1), noise, mode, density=density)
+
+
+def _predict(
+    model: ODE2VAE,
+    posterior: Posterior,
+    context_times: tf.Tensor,
+    times: tf.Tensor,
+    noise: Noise | None,
+) -> Outputs:
+    """Rates are in the data's unit of time. Without noise, there is no leading sample axis."""
+    draw = _generate(model, posterior, context_times, times, noise)
+    rate = model.time_factor
+    outputs = {
+        "mean": model.scaler.to_data(draw.frames.mean()),
+        "position": draw.path.position,
+        "velocity": rate * draw.path.velocity,
+        "acceleration": rate**2 * acceleration_along(model.field, draw.field, draw.path),
+    }
+    if model.field.has_energy:
+        outputs["energy"] = rate**2 * energy_along(model.field, draw.field, draw.path)
+    static = draw.content[..., model.config.content_size :]
+    if noise is not None:
+        # Densities are those of the velocity as it is reported.
+        rescaling = model.config.latent_dim * math.log(rate)
+        outputs["log_density"] = draw.path.log_density - rescaling
+        if model.config.model == "beta":
+            position, velocity = log_densities_apart(draw)
+            outputs["log_density_position"] = position
+            outputs["log_density_velocity"] = velocity - rescaling
+        from_start = tf.concat([context_times[:, :1], times], 1)
+        outputs |= _noise(model, draw.frames, context_times, from_start)
+    outputs = {name: value[:, :, 1:] for name, value in outputs.items()}
+    outputs |= {"static": static} if model.config.static_dim else {}
+    return outputs if noise is not None else {name: value[0] for name, value in outputs.items()}

@@ -1,0 +1,129 @@
+"""Runs the graphs on arrays in the data's own units and precision. It checks no input."""
+
+import math
+
+import numpy as np
+
+from ode2vae_tf.inference import graphs
+from ode2vae_tf.models import intervals
+from ode2vae_tf.models.ode2vae import ODE2VAE
+from vae_zoo.core.errors import DivergenceError
+from vae_zoo.core.io.arrays import Arrays
+
+_SAMPLED_VALUES_AT_ONCE = 2**24
+# A frame of few values still takes the decoder's width in memory, and a step the solver's.
+_DECODER_WIDTH = 256
+_SOLVER_WIDTH = 32
+
+
+class Predictor:
+    """Each method takes `context`, `context_times` and `times` with their leading batch axis."""
+
+    def __init__(self, network: ODE2VAE) -> None:
+        self._network = network
+        self.graphs = graphs.build(network)
+
+    def mean_path(self, context: np.ndarray, given: np.ndarray, times: np.ndarray) -> Arrays:
+        path = self._finite(self.graphs.mean_path(self._centred(context), given, times))
+        return path | {"mean": self._restored(path["mean"], context)}
+
+    def sample(
+        self, context: np.ndarray, given: np.ndarray, times: np.ndarray, num_samples: int, seed: int
+    ) -> Arrays:
+        draws = self._draws(context, given, times, num_samples, seed)
+        if "noise_scale" in draws:
+            draws["noise_scale"] *= ~self._network.spec.is_constant
+        return draws | {"mean": self._restored(draws["mean"], context)}
+
+    def swap(
+        self, context: np.ndarray, given: np.ndarray, times: np.ndarray, donors: np.ndarray
+    ) -> np.ndarray:
+        path = self.graphs.swap(self._centred(context), given, times, self._centred(donors))
+        return self._restored(self._finite(path)["mean"], context)
+
+    def forecast(
+        self, context: np.ndarray, given: np.ndarray, times: np.ndarray, num_samples: int, seed: int
+    ) -> Arrays:
+        """Returns the arrays of a `Forecast`."""
+        draws = self._draws(context, given, times, num_samples, seed)
+        lower, upper, samples = (
+            self._restored(part, context) for part in (*_interval(draws), draws["mean"])
+        )
+        spread = {"times": times, "lower": lower, "upper": upper, "samples": samples}
+        return self.mean_path(context, given, times) | spread
+
+    def bands(
+        self, context: np.ndarray, given: np.ndarray, times: np.ndarray, num_samples: int, seed: int
+    ) -> list[np.ndarray]:
+        """Returns the mean, lower and upper values, a few sequences and times at a time."""
+        spec = self._network.spec
+        frame_size = max(_DECODER_WIDTH, math.prod(spec.event_shape))
+        steps = int(np.abs(times - given[:, :1]).max() / spec.frame_gap)
+        row_size = num_samples * max(frame_size * times.shape[1], _SOLVER_WIDTH * steps)
+        num_rows = max(1, _SAMPLED_VALUES_AT_ONCE // row_size)
+        num_times = max(1, _SAMPLED_VALUES_AT_ONCE // (num_samples * frame_size))
+        bands = np.empty((3, *times.shape, *spec.event_shape), np.float32)
+        for rows in _spans(len(times), num_rows):
+            inputs = self._centred(context[rows]), given[rows], times[rows]
+            paths = (
+                self._finite(self.graphs.mean_latents(*inputs)),
+                self._finite(self.graphs.sampled_latents(*inputs, *_sampling(num_samples, seed))),
+            )
+            for span in _spans(times.shape[1], num_times):
+                mean, draws = (self._decoded(path, *inputs[1:], span) for path in paths)
+                bands[:, rows, span] = mean["mean"][0], *_interval(draws)
+        return [self._restored(part, context) for part in bands]
+
+    def _draws(
+        self, context: np.ndarray, given: np.ndarray, times: np.ndarray, num_samples: int, seed: int
+    ) -> Arrays:
+        sampling = _sampling(num_samples, seed)
+        return self._finite(self.graphs.sample(self._centred(context), given, times, *sampling))
+
+    def _decoded(self, path: Arrays, given: np.ndarray, times: np.ndarray, span: slice) -> Arrays:
+        latents = path["position"][:, :, span], path["content"]
+        frames = self.graphs.decode(given, times[:, span], *latents)
+        return {name: tensor.numpy() for name, tensor in frames.items()}
+
+    def _centred(self, values: np.ndarray) -> np.ndarray:
+        return self._network.spec.centred(values)
+
+    def _restored(self, values: np.ndarray, context: np.ndarray) -> np.ndarray:
+        """Adds the origin to `[..., batch, time, *event]`. A constant keeps its latest value."""
+        spec = self._network.spec
+        values = spec.restored(values)
+        if not spec.constants:
+            return values
+        known = np.array([value for _, value in spec.constants])
+        held = np.tile(known, (len(context), 1))
+        for seen in np.moveaxis(context[..., spec.is_constant], 1, 0):
+            # A context in float32 has not changed the constant by rounding it.
+            same = seen == known.astype(np.float32)
+            held = np.where(np.isnan(seen), held, np.where(same, known, seen))
+        values[..., spec.is_constant] = held[:, None]
+        return values
+
+    def _finite(self, tensors: graphs.Outputs) -> Arrays:
+        outputs = {name: tensor.numpy() for name, tensor in tensors.items()}
+        if not np.isfinite(outputs["position"]).all():
+            raise DivergenceError(
+                "The ODE solver gave up: the latent path blows up, or the times lie too far from "
+                f"the context. The model's frames are {self._network.spec.frame_gap:g} apart; "
+                "check that the times have the same unit and origin as the context's."
+            )
+        return outputs
+
+
+def _interval(draws: Arrays) -> list[np.ndarray]:
+    if "noise_scale" not in draws:
+        return list(np.quantile(draws["mean"], intervals.LEVELS, axis=0).astype(np.float32))
+    mixture = draws["mean"], draws["noise_scale"]
+    return [intervals.quantile(level, *mixture) for level in intervals.LEVELS]
+
+
+def _sampling(num_samples: int, seed: int) -> tuple[np.int32, np.ndarray]:
+    return np.int32(num_samples), np.array([seed, 0], np.int32)
+
+
+def _spans(count: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]

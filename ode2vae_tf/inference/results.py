@@ -1,0 +1,98 @@
+"""What a forecast returns, and its form as a table and as a figure."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.inference.rows import PredictedRows
+from vae_zoo.core.io import files
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class _Bands(NamedTuple):
+    times: np.ndarray
+    mean: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+class Prediction(_Bands):
+    """float64 `times`, `[sequence, time]`, and the mean path with its 90% interval.
+
+    Attributes:
+        source: The sequences that were continued or filled, one for each row. It is no item of
+            the tuple.
+    """
+
+    source: Sequences | None = None
+
+    def about(self, source: Sequences | None) -> Self:
+        prediction = type(self)(*self)
+        prediction.source = source
+        return prediction
+
+    def _replace(self, /, **changes: Any) -> Self:
+        return super()._replace(**changes).about(self.source)
+
+    def to_rows(self) -> PredictedRows:
+        """Leaves out the times at which nothing is known, such as those of padding."""
+        source = self.source or Sequences(np.full_like(self.mean[:, :1], np.nan, np.float32))
+        mean, lower, upper = (np.reshape(part, (*self.times.shape, -1)) for part in self[1:])
+        known = ~np.isnan(mean).all(-1)
+        parts = (part[known] for part in (self.times, mean, lower, upper))
+        return PredictedRows(source, np.nonzero(known)[0], *parts)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Returns the rows and columns of the `forecast` command's CSV file."""
+        return self.to_rows().to_frame()
+
+    def plot(self, path: files.PathLike | None = None) -> Any:
+        """Returns a matplotlib figure of the first four sequences, and saves it if given a path."""
+        from ode2vae_tf.plots import forecasts  # matplotlib takes a second to load.
+
+        target = None if path is None else Path(path)
+        return forecasts.overview(target, self.source or self.to_rows().source, self)
+
+
+@dataclasses.dataclass(frozen=True)
+class Forecast:
+    """Predictions in the data's own units.
+
+    Attributes:
+        times: float64 `[batch, time]`.
+        mean: The mean path, which follows every posterior's mean: `[batch, time, *event]`.
+        lower, upper: A 90% interval. It includes a Gaussian model's observation noise.
+        samples: Decoded draws of the path, without that noise: `[sample, batch, time, *event]`.
+        position, velocity, acceleration: The mean path's latents, `[batch, time, latent]`.
+        energy: The mean path's, `[batch, time]`, if the field has one.
+        static: The static units, `[batch, static]`, if the run has any.
+        source: The contexts, under the run's labels.
+    """
+
+    times: np.ndarray
+    mean: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    samples: np.ndarray
+    position: np.ndarray
+    velocity: np.ndarray
+    acceleration: np.ndarray
+    energy: np.ndarray | None = None
+    static: np.ndarray | None = None
+    source: Sequences | None = dataclasses.field(default=None, repr=False, compare=False)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """See `Prediction.to_frame`."""
+        return self._prediction().to_frame()
+
+    def plot(self, path: files.PathLike | None = None) -> Any:
+        """See `Prediction.plot`."""
+        return self._prediction().plot(path)
+
+    def _prediction(self) -> Prediction:
+        return Prediction(self.times, self.mean, self.lower, self.upper).about(self.source)
