@@ -46,7 +46,6 @@ class Sequences:
         times: float64 `[sequence, time]`, strictly increasing. May be given as `[time]`, as
             dates, or left out for 0, 1, 2, ... Those given for padding may be NaN.
         timed: Whether times were given. If not, a trained model assumes its own frame gap.
-        length: That of the time axis.
         lengths: Each sequence's frames up to its last observation.
         given_lengths: The same, but up to its last time that was given.
         names: Of the sequences, if they have any.
@@ -85,7 +84,7 @@ class Sequences:
         frames, sizes = values.flat, values.sizes
         if frames.dtype == np.uint8 and sizes.min() < length:
             values = Ragged(frames.astype(np.float32), sizes)
-        self._values, self.length = values, length
+        self._values, self._length = values, length
         self.lengths = padding.observed_lengths(frames, sizes)
         self.given_lengths = padding.timed_lengths(stamps, sizes, self.lengths)
         places, rows = self.places, self.rows
@@ -104,7 +103,7 @@ class Sequences:
     @observations.setter
     def observations(self, values: np.ndarray) -> None:
         self._values, self._times = Ragged.of(values), Ragged.of(self.times)
-        self.length = values.shape[1]
+        self._length = values.shape[1]
 
     @property
     def times(self) -> np.ndarray:
@@ -215,6 +214,10 @@ class Sequences:
 
     def name_of(self, row: int) -> str:
         return self.names[row] if self.names else str(row)
+
+    @property
+    def length(self) -> int:
+        return self._length
 
     @property
     def median_gap(self) -> float:
