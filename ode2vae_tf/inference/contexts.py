@@ -40,7 +40,7 @@ def continuable(data: Sequences, length: int, spec: DataSpec) -> np.ndarray:
             f"needs the context of {length} frames.\n"
             "Use longer sequences or a lower --context_length."
         )
-    if short := [repr(data.name_of(row)) for row in np.flatnonzero(counts < length)]:
+    if short := [repr(data.name_of(int(row))) for row in np.flatnonzero(counts < length)]:
         notice(
             f"Left out {len(short)} of {len(data)} sequences as too short: "
             f"{selection.listed(short)}. Each must end in {length} frames with no pause among them."
