@@ -22,6 +22,12 @@ class ReadingOptions(Options):
     )
     sequence_column: str = option("", "The column that names each row's sequence, or none.")
     columns: tuple[str, ...] = option((), "The values' columns, if not all the others.")
+    drop_columns: tuple[str, ...] = option((), "Columns to leave out, by name or as in B*.")
+    header_line: int | None = option(
+        None, "The line, from 1, that names a table's columns; 0 if none does.", minimum=0
+    )
+    encoding: str = option("", "A table's text encoding, as in cp1252; detected if not given.")
+    sheet: str = option("", "Which sheet of a workbook to read; the first if not given.")
     decimal: str = option("auto", "A table's decimal mark.", choices=("auto", "point", "comma"))
     date_format: str = option("", "How a table spells its dates, as in %d/%m/%Y.")
     data_key: str = option("", "Which array of the file holds the observations.")
@@ -35,8 +41,9 @@ class ReadingOptions(Options):
         # A position may be given as a number.
         for name in ("time_column", "sequence_column"):
             object.__setattr__(self, name, _as_text(getattr(self, name)))
-        if isinstance(self.columns, list | tuple):
-            object.__setattr__(self, "columns", tuple(map(_as_text, self.columns)))
+        for name in ("columns", "drop_columns"):
+            if isinstance(getattr(self, name), list | tuple):
+                object.__setattr__(self, name, tuple(map(_as_text, getattr(self, name))))
         super().__post_init__()
         if len(self.image_size) > 2:
             raise InputError(f"--image_size takes one or two numbers, not {len(self.image_size)}.")

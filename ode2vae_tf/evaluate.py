@@ -7,6 +7,7 @@ import dataclasses
 import sys
 
 from ode2vae_tf.config import ReadingOptions
+from ode2vae_tf.jobs import run_data
 from ode2vae_tf.store import runs
 from vae_zoo.core import cli
 from vae_zoo.core.options import MAX_SEED, Options, option
@@ -27,10 +28,11 @@ class Flags(Options):
 def _evaluate(given: cli.Given, reading: cli.Given) -> None:
     cli.require(given, "run_dir")
     flags = Flags(**given)
-    runs.read(runs.at(flags.run_dir))  # Fails before TensorFlow loads.
+    # A bad run or file fails before TensorFlow loads.
+    loaded = run_data.to_score(runs.at(flags.run_dir), flags.data, flags.dataset, reading)
     from ode2vae_tf.jobs import assess
 
-    assess.evaluate_run(**flags.to_dict(), reading=reading)
+    assess.evaluate_run(**flags.to_dict(), reading=reading, loaded=loaded)
 
 
 def main(argv: list[str] | None = None) -> int:

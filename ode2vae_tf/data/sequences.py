@@ -31,6 +31,7 @@ class Labels:
     sequence_column: str = ""
     dates: bool = False
     pixel_bytes: bool = False
+    time_zone: str = ""
 
 
 class Sequences:

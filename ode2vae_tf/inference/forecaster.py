@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ode2vae_tf.config import Config
 from ode2vae_tf.data import spec
+from ode2vae_tf.data.files.readers import SequencesOrFrame, as_sequences
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.times import as_times, require_increasing
 from ode2vae_tf.data.values import as_observations
@@ -95,7 +96,7 @@ class Forecaster:
 
     def extend(
         self,
-        data: Sequences,
+        data: SequencesOrFrame,
         horizon: int | None = None,
         times: ArrayLike | None = None,
         num_samples: int = 50,
@@ -119,7 +120,7 @@ class Forecaster:
         stamps = as_times(times, "times", len(data))
         return self._in_parts(*context, stamps, num_samples, seed)
 
-    def fill_gaps(self, data: Sequences, num_samples: int = 50, seed: int = 0) -> Prediction:
+    def fill_gaps(self, data: SequencesOrFrame, num_samples: int = 50, seed: int = 0) -> Prediction:
         """Returns `data` with each missing value predicted from the observations near it."""
         data = self._on_own_clock(data)
         places, context = contexts.gap_contexts(data, self.config.context_length, self.network.spec)
@@ -171,11 +172,12 @@ class Forecaster:
         return self._finite(self._swap(*inputs, donors))["mean"]
 
     def evaluate(
-        self, data: Sequences, num_samples: int = NUM_SAMPLES, seed: int = 0
+        self, data: SequencesOrFrame, num_samples: int = NUM_SAMPLES, seed: int = 0
     ) -> dict[str, Any]:
         """Predicts each sequence from its first frames, and returns the figures of metrics.json."""
         require_count("num_samples", num_samples, minimum=1)
         require_count("seed", seed, minimum=0)
+        data = as_sequences(data, self.config, self.network.spec)
         data = data.with_default_gap(self.network.spec.frame_gap)
         self.require_fit(data, "data")
         figures = self.evaluator(data, num_samples=num_samples, seed=seed)
@@ -192,7 +194,8 @@ class Forecaster:
         spec.require_fit(data.observations, self.network.spec, name)
         spec.require_same_gap(data, self.network.spec, name)
 
-    def _on_own_clock(self, data: Sequences) -> Sequences:
+    def _on_own_clock(self, data: SequencesOrFrame) -> Sequences:
+        data = as_sequences(data, self.config, self.network.spec)
         data = data.with_default_gap(self.network.spec.frame_gap)
         spec.require_fit(data.observations, self.network.spec, "data")
         spec.require_same_gap(data, self.network.spec, "data")

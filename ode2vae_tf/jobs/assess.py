@@ -14,6 +14,7 @@ from ode2vae_tf.data.files import readers
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.inference.forecaster import Forecaster
+from ode2vae_tf.jobs import run_data
 from ode2vae_tf.plots import forecasts as plots
 from ode2vae_tf.reports.console import print_figures, print_written
 from ode2vae_tf.scoring import baselines, published
@@ -22,7 +23,7 @@ from ode2vae_tf.store import runs, weights
 from vae_zoo.core import display
 from vae_zoo.core.errors import DivergenceError
 from vae_zoo.core.io import files
-from vae_zoo.core.training.run_dir import RunDirectory, name_for
+from vae_zoo.core.training.run_dir import name_for
 
 Figures = dict[str, Any]
 _NUM_SHOWN = 4
@@ -38,6 +39,7 @@ def evaluate_run(
     seed: int | None = None,
     verbose: bool = True,
     reading: Mapping[str, Any] | None = None,
+    loaded: Sequences | Splits | None = None,
 ) -> Figures:
     """Scores a run on its test part, another dataset's, or all of the file `data`.
 
@@ -45,6 +47,7 @@ def evaluate_run(
 
     Args:
         reading: Options for reading `data`, where they differ from the run's.
+        loaded: What `run_data.to_score` gave, if it has been called already.
     """
     run = runs.at(run_dir)
     record = runs.read(run)
@@ -63,13 +66,15 @@ def evaluate_run(
         name, directory = "", run.figures
     with run.claim():
         if data:
-            sequences = readers.read_like(Path(data), record.config, record.spec, reading)
+            sequences = loaded or readers.read_like(Path(data), record.config, record.spec, reading)
+            assert isinstance(sequences, Sequences)
             model = Forecaster(weights.best_of(run))
             model.require_fit(sequences, str(data))
             sequences = splitting.windows(sequences, source.test_length)
             figures = _forecast_test(model, sequences, None, directory, num_samples, seed)
         else:
-            splits = _load(run, source, None if name else record.fingerprint)
+            splits = loaded or run_data.parts(run, source, None if name else record.fingerprint)
+            assert isinstance(splits, Splits)
             splits = splits.map(lambda part: part.with_default_gap(record.spec.frame_gap))
             splits = splitting.with_test_windows(splits, source.test_length)
             model = Forecaster(
@@ -103,14 +108,6 @@ def test(
         figures["long"] = horizon.follow(model, source, directory)
         figures["valid_frames"] = figures["long"].pop("valid_frames")
     return figures
-
-
-def _load(run: RunDirectory, source: DataOptions, fingerprint: str | None) -> Splits:
-    run.require_source(source.data or source.dataset)
-    splits = catalog.load_dataset(source)
-    if fingerprint not in (None, runs.fingerprint(splits)):
-        raise run.changed_source(source.data or source.dataset, "sequences to score")
-    return splits
 
 
 def _forecast_test(

@@ -8,6 +8,7 @@ import numpy as np
 
 from ode2vae_tf.config import Config, ModelOptions
 from ode2vae_tf.data import catalog, spec, splitting
+from ode2vae_tf.data.files import readers
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.fields.base import Field
@@ -24,7 +25,7 @@ from vae_zoo.core.training import job as jobs
 
 
 def fit(
-    data: Sequences | Splits | None,
+    data: "readers.SequencesOrFrame | Splits | None",
     config: Config | None = None,
     run_dir: files.PathLike | None = None,
     *,
@@ -32,17 +33,19 @@ def fit(
     encoder: keras.Layer | None = None,
     decoder: keras.Layer | None = None,
     field: type[Field] | None = None,
+    loaded: Splits | None = None,
 ) -> Forecaster:
     """Trains a model, or continues the run in `run_dir`, and returns its best weights.
 
     Args:
-        data: Sequences, part of which is held out for validation and the test; your own three
-            parts; or None for the data that `config` names.
+        data: Sequences or a DataFrame, part of which is held out for validation and the test;
+            your own three parts; or None for the data that `config` names.
         run_dir: Receives the checkpoints, metrics, figures and SavedModel. None keeps nothing.
         encoder: Your own network from scaled contexts, `[batch, context, *event]`, to features.
         decoder: Your own network from `[batch, latent]` to a frame's logits or scaled means.
             Copies of the two are trained.
         field: Your own subclass of `Field`, in place of the dense acceleration field.
+        loaded: The data that `config` names, if it has been read already.
     """
     config = config or Config()
     if data is not None:
@@ -51,7 +54,7 @@ def fit(
     layers = {role: layer for role, layer in given.items() if layer is not None}
     with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose) as job:
         config = job.run.with_own_reader(config)
-        return _fit(job, _as_splits(data, config), config, layers, field)
+        return _fit(job, loaded or _as_splits(data, config), config, layers, field)
 
 
 def load(run_dir: files.PathLike) -> Forecaster:
@@ -108,15 +111,17 @@ def _fit(
     return model
 
 
-def _as_splits(data: Sequences | Splits | None, config: Config) -> Splits:
+def _as_splits(data: "readers.SequencesOrFrame | Splits | None", config: Config) -> Splits:
     if data is None:
         return catalog.load_dataset(config)
+    if readers.is_frame(data):
+        return splitting.split(readers.open_sequences(data, config), config)
     if isinstance(data, Sequences):
         return splitting.split(data, config)
     if not isinstance(data, Splits):
         raise InputError(
             f"'data' must be Sequences or Splits, but it is {type(data).__name__}. "
-            "Wrap arrays as Sequences(observations, times)."
+            "Wrap arrays as Sequences(observations, times), or give a DataFrame."
         )
     return data
 

@@ -2,39 +2,62 @@
 
 import dataclasses
 import math
+import os
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from ode2vae_tf.config import Config, DataOptions
 from ode2vae_tf.data import spec as specs
 from ode2vae_tf.data.files import video
-from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.data.sequences import Labels, Sequences
 from ode2vae_tf.data.spec import DataSpec
 from ode2vae_tf.data.streaming import StoredSequences
 from ode2vae_tf.data.times import as_times
 from vae_zoo.core.errors import InputError, located
 from vae_zoo.core.io import array_files, files, images
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+SequencesOrFrame: TypeAlias = "Sequences | pd.DataFrame"
+
 ORIGINAL_FRAME_GAP = 0.1
 ORIGINAL_URL = "https://github.com/cagatayyildiz/ODE2VAE"
 _TIME_KEYS = ("times", "time", "t")
 # Longer sequences are read whole, since each batch would read several of them.
 _LONGEST_STREAMED_BYTES = 2**25
-_NOT_TABLES = (".xls", ".xlsx", ".ods", ".parquet", ".json", ".pkl", ".pickle", *images.SUFFIXES)
+_NOT_TABLES = (".xls", ".ods", ".json", ".pkl", ".pickle", *images.SUFFIXES)
 
 
-def read_sequences(path: files.PathLike, **options: Any) -> Sequences:
-    """Reads arrays, a table, a GIF, a video or a folder. `options` are the flags for reading."""
-    return _whole(open_sequences(Path(path), DataOptions.from_dict(options)))
+def read_sequences(path: "files.PathLike | pd.DataFrame", **options: Any) -> Sequences:
+    """Reads a file, a folder or a DataFrame. `options` are the flags for reading."""
+    if not is_frame(path) and not isinstance(path, str | os.PathLike):
+        raise InputError(
+            f"Expected a path or a DataFrame, but found {type(path).__name__}. Wrap arrays as "
+            "Sequences(observations, times), and call to_frame() on a Series."
+        )
+    source = path if is_frame(path) else Path(path)
+    return _whole(open_sequences(source, DataOptions.from_dict(options)))
+
+
+def is_frame(data: object) -> bool:
+    pandas = sys.modules.get("pandas")  # Whoever has a DataFrame has loaded it.
+    return pandas is not None and isinstance(data, pandas.DataFrame)
 
 
 def open_sequences(
-    path: Path, options: DataOptions, channels: int | None = None
+    path: "Path | pd.DataFrame",
+    options: DataOptions,
+    channels: int | None = None,
+    like: Labels | None = None,
 ) -> Sequences | StoredSequences:
     """The file's ending tells its kind. A large .npy or HDF5 array stays on the disk."""
+    if is_frame(path):
+        return _read_table(path, options, like)
     suffix = path.suffix.lower()
     if path.is_dir() or suffix in video.SUFFIXES:
         return video.read(path, options, channels)
@@ -42,37 +65,64 @@ def open_sequences(
         return _open_arrays(path, options)
     if suffix in _NOT_TABLES:
         raise InputError(
-            f"{path}: {suffix} files are not read. Give a table as CSV, arrays as .npz, .npy, .mat "
-            "or HDF5, or frames as a GIF, a video or a folder."
+            f"{path}: {suffix} files are not read. Give a table as CSV, .xlsx or Parquet, arrays as "
+            ".npz, .npy, .mat or HDF5, or frames as a GIF, a video or a folder."
         )
+    return _read_table(path, options, like)
+
+
+def _read_table(
+    path: "Path | pd.DataFrame", options: DataOptions, like: Labels | None
+) -> Sequences:
     from ode2vae_tf.data.files import tables  # pandas takes a second to load.
 
-    return tables.read(path, options)
+    return tables.read(path, options, like)
+
+
+def as_sequences(data: SequencesOrFrame, config: Config, spec: DataSpec) -> Sequences:
+    """Reads a DataFrame as a run read its own table, and lets sequences pass."""
+    return read_like(data, config, spec) if is_frame(data) else data
 
 
 def read_like(
-    path: Path, config: Config, spec: DataSpec, changes: Mapping[str, Any] | None = None
+    path: "Path | pd.DataFrame",
+    config: Config,
+    spec: DataSpec,
+    changes: Mapping[str, Any] | None = None,
 ) -> Sequences:
-    """Reads a file as a run read its own, and checks that it fits the run's model."""
+    """Reads a file or a DataFrame as a run read its own, and checks that it fits the model."""
+    where = "the DataFrame" if is_frame(path) else str(path)
+    if is_frame(path):  # Its columns go by name, wherever those of the run's file stood.
+        config = config.replace(**_by_name(path, spec.labels))
     options = config.replace(**changes or {})
     if not options.columns and spec.labels.columns:  # By name, they may come in any order.
         options = options.replace(columns=spec.labels.columns)
-    data = _whole(open_sequences(path, options, spec.event_shape[-1] if spec.is_image else None))
+    channels = spec.event_shape[-1] if spec.is_image else None
+    data = _whole(open_sequences(path, options, channels, spec.labels))
     data = data.with_default_gap(spec.frame_gap)
-    specs.require_fit(data.observations, spec, str(path))
-    specs.require_same_gap(data, spec, str(path))
+    specs.require_fit(data.observations, spec, where)
+    specs.require_same_gap(data, spec, where)
     if not data.labels.columns:
         labels = dataclasses.replace(data.labels, columns=spec.labels.columns)
         data = data.labelled(labels, data.names)
     return data
 
 
-def parse_times(cells: Sequence[str], options: DataOptions, dates: bool) -> np.ndarray:
-    from ode2vae_tf.data.files import table_cells
+def _by_name(frame: "pd.DataFrame", labels: Labels) -> dict[str, Any]:
+    """Clears the run's flags where its labels, or the frame's index, can take their place."""
+    if not labels.columns or not set(labels.columns) <= set(map(str, frame.columns)):
+        return {}
+    cleared = [flag for flag in ("time_column", "sequence_column") if getattr(labels, flag)]
+    return {"columns": (), "drop_columns": (), **dict.fromkeys(cleared, "")}
 
-    column = table_cells.Column(cells, range(1, len(cells) + 1), name="--times", dtype=str)
+
+def parse_times(cells: Sequence[str], options: DataOptions, dates: bool) -> np.ndarray:
+    from vae_zoo.core.io.tables import stamps, table
+
+    column = table.Column(cells, range(1, len(cells) + 1), name="--times", dtype=table.TEXT)
     iso = column.str.match(r"\d{4}-\d\d").all()
-    times, are_dates = table_cells.times(column, "point", "" if iso else options.date_format)
+    spelling = "" if iso else options.date_format
+    times, are_dates, *_ = stamps.parse(column, "point", spelling, options.reader_version == 1)
     if are_dates != dates:
         kind = "dates, such as 2024-01-31" if dates else "numbers"
         raise InputError(f"--times must be {kind}, as the data's times are.")

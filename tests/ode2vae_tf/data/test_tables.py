@@ -9,11 +9,14 @@ import pytest
 from hypothesis import strategies
 
 from ode2vae_tf import InputError, read_sequences
-from ode2vae_tf.data.files import table_layout
 from ode2vae_tf.data.times import as_dates
 from ode2vae_tf.inference.contexts import steps_ahead
+from vae_zoo.core.io.tables import sources
 
-pytestmark = pytest.mark.usefixtures("in_tmp_path")
+pytestmark = [
+    pytest.mark.usefixtures("in_tmp_path"),
+    pytest.mark.filterwarnings("ignore::vae_zoo.core.errors.Notice"),
+]
 
 HEADER = ["trial", "time", "angle", "speed"]
 ROWS = [
@@ -139,11 +142,9 @@ def test_time_zones_times_of_day_and_a_format_that_settles_a_doubt():
         (text(header=list("abcd")), {}, "cannot tell which column is the time"),
         (text(), {"columns": ("angel",)}, "no column is called 'angel'"),
         (text(), {"columns": ("time",)}, "a column of their own"),
-        (text().encode("utf-16"), {}, "cannot be read as a table in UTF-8"),
-        ("time,x\n23:59:00,1\n00:01:00,2\n", {}, "'00:01:00' has passed midnight"),
+        (text().encode("utf-16"), {"encoding": "utf-8"}, "cannot be read as a table in utf-8"),
         ("date,x\n01/31/55,1\n01/31/75,2\n", {}, "'01/31/55' needs its year in full"),
         ("x\n0,84\n1,25\n", {"time_column": "none"}, "one value with a decimal comma, or two"),
-        ("t,x\n0,5400000.1\n1,5400000.3\n", {}, "Subtract a constant"),
         ("\n# nothing\n", {}, "no rows"),
     ],
 )
@@ -155,7 +156,7 @@ def test_a_fault_is_named(content, options, message):
 
 def test_a_table_past_the_limit_is_refused_unread():
     with Path("huge.csv").open("wb") as file:
-        file.truncate(table_layout.MAX_BYTES + 1)
+        file.truncate(sources.MAX_BYTES + 1)
     with pytest.raises(InputError, match="may take 64 MiB"):
         read_sequences("huge.csv")
 

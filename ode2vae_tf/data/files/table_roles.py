@@ -1,0 +1,111 @@
+"""Gives a table's columns their parts: by the user's flags, a run's labels, or a guess."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ode2vae_tf.config import DataOptions
+from ode2vae_tf.data.files import table_sequences, table_time
+from ode2vae_tf.data.files.table_time import NONE
+from ode2vae_tf.data.sequences import Labels
+from vae_zoo.core.errors import InputError, notice
+from vae_zoo.core.io.tables import numbers
+from vae_zoo.core.io.tables.table import Column, Table, as_text, is_missing
+
+
+class Roles(NamedTuple):
+    """Positions in `table`.
+
+    Attributes:
+        time: No column, one, or a date and a time of day, which `time_cells` joins.
+        sequence: No column, or one.
+        chosen: The values, if they were named.
+        free: The columns that are not dropped, and hold neither the time nor the sequence.
+    """
+
+    table: Table
+    time: list[int]
+    time_cells: Column | None
+    sequence: list[int]
+    chosen: list[int] | None
+    free: list[int]
+
+    @property
+    def sequence_cells(self) -> Column | None:
+        return self.table.columns[self.sequence[0]] if self.sequence else None
+
+
+def assign(table: Table, options: DataOptions, like: Labels | None) -> Roles:
+    legacy = options.reader_version == 1
+    # A later file need not have the columns that the run dropped.
+    dropped = _dropped(table, options.drop_columns, strict=like is None)
+    options = _as_in_run(table, options, like) if like else options
+    chosen = [index for name in options.columns for index in table.find(name, "--columns")]
+    chosen = [index for index in chosen if index not in dropped]
+    sequence = []
+    if options.sequence_column not in ("", NONE):
+        sequence = [table.find_one(options.sequence_column, "--sequence_column")]
+
+    def free(*taken: int) -> list[int]:
+        excluded = dropped.union(taken)
+        return [index for index in range(len(table.columns)) if index not in excluded]
+
+    if options.time_column:
+        time = table_time.given(table, options.time_column)
+    else:
+        time = table_time.guess(table, free(*sequence), legacy)
+    cells = None
+    if time:
+        table = _without_padding(table, time, chosen or free(*time, *sequence))
+        cells = _joined([table.columns[index] for index in time])
+    if not options.sequence_column:
+        sequence = table_sequences.guess(table, free(*time, *chosen), cells, legacy)
+    values = chosen if options.columns else None
+    return Roles(table, time, cells, sequence, values, free(*time, *sequence))
+
+
+def _dropped(table: Table, patterns: Sequence[str], strict: bool) -> set[int]:
+    found = [table.matching(pattern) for pattern in patterns]
+    if strict and not all(found):
+        raise InputError(
+            f"no column matches {patterns[found.index([])]!r}, which --drop_columns names. "
+            + table.listing()
+        )
+    return set().union(*found)
+
+
+def _as_in_run(table: Table, options: DataOptions, like: Labels) -> DataOptions:
+    """Prefers the run's columns to a guess."""
+
+    def has(names: str) -> bool:
+        return bool(names) and (names in table.names or set(names.split(",")) <= set(table.names))
+
+    time, sequence = options.time_column, options.sequence_column
+    if not time and like.columns and not like.time_column:
+        time = NONE
+    return options.replace(
+        time_column=time or like.time_column * has(like.time_column),
+        sequence_column=sequence or like.sequence_column * has(like.sequence_column),
+    )
+
+
+def _without_padding(table: Table, time: Sequence[int], values: Sequence[int]) -> Table:
+    """Drops the rows that have no time and no value."""
+    padding = np.all([is_missing(table.columns[index]) for index in time], 0)
+    for column in (table.columns[index] for index in values):
+        if padding.any() and numbers.holds_numbers(column):
+            padding &= is_missing(column)
+    if not padding.any() or padding.all():
+        return table
+    notice(f"Left out {padding.sum()} row(s) with no time and no value.")
+    return dataclasses.replace(table, columns=[column[~padding] for column in table.columns])
+
+
+def _joined(parts: Sequence[Column]) -> Column:
+    """Joins a date and a time of day that stand apart."""
+    joined = parts[0]
+    for part in parts[1:]:
+        joined = (as_text(joined) + " " + as_text(part).array).rename(parts[0].name)
+    return joined

@@ -1,0 +1,113 @@
+"""Chooses a table's time column."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ode2vae_tf.data.files import column_names as naming
+from vae_zoo.core.errors import InputError, notice
+from vae_zoo.core.io.tables import numbers
+from vae_zoo.core.io.tables.grid import MONTH_NAME
+from vae_zoo.core.io.tables.table import Column, Table, as_text, is_missing, matches
+
+NONE = "none"
+_TIME_OF_DAY = r"\d\d?:\d\d.*"
+_DATE = rf"\d+[-/]\d+(?:[-/]\d+.*)?|\d\d?\.\d\d?\.\d\d.*|(?:\d\d?[- ])?{MONTH_NAME}[- ]\d.*"
+
+
+def given(table: Table, name: str) -> list[int]:
+    """Takes a name, or those of a date and a time of day that stand apart."""
+    if name == NONE:
+        return []
+    names = [name] if table.called(name) else name.split(",")
+    return [table.find_one(part, "--time_column") for part in names]
+
+
+def guess(table: Table, free: Sequence[int], legacy: bool) -> list[int]:
+    """Returns one of the `free` columns, or two: a date and a time of day."""
+    found = _by_released_names(table) if legacy else _candidates(table, free)
+    stems = {naming.stem(table.names[index]): index for index in found}
+    if legacy and len(found) == 2 and stems.keys() == {"date", "time"}:
+        return [stems["date"], stems["time"]]
+    if len(found) != 1 and not (len(found) == 2 and _are_day_and_clock(table, found)):
+        raise InputError(
+            f"cannot tell which column is the time. {table.listing()}\nGive --time_column, or "
+            f"--time_column={NONE} if the rows are in order and evenly spaced."
+        )
+    return found
+
+
+def holds_stamps(column: Column) -> bool:
+    """Whether the cells are dates or times of day, whatever the column's name."""
+    return column.dtype.kind in "Mm" or _mostly(column, f"{_DATE}|{_TIME_OF_DAY}")
+
+
+def _by_released_names(table: Table) -> list[int]:
+    for group in (naming.CLOCKS, naming.STEPS, {"T"}):
+        if found := [i for i, name in enumerate(table.header) if naming.stem(name) in group]:
+            return found
+    return []
+
+
+def _candidates(table: Table, free: Sequence[int]) -> list[int]:
+    """The surest sign that any column has decides."""
+
+    def named(test: Callable[[str], bool]) -> list[int]:
+        found = [index for index in free if any(map(test, table.aliases[index]))]
+        return [index for index in found if not is_missing(table.columns[index]).all()]
+
+    def rising(indices: Sequence[int]) -> list[int]:
+        return [index for index in indices if _rises(table.columns[index])]
+
+    dated = [index for index in free if holds_stamps(table.columns[index])]
+    if clocks := named(naming.is_clock):
+        return _finest(table, clocks, dated)
+    calendar = named(lambda name: naming.core(name) in naming.CALENDAR)
+    if calendar and set(dated) <= set(calendar):
+        return calendar + named(lambda name: naming.core(name) == "hour")
+    if loose := dated or rising(named(naming.hints_at_clock)):
+        found = _finest(table, loose, dated)
+        names = " and ".join(repr(table.names[index]) for index in found)
+        notice(f"Took {names} as the time. --time_column names another.")
+        return found
+    return named(lambda name: naming.core(name) in naming.STEPS) or named(
+        lambda name: naming.core(name) == "T"
+    )
+
+
+def _finest(table: Table, clocks: list[int], dated: list[int]) -> list[int]:
+    """Of several clocks, takes the first that moves on from row to row."""
+    for day in dated:
+        for clock in dated:
+            if {day, clock} & set(clocks) and _are_day_and_clock(table, [day, clock]):
+                return [day, clock]
+    if len(clocks) == 1:
+        return clocks
+    clocks = [index for index in clocks if _rises(table.columns[index])] or clocks
+    # A lone "t" may be a temperature.
+    clocks = [index for index in clocks if naming.core(table.header[index]) != "t"] or clocks
+    return [min(clocks, key=lambda index: _stalls(table.columns[index]))]
+
+
+def _are_day_and_clock(table: Table, pair: Sequence[int]) -> bool:
+    day, clock = (table.columns[index] for index in pair)
+    return _mostly(clock, _TIME_OF_DAY) and holds_stamps(day) and not _mostly(day, ".*:.*")
+
+
+def _mostly(column: Column, pattern: str) -> bool:
+    sample = as_text(column.iloc[:: max(1, len(column) // 100)])
+    return bool(2 * matches(sample, pattern).sum() > (~is_missing(sample)).sum())
+
+
+def _stalls(column: Column) -> bool:
+    cells = column.to_numpy()
+    return bool(2 * (cells[1:] == cells[:-1]).sum() >= len(cells))
+
+
+def _rises(column: Column) -> bool:
+    """Whether nearly all steps go one way. A clock falls back only where a sequence begins."""
+    if holds_stamps(column):
+        return True
+    steps = np.diff(numbers.roughly(column))
+    up, down = (steps > 0).sum(), (steps < 0).sum()
+    return bool(up > 3 * down or (down and not up))

@@ -1,0 +1,129 @@
+"""Cuts rows of cells into a header and a body, and says what lies outside them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from vae_zoo.core.errors import InputError
+from vae_zoo.core.io.tables import body, header
+from vae_zoo.core.io.tables.grid import Grid
+from vae_zoo.core.io.tables.table import Column, Hints, Table, matches
+
+
+class _Parts(NamedTuple):
+    """Rows of a grid. `main` is the one of `heading` that gives the names."""
+
+    heading: list[int]
+    main: int | None
+    body: np.ndarray
+
+
+def find(
+    rows: Iterable[tuple[int, list[str]]],
+    line_at: Callable[[int], str],
+    separator: str,
+    hints: Hints,
+) -> Table:
+    """Args:
+    rows: The line, from 1, and the cells of each row that is not blank.
+    line_at: Gives a line as it is written, since a comment may have a separator of its own.
+    """
+    rows = iter(rows)
+    if (first := next(rows, None)) is None:
+        raise InputError("the table has no rows.")
+    grid = Grid.of(chain([first], rows), hints.legacy)
+    if hints.header_line and hints.header_line not in grid.lines[:-1]:
+        raise InputError(
+            f"--header_line={hints.header_line} must be a line with names on it and rows below "
+            f"it. The table has lines {grid.lines[0]} to {grid.lines[-1]}."
+        )
+    is_comment = body.comments(grid, hints.legacy)
+    if is_comment.all():
+        raise InputError("the table has no rows.")
+    comments, grid = grid.lines[is_comment], grid.where(~is_comment)
+    if not grid.values.any():
+        raise InputError("the table has no rows of numbers. Check how it was exported.")
+    if not hints.legacy:
+        grid = body.without_repeated_headers(grid, hints)
+    heading, main, kept = _parts(grid, hints, separator)
+
+    names = None if main is None else header.cells_of(grid, main, separator)
+    width = max(grid.width, min(len(names or ()), grid.extents[kept].max()))
+    body.require_even(grid, kept, width, separator)
+    columns = [grid.column(place, kept) for place in range(width)]
+    if names is None:
+        above = comments[comments < grid.lines[kept[0]]]
+        names = _commented(
+            [line_at(line) for line in _tried(above, hints)], separator, width, hints
+        )
+        if names is None and separator == "," and kept[0] and grid.widths[kept[0] - 1] == 1:
+            _refuse_if_one_column(columns)
+    names = names and header.aligned(names, columns)
+    if not names:
+        body.say_left_out(grid.lines[heading], f"no header that fits the {width} columns")
+        return Table.named(columns, [], 0, separator)
+    if hints.legacy or main is None:
+        return Table.named(columns, [names], 0, separator)
+    stack = [header.padded(header.cells_of(grid, row, separator), width) for row in heading]
+    stack[heading.index(main)] = names
+    return Table.named(columns, stack, heading.index(main), separator)
+
+
+def _parts(grid: Grid, hints: Hints, separator: str) -> _Parts:
+    top, end = (0, len(grid)) if hints.legacy else body.last_run(grid, hints)
+    start = body.first_row(grid, top, end, hints.legacy)
+    heading = [] if hints.header_line == 0 else header.rows_above(grid, start, hints, separator)
+    main = header.main_row(grid, heading, hints)
+    if hints.header_line:
+        main = top - 1 if top and grid.lines[top - 1] == hints.header_line else None
+        heading = [] if main is None else sorted({*heading, main})
+
+    # What looks partly like data is data, so that a word in a first row is reported, not dropped.
+    def is_doubtful(row: int) -> bool:
+        if main is not None:
+            return bool(grid.values[row] or (hints.legacy and grid.row(row)[0][:1].isdigit()))
+        partly = grid.values[row] > 0 and grid.widths[row] == grid.width
+        return partly and (
+            hints.legacy or (grid.extents[row] > 1 and not body.is_labelled(grid, row))
+        )
+
+    doubtful = filter(is_doubtful, range(top if main is None else max(top, main + 1), start))
+    kept = np.concatenate([np.fromiter(doubtful, int), np.arange(max(start, top), end)])
+    if not len(kept):
+        raise InputError("the table has no rows below its header.")
+    # Words above a numbered header are a title.
+    may_be_numbered = main is None or not body.knows(grid, main, hints)
+    is_open = hints.header_line is None and not hints.legacy
+    if is_open and may_be_numbered and _is_title(grid, main) and header.is_numbered(grid, kept):
+        heading, main, kept = [kept[0]], kept[0], kept[1:]
+    above = np.setdiff1d(np.arange(kept[0]), heading)
+    body.say_left_out(grid.lines[above], "above the table. --header_line says where it begins")
+    body.say_left_out(grid.lines[end:], "below the table")
+    return _Parts(heading, main, kept)
+
+
+def _is_title(grid: Grid, row: int | None) -> bool:
+    return row is None or grid.extents[row] < grid.width - 1
+
+
+def _tried(comments: np.ndarray, hints: Hints) -> list[int]:
+    """Returns the lines that may hold a commented header. A row of units may follow it."""
+    if hints.header_line is not None:
+        return [line for line in comments if line == hints.header_line]
+    return list(comments[::-1][: 1 if hints.legacy else 2])
+
+
+def _commented(lines: Sequence[str], separator: str, width: int, hints: Hints) -> list[str] | None:
+    # After "@ " stand a plotter's commands, whose words name no columns.
+    found = (header.commented(s, separator, width, hints) for s in lines if not s.startswith("@ "))
+    return next(filter(None, found), None)
+
+
+def _refuse_if_one_column(columns: Sequence[Column]) -> None:
+    if len(columns) == 2 and (matches(columns[0], r"-?\d+") & matches(columns[1], r"\d+")).all():
+        raise InputError(
+            f"under a header of one name, '{columns[0].iloc[0]},{columns[1].iloc[0]}' could be one "
+            "value with a decimal comma, or two. Use decimal points, or name both columns."
+        )

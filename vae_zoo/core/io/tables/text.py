@@ -1,0 +1,125 @@
+"""Decodes a text file, finds its separator and splits it into rows of cells."""
+
+import csv
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import charset_normalizer
+
+from vae_zoo.core.errors import InputError, notice
+from vae_zoo.core.io.tables.table import MISSING, Hints
+
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+# What Windows and spreadsheets write, each with how much garble it is forgiven. A table has too
+# few letters to tell them apart by that alone: "°C" is a fine Korean syllable.
+_ENCODINGS = {
+    **{"utf_8": 2.0, "utf_16": 0.2, "utf_32": 0.2, "utf_16_le": 0.2, "utf_16_be": 0.2},
+    **{"cp1252": 0.1, "cp1251": 0.004, "gb18030": 0.003, "cp932": 0.002, "cp949": 0.001},
+}
+# A spreadsheet's error, such as #DIV/0!, starts a row of data.
+_COMMENT = re.compile(r"\s*(?!#[A-Z/0]+[!?]|#N/A)(#|%|//|@)+")
+_VALUE = re.compile(r"[+\-\u2212]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?|\d[\d:/T.-]+")
+_DIGIT = re.compile(r"\d")
+_SAMPLE_LINES = 200
+
+
+def read_lines(path: Path, hints: Hints) -> list[str]:
+    encoding = hints.encoding or ("utf_8" if hints.legacy else _likely_encoding(path))
+    try:
+        text = path.read_text(encoding).removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        raise InputError(
+            f"cannot be read as a table in {encoding} ({error}). Name the file's encoding, as in "
+            "--encoding=cp1252."
+        ) from error
+    return (text if hints.legacy else unicodedata.normalize("NFC", text)).split("\n")
+
+
+def comment_mark(line: str, legacy: bool = False) -> str:
+    """Returns the start of `line` that makes it a comment, if it is one."""
+    mark = _COMMENT.match(line)
+    return mark[0] if mark and not (legacy and mark[0].lstrip().startswith("@")) else ""
+
+
+def find_separator(lines: Sequence[str], legacy: bool) -> str:
+    """Returns the first separator that sets values free in the lines that hold most digits."""
+
+    def may_be_data(line: str) -> bool:
+        mark = comment_mark(line, legacy)
+        is_comment = mark and (legacy or line[len(mark) :][:1].isspace())
+        return not is_comment and bool(_DIGIT.search(line))
+
+    sample = list(itertools.islice(filter(may_be_data, reversed(lines)), _SAMPLE_LINES))
+    weights = [len(_DIGIT.findall(line)) for line in sample]
+
+    def splits(line: str, separator: str) -> bool:
+        cells = split(line, separator)
+        if len(cells) < 2 or not any(map(_is_value, cells)):
+            return False
+        # In "0,5 1,5" the commas are decimal marks.
+        spaced = split(line, " ") if separator == "," else []
+        return len(spaced) < 2 or not all(_is_value(c) and not c.endswith(",") for c in spaced)
+
+    for separator in _SEPARATORS:
+        votes = [splits(line, separator) for line in sample]
+        if any(votes) and 2 * sum(itertools.compress(weights, votes)) >= sum(weights):
+            return separator
+    return ","
+
+
+def split(line: str, separator: str) -> list[str]:
+    line = line.replace("\t", " ").strip() if separator == " " else line
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def rows(lines: Sequence[str], separator: str, legacy: bool) -> Iterator[tuple[int, list[str]]]:
+    """Yields the line, from 1, and the cells of each row that is not blank."""
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    done = 0
+
+    def feed() -> Iterator[str]:
+        for index, line in enumerate(lines):
+            # A quote that a comment leaves open must not swallow the rows below it.
+            if '"' in line and index == done and (legacy or comment_mark(line)):
+                line = separator.join(
+                    '"' + cell.replace('"', '""') + '"' for cell in split(line, separator)
+                )
+            yield line + "\n"
+
+    reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            first, done = done, reader.line_num
+            if done > first + 1 and "".join(lines[first:done]).count('"') % 2:
+                done = first
+                raise csv.Error("a quote opens here and never closes")
+            if done > first + 1 or lines[first].strip(' \t,;|"'):
+                yield first + 1, cells
+    except csv.Error as error:
+        raise InputError(
+            f"line {done + 1} cannot be split into cells ({error}). Close or remove its quotes."
+        ) from error
+
+
+def _is_value(cell: str) -> bool:
+    return cell.lower() in MISSING or bool(_VALUE.fullmatch(cell))
+
+
+def _likely_encoding(path: Path) -> str:
+    found = charset_normalizer.from_path(
+        path, threshold=1.0, cp_isolation=list(_ENCODINGS), preemptive_behaviour=False
+    )
+    best = min(found, key=lambda match: match.chaos - _ENCODINGS[match.encoding], default=None)
+    if best is None:
+        raise InputError(
+            "cannot be read as a table, since it is no text in a common encoding. Save it as CSV, "
+            ".xlsx or Parquet, or name its encoding with --encoding."
+        )
+    if not best.encoding.startswith("utf"):
+        notice(f"Read the text as {best.encoding}. If its letters look wrong, give --encoding.")
+    return best.encoding
