@@ -65,8 +65,8 @@ def open_sequences(
         return _open_arrays(path, options)
     if suffix in _NOT_TABLES:
         raise InputError(
-            f"{path}: {suffix} files are not read. Give a table as CSV, .xlsx or Parquet, arrays as "
-            ".npz, .npy, .mat or HDF5, or frames as a GIF, a video or a folder."
+            f"{path}: {suffix} files are not read. Give a table as CSV, .xlsx or Parquet, arrays "
+            "as .npz, .npy, .mat or HDF5, or frames as a GIF, a video or a folder."
         )
     return _read_table(path, options, like)
 
@@ -92,8 +92,9 @@ def read_like(
 ) -> Sequences:
     """Reads a file or a DataFrame as a run read its own, and checks that it fits the model."""
     where = "the DataFrame" if is_frame(path) else str(path)
-    if is_frame(path):  # Its columns go by name, wherever those of the run's file stood.
-        config = config.replace(**_by_name(path, spec.labels))
+    if is_frame(path) and spec.labels.columns:  # The run's labels replace flags for its file.
+        config = config.replace(columns=(), drop_columns=(), time_column="")
+        config = config.replace(sequence_column="") if spec.labels.sequence_column else config
     options = config.replace(**changes or {})
     if not options.columns and spec.labels.columns:  # By name, they may come in any order.
         options = options.replace(columns=spec.labels.columns)
@@ -106,14 +107,6 @@ def read_like(
         labels = dataclasses.replace(data.labels, columns=spec.labels.columns)
         data = data.labelled(labels, data.names)
     return data
-
-
-def _by_name(frame: "pd.DataFrame", labels: Labels) -> dict[str, Any]:
-    """Clears the run's flags where its labels, or the frame's index, can take their place."""
-    if not labels.columns or not set(labels.columns) <= set(map(str, frame.columns)):
-        return {}
-    cleared = [flag for flag in ("time_column", "sequence_column") if getattr(labels, flag)]
-    return {"columns": (), "drop_columns": (), **dict.fromkeys(cleared, "")}
 
 
 def parse_times(cells: Sequence[str], options: DataOptions, dates: bool) -> np.ndarray:

@@ -10,7 +10,7 @@ from ode2vae_tf.data.files import column_names as naming
 from vae_zoo.core.errors import InputError, notice
 from vae_zoo.core.io import images
 from vae_zoo.core.io.tables import numbers, stamps
-from vae_zoo.core.io.tables.table import Column, Table, as_text
+from vae_zoo.core.io.tables.table import Column, Table, as_text, fold
 
 
 class Grouping(NamedTuple):
@@ -23,10 +23,12 @@ class Grouping(NamedTuple):
     codes: np.ndarray
 
     @classmethod
-    def by(cls, column: Column | None, num_rows: int) -> "Grouping":
+    def by(cls, column: Column | None, num_rows: int, legacy: bool) -> "Grouping":
         if column is None:
             return cls(["0"], np.zeros(num_rows, int))
-        codes, found = pd.factorize(as_text(column))
+        text = as_text(column)
+        # A no-break space, as pasted from a web page, must not start a sequence of its own.
+        codes, found = pd.factorize(text if legacy else text.str.replace("\u00a0", " "))
         if "" in found:
             place = column.index[np.argmax(codes == found.get_loc(""))]
             raise InputError(
@@ -34,6 +36,11 @@ class Grouping(NamedTuple):
                 f"{column.name!r}. Fill it in, or give --sequence_column=none."
             )
         names = images.in_natural_order(list(found))
+        spellings: dict[str, str] = {}
+        for name in names:
+            if (twin := spellings.setdefault(fold(name).rstrip("."), name)) != name:
+                notice(f"Took {twin!r} and {name!r} as two sequences. If one, spell them alike.")
+                break
         return cls(names, pd.Index(names).get_indexer(found)[codes])
 
     def order(self, times: np.ndarray) -> np.ndarray:
@@ -88,14 +95,14 @@ def guess(table: Table, free: Sequence[int], times: Column | None, legacy: bool)
     return found
 
 
-def past_midnight(found: stamps.Stamps, grouping: Grouping) -> np.ndarray:
+def past_midnight(found: stamps.Stamps, grouping: Grouping) -> stamps.Stamps:
     """Lets times of day run on within each sequence."""
     times = found.times.copy()
     for rows in grouping.split(np.argsort(grouping.codes, kind="stable")):
         times[rows] = stamps.run_on(times[rows], found.period)
     if (times != found.times).any():
         notice("The clock begins again within a sequence, so its times were counted on.")
-    return times
+    return found._replace(times=times)
 
 
 def require_distinct(times: np.ndarray, grouping: Grouping, cells: Column, named: bool) -> None:

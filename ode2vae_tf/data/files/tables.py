@@ -54,7 +54,7 @@ def _hints(options: DataOptions, like: Labels) -> Hints:
 def _sequences(roles: table_roles.Roles, options: DataOptions) -> Sequences:
     legacy, table, cells = options.reader_version == 1, roles.table, roles.time_cells
     num_rows = len(table.columns[0])
-    grouping = table_sequences.Grouping.by(roles.sequence_cells, num_rows)
+    grouping = table_sequences.Grouping.by(roles.sequence_cells, num_rows, legacy)
     # Times that are plain numbers wait for the decimal mark, in which the values have a say.
     found, waiting = stamps.Stamps(np.arange(num_rows, dtype=float)), []
     if cells is not None:

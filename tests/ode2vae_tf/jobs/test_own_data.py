@@ -60,6 +60,13 @@ def test_a_table_is_continued_in_its_own_units_names_and_dates(recording):
     assert iio.imread("fan.png").std() > 10
 
 
+def test_a_frame_is_continued_filled_and_scored_by_its_names(recording):
+    model, frame = ode2vae_tf.load(recording), table(np.arange(200, 230)).iloc[:, ::-1]
+    assert (np.abs(model.extend(frame, 5).mean - truth(np.arange(230, 235))) < [12, 0.003]).all()
+    np.testing.assert_allclose(model.fill_gaps(frame).mean[0], truth(np.arange(200, 230)), 1e-5)
+    assert model.evaluate(frame)["mse"] < 50
+
+
 def test_gaps_are_filled_and_observations_are_kept(recording):
     model, days = ode2vae_tf.load(recording), np.arange(40)
     values = truth(days).astype(np.float32)

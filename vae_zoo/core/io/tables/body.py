@@ -69,7 +69,7 @@ def last_run(grid: Grid, hints: Hints) -> tuple[int, int]:
         return top, _footer(grid, top + gaps[-1] + 1) if len(gaps) else end
     for row in reversed(headings):
         if _heads_a_table(grid, row, hints):
-            if full_rows[row] <= _FEW_ROWS or end - row - 1 > _FEW_ROWS or knows(grid, row, hints):
+            if end - row > min(_FEW_ROWS + 1, full_rows[row]) or knows(grid, row, hints):
                 return row + 1, end
             end = _footer(grid, row)
     return 0, end

@@ -1,5 +1,6 @@
 """Finds the rows above a table's body that name its columns."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -46,12 +47,17 @@ def rows_above(grid: Grid, start: int, hints: Hints, separator: str) -> list[int
 def main_row(grid: Grid, rows: Sequence[int], hints: Hints) -> int | None:
     """Returns the row of names, as against a title, group names or units. The lowest wins a tie."""
 
+    widest = min(grid.width, grid.extents[-200:].max())
+
     def merit(row: int) -> tuple[int, ...]:
         cells = grid.row(row)
         known = sum(map(hints.is_known_name, cells))
         if hints.legacy:
             return known > 0, not grid.values[row], len(set(cells)) == len(cells)
-        return known, not _is_units(grid, row), len(set(cells) - {""}) >= grid.width - 1
+        # A group's name spans several columns.
+        spans = sum(bool(name) for name, _ in itertools.groupby(cells))
+        is_groups = 2 * spans <= widest + 1 and spans < widest
+        return not is_groups, known, not _is_units(grid, row), len(set(cells)) == len(cells)
 
     if not hints.legacy:
         rows = [row for row in rows if _fits(grid, row, 1, grid.widths[row])]

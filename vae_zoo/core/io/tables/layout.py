@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vae_zoo.core.errors import InputError
-from vae_zoo.core.io.tables import body, header
+from vae_zoo.core.io.tables import body, header, text
 from vae_zoo.core.io.tables.grid import Grid
 from vae_zoo.core.io.tables.table import Column, Hints, Table, matches
 
@@ -40,6 +40,9 @@ def find(
             f"it. The table has lines {grid.lines[0]} to {grid.lines[-1]}."
         )
     is_comment = body.comments(grid, hints.legacy)
+    if hints.legacy:  # A mark within quotes made no comment.
+        marked = grid.lines[is_comment]
+        is_comment[is_comment] = [bool(text.comment_mark(line_at(line))) for line in marked]
     if is_comment.all():
         raise InputError("the table has no rows.")
     comments, grid = grid.lines[is_comment], grid.where(~is_comment)

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from vae_zoo.core.errors import InputError, notice
-from vae_zoo.core.io.tables.table import Column, is_missing, is_text, matches, require
+from vae_zoo.core.io.tables.table import Column, is_ascii, is_missing, is_text, matches, require
 
 _GRAMMAR = (
     "[+\u2212-]?"
@@ -113,6 +113,8 @@ def _converted(column: Column, decimal: str) -> np.ndarray:
     plain = column.where(is_number(column, decimal), "nan")
     plain = plain.str.replace(f"[{thousands}]", "", regex=True)
     plain = plain.str.replace(mark, ".").str.replace("\u2212", "-")
+    if not is_ascii(plain):  # Python knows the digits of every script.
+        return np.asarray(plain.to_numpy(object), float)
     return np.array(pa.array(plain).cast(pa.float64()))
 
 

@@ -11,7 +11,7 @@ from vae_zoo.core.io.tables import dates, numbers, zones
 from vae_zoo.core.io.tables.table import Column, as_text, is_missing, is_text, matches, require
 
 _HOUR, _DAY = 3600.0, 86400.0
-_CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?:\s?[ap]m)?"
+_CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?"
 _SERIAL_OF_1970 = 25569
 # From 1954 to 2050.
 _SERIALS = (20_000, 55_000)
@@ -84,8 +84,14 @@ def run_on(seconds: np.ndarray, period: float) -> np.ndarray:
 
 
 def _from_numbers(found: np.ndarray, name: str, legacy: bool) -> Stamps:
-    is_date = re.fullmatch(r"date(\W?time)?|datum", name, re.IGNORECASE)
-    if legacy or not is_date or found.min() < _SERIALS[0] or found.max() > _SERIALS[1]:
+    if legacy or found.min() < _SERIALS[0] or found.max() > _SERIALS[1]:
+        return Stamps(found)
+    if not re.fullmatch(r"date([\W_]?time)?|datum", name, re.IGNORECASE):
+        if re.search("time", name, re.IGNORECASE):
+            notice(
+                f"Took the times in {name!r} as plain numbers. If they are a spreadsheet's dates, "
+                "format them as dates, or call the column 'date'."
+            )
         return Stamps(found)
     notice(f"Took the numbers in {name!r} as a spreadsheet's dates: days since 1899-12-30.")
     return Stamps(np.round((found - _SERIAL_OF_1970) * _DAY, 3), True)  # It keeps milliseconds.
@@ -103,9 +109,15 @@ def _from_clock(column: Column) -> Stamps:
         "--date_format=%H:%M or %M:%S",
     )
     require(twelve_hours | ~twelve_hours.any(), column, "lacks the AM or PM of the others")
-    digits = column.str.replace(r"\s?[aApP][mM]$", "", regex=True).str.replace(",", ".")
+    digits = column.str.replace(" ?[aApP][mM]$", "", regex=True).str.replace(",", ".")
     digits = digits.where(has_hours, "0:" + digits)
-    parts = digits.str.split(":", expand=True).reindex(columns=range(3)).fillna("0").astype(float)
+    parts = (
+        digits.str.split(":", expand=True)
+        .astype("Float64")
+        .astype(float)
+        .reindex(columns=range(3))
+        .fillna(0)
+    )
     parts[0] = np.where(twelve_hours, parts[0] % 12 + 12 * after_noon, parts[0])
     seconds = (parts @ [_HOUR, 60.0, 1.0]).to_numpy(float)
     period = _DAY if has_hours.any() else _HOUR

@@ -10,6 +10,8 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from vae_zoo.core.errors import InputError
@@ -156,7 +158,14 @@ def is_missing(column: Column) -> np.ndarray:
 
 def matches(column: Column, pattern: str) -> np.ndarray:
     """Returns which cells of a text column are `pattern`, whole and in any letter case."""
-    return np.asarray(column.str.fullmatch(f"(?:{pattern})", case=False), bool)
+    cells = pa.array(column)  # pandas would hand any pattern with \d to Python, cell by cell.
+    if not is_ascii(column):
+        pattern = pattern.replace(r"\d", r"\p{Nd}")
+    return np.array(pc.match_substring_regex(cells, f"(?si)^(?:{pattern})$"), bool)
+
+
+def is_ascii(column: Column) -> bool:
+    return bool(pc.all(pc.string_is_ascii(pa.array(column)), min_count=0).as_py())
 
 
 def require(holds: ArrayLike, column: Column, fault: str) -> None:

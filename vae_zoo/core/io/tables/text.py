@@ -35,7 +35,9 @@ def read_lines(path: Path, hints: Hints) -> list[str]:
             f"cannot be read as a table in {encoding} ({error}). Name the file's encoding, as in "
             "--encoding=cp1252."
         ) from error
-    return (text if hints.legacy else unicodedata.normalize("NFC", text)).split("\n")
+    if not hints.legacy:  # Names that look the same are the same.
+        text = unicodedata.normalize("NFC", text)
+    return text.split("\n")
 
 
 def comment_mark(line: str, legacy: bool = False) -> str:
@@ -114,12 +116,13 @@ def _likely_encoding(path: Path) -> str:
     found = charset_normalizer.from_path(
         path, threshold=1.0, cp_isolation=list(_ENCODINGS), preemptive_behaviour=False
     )
-    best = min(found, key=lambda match: match.chaos - _ENCODINGS[match.encoding], default=None)
-    if best is None:
+    garble = {name: match.chaos for match in found for name in match.could_be_from_charset}
+    if not garble:
         raise InputError(
             "cannot be read as a table, since it is no text in a common encoding. Save it as CSV, "
             ".xlsx or Parquet, or name its encoding with --encoding."
         )
-    if not best.encoding.startswith("utf"):
-        notice(f"Read the text as {best.encoding}. If its letters look wrong, give --encoding.")
-    return best.encoding
+    best = min(garble, key=lambda name: garble[name] - _ENCODINGS[name])
+    if not best.startswith("utf"):
+        notice(f"Read the text as {best}. If its letters look wrong, give --encoding.")
+    return best

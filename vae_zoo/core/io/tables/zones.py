@@ -8,7 +8,7 @@ import pandas as pd
 from vae_zoo.core.errors import notice
 from vae_zoo.core.io.tables.table import Column, matches
 
-_BEFORE_OFFSET = r"^[^:]*(?::\d\d)+(?:[.,]\d+)? ?(?:UTC|GMT)?"
+_BEFORE_OFFSET = r"^[^:]*(?::[0-9]+)+(?:[.,][0-9]+)? ?(?:UTC|GMT)?"
 _OFFSET = r"(?:Z|[+-]\d\d(?::?\d\d)?)"
 # Many zones agree on any span of time. These are tried first, as the likeliest to go on agreeing.
 _POPULOUS = (
