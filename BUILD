@@ -76,6 +76,7 @@ filegroup(
             ":parity_cases",
         ] + glob([
             "docs/*.md",
+            "tests/cases/**",
             "tests/stored/**",
         ]),
         main = "tests/bazel_main.py",

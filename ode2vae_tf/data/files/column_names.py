@@ -8,10 +8,10 @@ CLOCKS = {"time", "times", "timestamp", "datetime", "date time", "date_time", "d
 STEPS = {"year", "month", "week", "day", "hour", "frame", "step"}
 SEQUENCES = {"sequence", "seq", "series", "trial", "episode", "trajectory"}
 # Release 0.1.0 knew only the names above.
-MORE_CLOCKS = {"time stamp", "stamp", "elapsed", "seconds", "zeit", "datum", "temps", "tiempo"}
+MORE_CLOCKS = {"time stamp", "stamp", "elapsed", "seconds", "zeit", "datum", "tiempo"}
 CALENDAR = {"year", "month", "week", "day", "jahr", "monat", "année", "año"}
 MORE_SEQUENCES = {"track", "traj", "unique", "particle", "run", "subject", "participant"}
-_CLOCK_WORDS = (CLOCKS | MORE_CLOCKS) - {"t", "seconds"}
+_CLOCK_WORDS = (CLOCKS | MORE_CLOCKS) - {"t", "seconds"} | {"temps"}
 _SECONDS = r"[mµμun]?s|[mun]?secs?|(milli|micro|nano)?seconds?"
 _UNIT = re.compile(r"\s*[(\[].*?[)\]]")
 
@@ -50,7 +50,7 @@ def hints_at_clock(name: str) -> bool:
     is_rate = "per" in parts or re.search(r"_[kcm]?[mg]_s$|_(rad|deg)_s$", fold(name))
     has_word = bool(_CLOCK_WORDS.intersection(parts))
     # As in "t2" and "POSITION_T". "T2" and "t_air" are temperatures.
-    has_letter = bool(re.match(r"t[\d. ]*$|.+[_ ][tT]$", _UNIT.sub("", name)))
+    has_letter = bool(re.match(r"ts?[\d. ]*$|.+[_ ](T|ts?)$", _UNIT.sub("", name)))
     return has_letter or has_word or (bool(unit) and not is_rate)
 
 

@@ -110,9 +110,11 @@ def read_like(
 
 
 def parse_times(cells: Sequence[str], options: DataOptions, dates: bool) -> np.ndarray:
-    from vae_zoo.core.io.tables import stamps, table
+    from vae_zoo.core.io.tables import numbers, stamps, table
 
     column = table.Column(cells, range(1, len(cells) + 1), name="--times", dtype=table.TEXT)
+    if not dates and not options.date_format and numbers.is_number(column, "point").all():
+        return numbers.parse(column, "point")
     iso = column.str.match(r"\d{4}-\d\d").all()
     spelling = "" if iso else options.date_format
     times, are_dates, *_ = stamps.parse(column, "point", spelling, options.reader_version == 1)

@@ -36,7 +36,13 @@ def stacked(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
     by_time, by_value = reaching([options.time_column]), reaching(options.columns)
     if len(by_time) == 1 and options.columns and by_value not in (by_time, blocks):
         return table, options
-    chosen = [block for block in by_time if block in by_value]
+    dropped = {index for pattern in options.drop_columns for index in table.matching(pattern)}
+    chosen = [block for block in by_time if block in by_value and not dropped.issuperset(block)]
+    if not chosen:
+        return table, options
+    # Patterns for whole runs have done their work.
+    kept = {index for block in chosen for index in block}
+    patterns = [p for p in options.drop_columns if kept.intersection(table.matching(p) or kept)]
     marks = [_own_names(table, block)[1] for block in blocks]
     if len(set(marks) - {""}) < len(marks):
         marks = [str(place + 1) for place in range(len(blocks))]
@@ -63,7 +69,7 @@ def stacked(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
         time_column=",".join(renamed([options.time_column])),
         sequence_column=long.names[-1],
         columns=renamed(options.columns),
-        drop_columns=renamed(options.drop_columns),
+        drop_columns=renamed(patterns),
     )
 
 

@@ -87,7 +87,8 @@ def _reason(
     if words & likelihoods and ((values >= 0) & (values <= 1)).all():
         return _LIKELIHOOD
     if (values == np.round(values)).all():
-        counts = len(steps) > 1 and (steps == 1).mean() > 0.8
+        counts = len(steps) > 1 and np.median(steps) > 0
+        counts = counts and (steps == np.median(steps)).mean() > 0.8
         if core in _COUNTERS or (counts and words & _MAYBE_COUNTS):
             return "a counter"
         if naming.is_identifier(name):

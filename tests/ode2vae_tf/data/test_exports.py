@@ -114,6 +114,8 @@ def test_columns_are_dropped_by_pattern_and_chosen_from_any_header_row():
         ("t,x / 0,1.5 / 1,2.5 / 2,3.5 /  / Next / t,y / 0,9 / 1,9", {"header_line": 1}),
         ("9,9 / 10,20 / 0,1.5 / 1,2.5 / 2,3.5", {"header_line": 2, "time_column": "10"}),
         ("# a b / 0 1.5 / 1 2.5 / 2 3.5", {"header_line": 1, "time_column": "a"}),
+        ("t,a,b,c / " + "0,1,2,3 / " * 6 + " / Next / t,x / 0,1.5 / 1,2.5 / 2,3.5", {}),
+        ("Operator,Ann / # t,x / 0,1.5 / 1,2.5 / 2,3.5 /  / 2024-01-31 12:00", {}),
         ("a,b / (s),(m) / 0,1.5 / 1,2.5 / 2,3.5", {}),
         ("x,Elapsed [s] / 1.5,0 / 2.5,1 / 3.5,2", {}),
         ("frame,Delay (s),x / 5,0,1.5 / 6,1,2.5 / 7,2,3.5", {}),
@@ -131,6 +133,7 @@ def test_headers_that_are_numbers_or_wrapped():
     assert (data.times[0, 0], data.length, data.labels.columns) == (0.1, 6, ("1", "2"))
     assert read("0,1,2 / 1,2,3", time_column=0, header_line=0).length == 2
     assert read("date_numeric_names.csv").labels.columns == ("101", "102")
+    assert read(",x / 2024-01-01,1 / 2024-01-02,2").labels.columns == ("x",)
     assert read("wrapped_header.csv").labels.columns == ("Angle (deg)", "Speed (m/s)")
 
 
@@ -139,6 +142,8 @@ def test_headers_that_are_numbers_or_wrapped():
     [
         ("hash_seq.csv", {"#2": 6, "#3": 6, "control": 6}),
         ("trial;t;x / #1;0;1 / #1;1;2 / #2;0;3 / #2;1;4", {"#1": 2, "#2": 2}),
+        ("trial,t,x / 1,0,1 / 1,1,2 / #2,0,3 / #2,1,4", {"1": 2, "#2": 2}),
+        ("t,x,t,x / 0,1,0,2 / 1,3,1,4 / 2,5", {"1": 3, "2": 2}),
         ("trial,t,x / a,0,1 / #a,1,2 / a,2,3", {"a": 2}),
         ("newline_in_trial.csv", {"left arm": 6, "left arm\nsecond line": 1, "right arm": 7}),
         ("unique_id,t,x / 7,0,1 / 7,1,2 / 9,2,3 / 9,3,4", {"7": 2, "9": 2}),
@@ -181,6 +186,7 @@ def test_runs_side_by_side_are_chosen_by_name_or_position():
     assert lengths(columns=(tilt,)) == ([16, 20, 18], (tilt,))
     assert lengths(drop_columns=("Tilt*",)) == ([16, 20, 18], (spin,))
     assert lengths(time_column="Time (s) Run #3") == ([18], (tilt, spin))
+    assert lengths(drop_columns=("*#2",)) == ([16, 18], (tilt, spin))
     assert lengths(time_column=0, columns=(2,)) == ([16], (spin,))
     assert len(read("t,ann,t,bob / 0,1,0,5 / 1,2,2,6", time_column="t")) == 2
 
@@ -222,6 +228,7 @@ def test_clock_times_run_on_within_each_sequence(content, options, times):
         ),
         ("date,x / 45322,1 / 45322.5,2", {}, ["2024-01-31", "2024-01-31T12"]),
         ("date,x / 1659-01-01,1 / 1659-02-01,2", {}, ["1659-01-01", "1659-02-01"]),
+        ("date,x / 16590131,1 / 16590201,2", {}, ["1659-01-31", "1659-02-01"]),
         ("date,x / 31/01/1600,1 / 01/02/2300,2", {}, ["1600-01-31", "2300-02-01"]),
     ],
 )

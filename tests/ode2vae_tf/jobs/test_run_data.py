@@ -28,7 +28,7 @@ def stored_run():
 
 def test_a_bad_table_is_refused_before_tensorflow_loads():
     stored_run()
-    Path("log.csv").write_text("time,x,y,likelihood\n0,1,1,1\n1,oops,1,1\n2,3,1,1\n")
+    Path("log.csv").write_text(Path("run/log.csv").read_text().replace("0.47943", "oops", 1))
     program = """
 import sys
 from ode2vae_tf import evaluate, forecast, train

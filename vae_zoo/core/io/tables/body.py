@@ -35,12 +35,13 @@ def comments(grid: Grid, legacy: bool) -> np.ndarray:
     alike = marked & named & full & in_body
     if plain.any():
         alike &= words <= words[plain].max() + 1
-    # A mark before a number, or before another row's name, puts that row out of use.
+    # A mark before another row's name, or before a number that names no sequence, puts that row
+    # out of use.
     revived = alike.copy()
     others = set(first[plain]) if alike.any() else set()
     revived[alike] = [name not in others for name in rest[alike]]
     if 2 * grid.is_value[grid.starts[plain]].sum() > plain.sum():
-        revived[:] = False
+        revived[alike] &= first[alike].duplicated(keep=False).to_numpy()
     say_left_out(grid.lines[alike & ~revived], "marked as a comment")
     return marked & ~revived
 
@@ -56,8 +57,15 @@ def without_repeated_headers(grid: Grid, hints: Hints) -> Grid:
     return grid.where(keep)
 
 
-def last_run(grid: Grid, hints: Hints) -> tuple[int, int]:
-    """Returns the row after the last heading, and the row at which the footer begins."""
+def last_run(grid: Grid, hints: Hints) -> tuple[Grid, int]:
+    """Cuts off the footer and any earlier table. Also returns the row after the last heading."""
+    top, end = _bounds(grid, hints)
+    begin = np.flatnonzero(_is_full(grid)[: max(top - 1, 0)]).max(initial=-1) + 1
+    rows = np.arange(len(grid))
+    return grid.where((rows >= begin) & (rows < end)), top - begin
+
+
+def _bounds(grid: Grid, hints: Hints) -> tuple[int, int]:
     end = _footer(grid, len(grid))
     headings = [row for row in _headings(grid, hints) if row < end]
     full_rows = np.cumsum(_is_full(grid))
@@ -69,27 +77,33 @@ def last_run(grid: Grid, hints: Hints) -> tuple[int, int]:
         return top, _footer(grid, top + gaps[-1] + 1) if len(gaps) else end
     for row in reversed(headings):
         if _heads_a_table(grid, row, hints):
-            if end - row > min(_FEW_ROWS + 1, full_rows[row]) or knows(grid, row, hints):
+            is_small = end - row <= min(_FEW_ROWS + 1, full_rows[row]) and grid.values[row - 1]
+            if not is_small or knows(grid, row, hints):
                 return row + 1, end
             end = _footer(grid, row)
     return 0, end
 
 
-def first_row(grid: Grid, top: int, end: int, legacy: bool) -> int:
+def first_row(grid: Grid, top: int, legacy: bool) -> int:
     """Returns the first row from `top` on that has values, and no words in their columns."""
     whole = (grid.widths >= grid.width) & (grid.values > 0) & (grid.misfits == 0)
     if not legacy and not top and grid.width > 2:  # A lone number is a count or a rate.
         whole &= grid.extents > 1
-    found = np.flatnonzero(whole[top:end])
-    return top + int(found[0]) if len(found) else min(max(top, 1), end - 1)
+    found = np.flatnonzero(whole[top:])
+    return top + int(found[0]) if len(found) else min(max(top, 1), len(grid) - 1)
 
 
-def require_even(grid: Grid, rows: np.ndarray, width: int, separator: str) -> None:
-    """Rows may leave out their last cells, but a single one that lacks values was damaged."""
+def require_even(grid: Grid, rows: np.ndarray, width: int, separator: str, ends: list[int]) -> None:
+    """Rows may leave out their last cells, but a single one that lacks values was damaged.
+
+    Args:
+        ends: Widths at which even a single row may end.
+    """
     needed = np.flatnonzero(grid.value_columns[:width]).max(initial=0) + 1
     short = grid.widths[rows] < min(needed, grid.width)
     faulty = grid.extents[rows] > width
-    faulty |= short & (short.sum() == 1 or separator == " " or grid.misfits[rows] > 0)
+    is_lone = short.sum() == 1 and grid.widths[rows[short]].item() not in ends
+    faulty |= short & (is_lone or separator == " " or grid.misfits[rows] > 0)
     if faulty.any():
         row = rows[faulty.argmax()]
         raise InputError(
@@ -159,7 +173,7 @@ def _footer(grid: Grid, end: int) -> int:
         if not grid.values[row]:  # A row of NA is a frame, and a word in one column a fault.
             return bool(words[row]) and grid.width > 1
         apart = grid.lines[row] > grid.lines[row - 1] + 1 and grid.extents[row] < grid.width
-        return is_labelled(grid, row) or (apart and grid.misfits[row] > 0)
+        return is_labelled(grid, row) or (apart and (grid.misfits[row] or grid.extents[row] == 1))
 
     with_values = np.flatnonzero((grid.values[:end] > 0) & (grid.misfits[:end] == 0))
     first = with_values[0] if len(with_values) else end

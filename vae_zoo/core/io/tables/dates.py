@@ -58,6 +58,8 @@ def format_of_digits(column: Column, legacy: bool) -> str:
     if legacy:
         return ""
     named = bool(re.search("month|monat|dat[eu]", str(column.name), re.IGNORECASE))
+    if named and all_are(_DAY.replace(_YEAR, r"1\d{3}")):
+        return "%Y%m%d"
     # No decimal is padded as 09.2020 is, or steps from .12 to the next whole number's .01.
     if all_are(rf"(?:0?[1-9]|1[0-2])\.{_YEAR}"):
         turns = matches(column[:-1], r"1[0-2]\..*") & matches(column[1:], r"[1-3]\..*")

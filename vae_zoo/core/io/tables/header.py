@@ -23,7 +23,8 @@ def rows_above(grid: Grid, start: int, hints: Hints, separator: str) -> list[int
         return [
             row
             for row in range(start)
-            if _fits(grid, row, grid.width - 1, grid.width)
+            if grid.widths[row] in (grid.width - 1, grid.width)
+            and _filled(grid, row) > (grid.width > 1)
             and (not grid.values[row] or body.knows(grid, row, hints))
         ]
     needed = min(grid.width, grid.extents[start:].max())
@@ -59,8 +60,8 @@ def main_row(grid: Grid, rows: Sequence[int], hints: Hints) -> int | None:
         is_groups = 2 * spans <= widest + 1 and spans < widest
         return not is_groups, known, not _is_units(grid, row), len(set(cells)) == len(cells)
 
-    if not hints.legacy:
-        rows = [row for row in rows if _fits(grid, row, 1, grid.widths[row])]
+    # One name makes a header beside an unnamed index.
+    rows = [row for row in rows if hints.legacy or _filled(grid, row) > (widest > 2)]
     return max(reversed(rows), key=merit, default=None)
 
 
@@ -117,8 +118,8 @@ def padded(names: list[str], width: int) -> list[str]:
     return (names + [""] * width)[:width]
 
 
-def _fits(grid: Grid, row: int, fewest: int, most: int) -> bool:
-    return fewest <= grid.widths[row] <= most and sum(map(bool, grid.row(row))) > (grid.width > 1)
+def _filled(grid: Grid, row: int) -> int:
+    return sum(map(bool, grid.row(row)))
 
 
 def _is_units(grid: Grid, row: int) -> bool:

@@ -50,19 +50,27 @@ def find(
         raise InputError("the table has no rows of numbers. Check how it was exported.")
     if not hints.legacy:
         grid = body.without_repeated_headers(grid, hints)
-    heading, main, kept = _parts(grid, hints, separator)
+    lines, top = grid.lines, 0
+    if hints.header_line or not hints.legacy:
+        grid, top = body.last_run(grid, hints)
+    heading, main, kept = _parts(grid, top, hints, separator)
+    outside = np.setdiff1d(lines, grid.lines[[*heading, *kept[:1]]])
+    above = outside[outside < grid.lines[kept[0]]]
+    body.say_left_out(above, "above the table. --header_line says where it begins")
+    body.say_left_out(lines[lines > grid.lines[-1]], "below the table")
 
     names = None if main is None else header.cells_of(grid, main, separator)
     width = max(grid.width, min(len(names or ()), grid.extents[kept].max()))
-    body.require_even(grid, kept, width, separator)
+    # A run that stands beside a longer one ends with its time column.
+    ends = [place for place, name in enumerate(names or ()) if hints.is_known_name(name)][1:]
+    body.require_even(grid, kept, width, separator, ends)
     columns = [grid.column(place, kept) for place in range(width)]
-    if names is None:
-        above = comments[comments < grid.lines[kept[0]]]
-        names = _commented(
-            [line_at(line) for line in _tried(above, hints)], separator, width, hints
-        )
-        if names is None and separator == "," and kept[0] and grid.widths[kept[0] - 1] == 1:
-            _refuse_if_one_column(columns)
+    if main is None or not (hints.legacy or hints.header_line or body.knows(grid, main, hints)):
+        tried = _tried(comments[comments < grid.lines[kept[0]]], hints)
+        if found := _commented(list(map(line_at, tried)), separator, width, hints):
+            names, main = found, None
+    if names is None and separator == "," and kept[0] and grid.widths[kept[0] - 1] == 1:
+        _refuse_if_one_column(columns)
     names = names and header.aligned(names, columns)
     if not names:
         body.say_left_out(grid.lines[heading], f"no header that fits the {width} columns")
@@ -74,9 +82,8 @@ def find(
     return Table.named(columns, stack, heading.index(main), separator)
 
 
-def _parts(grid: Grid, hints: Hints, separator: str) -> _Parts:
-    top, end = (0, len(grid)) if hints.legacy else body.last_run(grid, hints)
-    start = body.first_row(grid, top, end, hints.legacy)
+def _parts(grid: Grid, top: int, hints: Hints, separator: str) -> _Parts:
+    start = body.first_row(grid, top, hints.legacy)
     heading = [] if hints.header_line == 0 else header.rows_above(grid, start, hints, separator)
     main = header.main_row(grid, heading, hints)
     if hints.header_line:
@@ -93,22 +100,14 @@ def _parts(grid: Grid, hints: Hints, separator: str) -> _Parts:
         )
 
     doubtful = filter(is_doubtful, range(top if main is None else max(top, main + 1), start))
-    kept = np.concatenate([np.fromiter(doubtful, int), np.arange(max(start, top), end)])
+    kept = np.concatenate([np.fromiter(doubtful, int), np.arange(max(start, top), len(grid))])
     if not len(kept):
         raise InputError("the table has no rows below its header.")
-    # Words above a numbered header are a title.
-    may_be_numbered = main is None or not body.knows(grid, main, hints)
     is_open = hints.header_line is None and not hints.legacy
-    if is_open and may_be_numbered and _is_title(grid, main) and header.is_numbered(grid, kept):
+    lacks_names = main is None or grid.extents[main] < grid.width - 1
+    if is_open and lacks_names and header.is_numbered(grid, kept):
         heading, main, kept = [kept[0]], kept[0], kept[1:]
-    above = np.setdiff1d(np.arange(kept[0]), heading)
-    body.say_left_out(grid.lines[above], "above the table. --header_line says where it begins")
-    body.say_left_out(grid.lines[end:], "below the table")
     return _Parts(heading, main, kept)
-
-
-def _is_title(grid: Grid, row: int | None) -> bool:
-    return row is None or grid.extents[row] < grid.width - 1
 
 
 def _tried(comments: np.ndarray, hints: Hints) -> list[int]:

@@ -63,6 +63,8 @@ def parse(column: Column, decimal: str) -> np.ndarray:
     if not is_text(column):
         require(column.dtype.kind in "iuf", column, "is a time, and no value. Leave it out")
         found = column.to_numpy(float, na_value=np.nan)
+    elif decimal == "point" and (plain := _plain(column)) is not None:
+        found = plain
     elif is_truth(column):
         return np.where(is_missing(column), np.nan, matches(column, "true"))
     else:
@@ -84,6 +86,8 @@ def roughly(column: Column) -> np.ndarray:
         return (
             column.to_numpy(float, na_value=np.nan) if is_numeric else np.full(len(column), np.nan)
         )
+    if (plain := _plain(column)) is not None:
+        return plain
     return _converted(column, max(_MARKS, key=lambda decimal: is_number(column, decimal).sum()))
 
 
@@ -102,10 +106,21 @@ def holds_numbers(column: Column) -> bool:
     """Whether half of the cells that are filled are meant as numbers, so that others are faults."""
     if not is_text(column):
         return column.dtype.kind in "iuf" and bool(column.notna().any())
+    if _plain(column) is not None:
+        return True
     count = matches(column, _SPELLED).sum()
     if matches(column[:100], _DOTTED_DATE).any():
         count -= matches(column, _DOTTED_DATE).sum()
     return bool(count and (2 * count >= len(column) or 2 * count >= (~is_missing(column)).sum()))
+
+
+def _plain(column: Column) -> np.ndarray | None:
+    """Converts the usual column at once: one of finite numbers, spelled as programs do."""
+    try:
+        found = np.array(pa.array(column).cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    return found if np.isfinite(found).all() else None
 
 
 def _converted(column: Column, decimal: str) -> np.ndarray:

@@ -69,16 +69,18 @@ def are_numbers(column: Column, legacy: bool = False) -> bool:
 def run_on(seconds: np.ndarray, period: float) -> np.ndarray:
     """Counts on past midnight, for one recording's times of day in the order of its rows."""
     steps = np.diff(seconds, prepend=seconds[0])
-    for direction in (1, -1):  # The newest row may come first.
-        turns = direction * steps < 0
-        if (np.abs(steps[turns]) >= period / 2).all():
-            days = direction * np.cumsum(turns)
-            return np.asarray(seconds + period * (days - days.min()))
+
+    def later_by(days: np.ndarray) -> np.ndarray:
+        return np.asarray(seconds + period * (days - days.min()))
+
+    if (steps[steps < 0] <= -period / 2).all():
+        return later_by(np.cumsum(steps < 0))
     # Rows out of order: each is taken to be near the one before it, if that is believable.
-    days = -np.cumsum(np.round(steps / period))
-    near = np.asarray(seconds + period * (days - days.min()))
+    near = later_by(-np.cumsum(np.round(steps / period)))
     if np.ptp(near) < period / 2 or np.abs(np.diff(near)).max() < period / 24:
         return near
+    if (steps[steps > 0] >= period / 2).all():  # The newest row comes first.
+        return later_by(-np.cumsum(steps > 0))
     notice("Took times of day that are out of order to lie in one day. If not, add the dates.")
     return seconds
 
