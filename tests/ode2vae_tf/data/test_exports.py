@@ -115,7 +115,7 @@ def test_columns_are_dropped_by_pattern_and_chosen_from_any_header_row():
         ("9,9 / 10,20 / 0,1.5 / 1,2.5 / 2,3.5", {"header_line": 2, "time_column": "10"}),
         ("# a b / 0 1.5 / 1 2.5 / 2 3.5", {"header_line": 1, "time_column": "a"}),
         ("t,a,b,c / " + "0,1,2,3 / " * 6 + " / Next / t,x / 0,1.5 / 1,2.5 / 2,3.5", {}),
-        ("Operator,Ann / # t,x / 0,1.5 / 1,2.5 / 2,3.5 /  / 2024-01-31 12:00", {}),
+        ("Operator,Ann / # t,x / 0.0,1.5 / 1.0,2.5 / 2.0,3.5 /  / 2024-01-31 12:00", {}),
         ("a,b / (s),(m) / 0,1.5 / 1,2.5 / 2,3.5", {}),
         ("x,Elapsed [s] / 1.5,0 / 2.5,1 / 3.5,2", {}),
         ("frame,Delay (s),x / 5,0,1.5 / 6,1,2.5 / 7,2,3.5", {}),

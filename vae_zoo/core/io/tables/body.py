@@ -73,7 +73,7 @@ def _bounds(grid: Grid, hints: Hints) -> tuple[int, int]:
         top = int(np.searchsorted(grid.lines, hints.header_line, "right"))
         # The table that the user chose ends at the blank line before the next one.
         below = [row for row in headings if row > top and full_rows[row] > full_rows[top]]
-        gaps = np.flatnonzero(np.diff(grid.lines[top : below[0] + 1]) > 1) if below else []
+        gaps = np.flatnonzero(np.diff(grid.lines[top : min(below, default=top) + 1]) > 1)
         return top, _footer(grid, top + gaps[-1] + 1) if len(gaps) else end
     for row in reversed(headings):
         if _heads_a_table(grid, row, hints):

@@ -80,7 +80,7 @@ def run_on(seconds: np.ndarray, period: float) -> np.ndarray:
     if np.ptp(near) < period / 2 or np.abs(np.diff(near)).max() < period / 24:
         return near
     if (steps[steps > 0] >= period / 2).all():  # The newest row comes first.
-        return later_by(-np.cumsum(steps > 0))
+        return later_by(np.cumsum(np.where(steps > 0, -1, 0)))
     notice("Took times of day that are out of order to lie in one day. If not, add the dates.")
     return seconds
 
