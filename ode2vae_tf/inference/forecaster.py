@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ode2vae_tf.config import Config
 from ode2vae_tf.data import padding, pauses, selection, spec
+from ode2vae_tf.data.files.readers import SequencesOrFrame, as_sequences
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.times import as_times, require_increasing
 from ode2vae_tf.data.values import as_observations
@@ -66,7 +67,7 @@ class Forecaster:
 
     def extend(
         self,
-        data: Sequences,
+        data: SequencesOrFrame,
         horizon: int | None = None,
         times: ArrayLike | None = None,
         num_samples: int = 50,
@@ -97,7 +98,7 @@ class Forecaster:
         context = contexts.latest_context(data, length, self.network.spec)
         return Prediction(stamps, *self._bands(*context, stamps, num_samples, seed)).about(data)
 
-    def fill_gaps(self, data: Sequences, num_samples: int = 50, seed: int = 0) -> Prediction:
+    def fill_gaps(self, data: SequencesOrFrame, num_samples: int = 50, seed: int = 0) -> Prediction:
         """Returns `data` with each missing value predicted from the observations near it."""
         data = self._on_own_clock(data)
         filled = (
@@ -150,10 +151,11 @@ class Forecaster:
         return self.predictor.swap(*inputs, donors)
 
     def evaluate(
-        self, data: Sequences, num_samples: int = NUM_SAMPLES, seed: int = 0
+        self, data: SequencesOrFrame, num_samples: int = NUM_SAMPLES, seed: int = 0
     ) -> dict[str, Any]:
         """Predicts each sequence from its first frames, and returns the figures of metrics.json."""
         _require_sampling(num_samples, seed)
+        data = as_sequences(data, self.config, self.network.spec)
         data = data.with_default_gap(self.network.spec.frame_gap)
         self.require_fit(data, "data")
         data = self.without_pauses(data, "data")
@@ -176,7 +178,8 @@ class Forecaster:
             longest = self.network.spec.longest_gap
             return pauses.cut(data, longest, self.config.context_length, name)
 
-    def _on_own_clock(self, data: Sequences) -> Sequences:
+    def _on_own_clock(self, data: SequencesOrFrame) -> Sequences:
+        data = as_sequences(data, self.config, self.network.spec)
         data = data.with_default_gap(self.network.spec.frame_gap)
         spec.require_fit(data.frames[None], self.network.spec, "data")
         spec.require_same_gap(data, self.network.spec, "data", strict=True)

@@ -1,35 +1,58 @@
 """Turns files into sequences."""
 
 import dataclasses
+import os
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from ode2vae_tf.config import Config, DataOptions
 from ode2vae_tf.data import spec as specs
 from ode2vae_tf.data.files import arrays, video
-from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.data.sequences import Labels, Sequences
 from ode2vae_tf.data.spec import DataSpec
 from ode2vae_tf.data.streaming import StoredSequences
 from vae_zoo.core.errors import InputError, located
 from vae_zoo.core.io import array_files, files, images
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+SequencesOrFrame: TypeAlias = "Sequences | pd.DataFrame"
+
 ORIGINAL_FRAME_GAP = 0.1
 ORIGINAL_URL = "https://github.com/cagatayyildiz/ODE2VAE"
-_NOT_TABLES = (".xls", ".xlsx", ".ods", ".parquet", ".json", ".pkl", ".pickle", *images.SUFFIXES)
+_NOT_TABLES = (".xls", ".ods", ".json", ".pkl", ".pickle", *images.SUFFIXES)
 
 
-def read_sequences(path: files.PathLike, **options: Any) -> Sequences:
-    """Reads arrays, a table, a GIF, a video or a folder. `options` are the flags for reading."""
-    return arrays.whole(open_sequences(Path(path), DataOptions.from_dict(options)))
+def read_sequences(path: "files.PathLike | pd.DataFrame", **options: Any) -> Sequences:
+    """Reads a file, a folder or a DataFrame. `options` are the flags for reading."""
+    if not is_frame(path) and not isinstance(path, str | os.PathLike):
+        raise InputError(
+            f"Expected a path or a DataFrame, but found {type(path).__name__}. Wrap arrays as "
+            "Sequences(observations, times), and call to_frame() on a Series."
+        )
+    source = path if is_frame(path) else Path(path)
+    return arrays.whole(open_sequences(source, DataOptions.from_dict(options)))
+
+
+def is_frame(data: object) -> bool:
+    pandas = sys.modules.get("pandas")  # Whoever has a DataFrame has loaded it.
+    return pandas is not None and isinstance(data, pandas.DataFrame)
 
 
 def open_sequences(
-    path: Path, options: DataOptions, channels: int | None = None
+    path: "Path | pd.DataFrame",
+    options: DataOptions,
+    channels: int | None = None,
+    like: Labels | None = None,
 ) -> Sequences | StoredSequences:
     """The file's ending tells its kind. A large .npy or HDF5 array stays on the disk."""
+    if is_frame(path):
+        return _read_table(path, options, like)
     suffix = path.suffix.lower()
     if path.is_dir() or video.is_clip(path):
         return video.read(path, options, channels)
@@ -37,26 +60,44 @@ def open_sequences(
         return arrays.read(path, options)
     if suffix in _NOT_TABLES:
         raise InputError(
-            f"{path}: {suffix} files are not read. Give a table as CSV, arrays as .npz, .npy, .mat "
-            "or HDF5, or frames as a GIF, a video or a folder."
+            f"{path}: {suffix} files are not read. Give a table as CSV, .xlsx or Parquet, arrays "
+            "as .npz, .npy, .mat or HDF5, or frames as a GIF, a video or a folder."
         )
+    return _read_table(path, options, like)
+
+
+def _read_table(
+    path: "Path | pd.DataFrame", options: DataOptions, like: Labels | None
+) -> Sequences:
     from ode2vae_tf.data.files import tables  # pandas takes a second to load.
 
-    return tables.read(path, options)
+    return tables.read(path, options, like)
+
+
+def as_sequences(data: SequencesOrFrame, config: Config, spec: DataSpec) -> Sequences:
+    """Reads a DataFrame as a run read its own table, and lets sequences pass."""
+    return read_like(data, config, spec) if is_frame(data) else data
 
 
 def read_like(
-    path: Path, config: Config, spec: DataSpec, changes: Mapping[str, Any] | None = None
+    path: "Path | pd.DataFrame",
+    config: Config,
+    spec: DataSpec,
+    changes: Mapping[str, Any] | None = None,
 ) -> Sequences:
-    """Reads a file as a run read its own, and checks that it fits the run's model."""
+    """Reads a file or a DataFrame as a run read its own, and checks that it fits the model."""
+    where = "the DataFrame" if is_frame(path) else str(path)
+    if is_frame(path) and spec.labels.columns:  # The run's labels replace flags for its file.
+        config = config.replace(columns=(), drop_columns=(), time_column="")
+        config = config.replace(sequence_column="") if spec.labels.sequence_column else config
     options = config.replace(**changes or {})
     if not options.columns and spec.labels.columns:  # By name, they may come in any order.
         options = options.replace(columns=spec.labels.columns)
     channels = spec.event_shape[-1] if spec.is_image else None
-    data = arrays.whole(open_sequences(path, options, channels))
+    data = arrays.whole(open_sequences(path, options, channels, spec.labels))
     data = data.with_default_gap(spec.frame_gap)
-    specs.require_fit(data.frames[None], spec, str(path))
-    specs.require_same_gap(data, spec, str(path))
+    specs.require_fit(data.frames[None], spec, where)
+    specs.require_same_gap(data, spec, where)
     if not data.labels.columns:
         labels = dataclasses.replace(data.labels, columns=spec.labels.columns)
         data = data.labelled(labels, data.names)
@@ -64,11 +105,14 @@ def read_like(
 
 
 def parse_times(cells: Sequence[str], options: DataOptions, dates: bool) -> np.ndarray:
-    from ode2vae_tf.data.files import table_cells
+    from vae_zoo.core.io.tables import numbers, stamps, table
 
-    column = table_cells.Column(cells, range(1, len(cells) + 1), name="--times", dtype=str)
+    column = table.Column(cells, range(1, len(cells) + 1), name="--times", dtype=table.TEXT)
+    if not dates and not options.date_format and numbers.is_number(column, "point").all():
+        return numbers.parse(column, "point")
     iso = column.str.match(r"\d{4}-\d\d").all()
-    times, are_dates = table_cells.times(column, "point", "" if iso else options.date_format)
+    spelling = "" if iso else options.date_format
+    times, are_dates, *_ = stamps.parse(column, "point", spelling, options.reader_version == 1)
     if are_dates != dates:
         kind = "dates, such as 2024-01-31" if dates else "numbers"
         raise InputError(f"--times must be {kind}, as the data's times are.")
