@@ -1,8 +1,9 @@
 """The tuned settings of each named dataset."""
 
+from collections.abc import Collection
 from typing import Any
 
-from ode2vae_tf.config import Config
+from ode2vae_tf.config import Config, ModelOptions, SolverOptions
 from vae_zoo.core.options import require_choice
 
 _IN_BOX: dict[str, Any] = {
@@ -87,15 +88,52 @@ _PRESETS: dict[str, dict[str, Any]] = {
     "rotating_mnist_gaps": _DIGITS | {"context_length": 1, "selection": "last"},
 }
 
+# Laid over the presets above, whose dense field serves any other choice of model.
+_COLLIDING: dict[str, Any] = {
+    "network": "tracks",
+    "encoder_units": (64, 64),
+    "decoder_units": (16,),
+    "dynamics": "pairwise",
+    "field_units": (),
+    "solver": "leapfrog",
+    "time_per_frame": 1.0,
+    "steps_per_frame": 8,
+    "max_gradient_growth": 10.0,
+    "trajectory_kl": 0.0,
+    "weight_kl": 1e-4,
+    "initial_weight_variance": 1e-8,
+    "learning_rate": 0.02,
+    "batch_size": 32,
+    "num_steps": 2000,
+    "num_validations": 5,
+}
+_WITH_A_LAW = {f"balls{count}": _COLLIDING | {"latent_dim": 2 * count} for count in (2, 3)}
+_MODEL_CHOICES = {*ModelOptions.names(), *SolverOptions.names(), "objective", "init_from"}
+
 # The betas that --model=NAME brings with it.
 VARIANTS = {"ode2vae": (1.0, 1.0), "beta": (2.0, 4.0), "content": (1.0, 1.0)}
 
 
 def preset(dataset: str, **overrides: Any) -> Config:
     """Returns the tuned configuration for a named dataset, with `overrides` laid over it."""
-    require_choice("dataset", dataset, _PRESETS)
-    config = Config(**_PRESETS[dataset], dataset=dataset).settled()
+    config = base(dataset, overrides)
     return as_variant(config, overrides.get("model", config.model)).replace(**overrides)
+
+
+def base(dataset: str, changed: Collection[str] = ()) -> Config:
+    """Returns the preset over which the options that are named in `changed` can be laid."""
+    require_choice("dataset", dataset, _PRESETS)
+    law = {} if _MODEL_CHOICES & set(changed) else _WITH_A_LAW.get(dataset, {})
+    return Config(**_PRESETS[dataset] | law, dataset=dataset).settled()
+
+
+def as_stored(config: Config, stored: Config) -> Config:
+    """Lets the command that began a run with a preset's dense field continue it."""
+    law = _WITH_A_LAW.get(config.dataset, {})
+    if stored.dynamics != "dense" or config.dynamics != law.get("dynamics"):
+        return config
+    kept = [name for name, value in law.items() if getattr(config, name) == value]
+    return config.replace(**{name: getattr(stored, name) for name in kept})
 
 
 def as_variant(config: Config, model: str) -> Config:

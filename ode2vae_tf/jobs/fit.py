@@ -54,7 +54,7 @@ def fit(
     given = {"encoder": encoder, "decoder": decoder}
     layers = {role: layer for role, layer in given.items() if layer is not None}
     with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose) as job:
-        config = job.run.with_own_reader(config)
+        config = runs.continued(job.run, config)
         splits = splitting.prepared(loaded or _as_splits(data, config), config)
         return _fit(job, splits, config, layers, field)
 

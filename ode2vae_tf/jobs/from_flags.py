@@ -64,7 +64,7 @@ def _base(given: Mapping[str, Any], parent: Config | None, run_dir: str) -> Conf
     4. The default dataset's preset.
     """
     if given.get("dataset") or given.get("data"):
-        base = presets.preset(given["dataset"]) if given.get("dataset") else Config()
+        base = presets.base(given["dataset"], given) if given.get("dataset") else Config()
         inherited = [
             *ModelOptions.names(),
             "beta_position",

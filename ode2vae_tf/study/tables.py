@@ -13,6 +13,7 @@ from ode2vae_tf.study.plan import Experiment
 from vae_zoo.core.io import files
 
 _COPIED_FIGURES = ("forecast.png", "forecast.gif", "latent_norms.png", "content_swap.png")
+_COPIED_LONG_FIGURES = ("long_forecast.gif", "potential.png", "energy.png")
 
 
 class _Run(NamedTuple):
@@ -28,16 +29,13 @@ class _Run(NamedTuple):
 Columns = dict[str, Callable[[_Run], object]]
 
 
-def write(experiments: Sequence[Experiment], output: Path) -> str:
+def write(experiments: Sequence[Experiment], output: Path, long: Sequence[Experiment] = ()) -> str:
     """Writes results.md and the figures into `output`, and returns the text."""
     finished = []
     files.make_directory(output)
     for experiment in experiments:
         run = runs.at(experiment.run_dir)
-        metrics = run.read_metrics()
-        finished.append(
-            _Run(runs.read(run).config, metrics["test"], metrics["training"]["seconds"])
-        )
+        finished.append(_read(experiment))
         for name in _COPIED_FIGURES:
             if (run.figures / name).exists() and (experiment.is_preset or "content" in name):
                 shutil.copyfile(run.figures / name, output / f"{experiment.config.dataset}_{name}")
@@ -52,7 +50,12 @@ def write(experiments: Sequence[Experiment], output: Path) -> str:
             "Latent norms: at events / elsewhere (sequences higher at events)", analysed, _NORMS
         ),
         _table("Probes and extrapolation", analysed, _PROBES),
+        _table("A hundred frames", list(map(_read, long)), _LONG),
     ]
+    for experiment in long:
+        for path in runs.at(experiment.run_dir).figures.glob("*"):
+            if path.name in _COPIED_LONG_FIGURES:
+                shutil.copyfile(path, output / f"{experiment.config.dataset}_{path.name}")
     if analysed:
         curves = {
             run.config.dataset: run.analysis["extrapolation"]["over_time"] for run in analysed
@@ -64,6 +67,12 @@ def write(experiments: Sequence[Experiment], output: Path) -> str:
     with files.replacing(output / "results.md") as file:
         file.write(text.encode())
     return text
+
+
+def _read(experiment: Experiment) -> _Run:
+    run = runs.at(experiment.run_dir)
+    metrics = run.read_metrics()
+    return _Run(runs.read(run).config, metrics["test"], metrics["training"]["seconds"])
 
 
 def _table(title: str, rows: Sequence[_Run], columns: Columns) -> str:
@@ -121,7 +130,11 @@ _CHOICES: Columns = {
     "Encoder (pooling)": lambda run: (
         f"{_joined(run.config.encoder_units)} ({run.config.encoder_pooling})"
     ),
-    "Field": lambda run: f"{_joined(run.config.field_units)} {run.config.field_activation}",
+    "Field": lambda run: (
+        f"{_joined(run.config.field_units)} {run.config.field_activation}"
+        if run.config.dynamics == "dense"
+        else run.config.dynamics
+    ),
     "Decoder": lambda run: _joined(run.config.decoder_units),
     "`trajectory_kl`": lambda run: f"{run.config.trajectory_kl:g}",
     "Steps x batch": lambda run: (
@@ -156,4 +169,12 @@ _PROBES: Columns = {
     "MSE in horizons 1 / 2 / 3": lambda run: _joined(
         [f"{mse:.4f}" for mse in run.analysis["extrapolation"]["mse_by_horizon"]], " / "
     ),
+}
+_LONG: Columns = {
+    "Field": lambda run: run.config.dynamics,
+    "Valid frames": lambda run: f"{run.test['valid_frames']:g}",
+    "MSE, frames 0 to 29": lambda run: _number(run.test["long"].get("mse_first_30"), ".2g"),
+    "50 to 99": lambda run: _number(run.test["long"].get("mse_last_50"), ".2g"),
+    "Change of energy": lambda run: _number(run.test["long"].get("energy_change"), ".2%"),
+    "Minutes": _SCORES["Minutes"],
 }

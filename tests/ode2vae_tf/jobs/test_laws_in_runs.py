@@ -7,13 +7,15 @@ import pytest
 import tensorflow as tf
 
 import ode2vae_tf
-from ode2vae_tf import Config, Forecaster, InputError
+from ode2vae_tf import Config, Forecaster, InputError, presets
 from ode2vae_tf.analysis import horizon
 from ode2vae_tf.jobs import assess
 from ode2vae_tf.jobs import task as training
 from ode2vae_tf.reports import console
+from ode2vae_tf.solvers import RungeKutta4
 from ode2vae_tf.store import runs
 from ode2vae_tf.store.weights import best_of
+from ode2vae_tf.study.plan import long_plan
 from tests.helpers import small_config, small_model
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path", "uncompiled")
@@ -92,3 +94,35 @@ def test_valid_frames_is_the_median_count_before_the_first_large_error():
 def test_options_that_do_not_fit_are_named(options, message):
     with pytest.raises(InputError, match=message):
         Config(**options)
+
+
+def test_the_long_flagfiles_learn_from_30_frames_and_a_context_of_3():
+    configs = [one.config for one in long_plan(Path("runs"), {})]
+    assert [one.dataset for one in configs] == [
+        "balls1",
+        "balls2",
+        "balls3",
+        "pendulum",
+        "projectile",
+    ]
+    assert {(one.sequence_length, one.context_length) for one in configs} == {(30, 3)}
+
+
+def test_a_preset_keeps_its_dense_field_for_other_models_and_for_runs_begun_with_it():
+    config, dense = ode2vae_tf.preset("balls2", seed=4), ode2vae_tf.preset("balls2", latent_dim=6)
+    assert (config.dynamics, dense.dynamics, dense.network) == ("pairwise", "dense", "blobs")
+    assert presets.as_stored(config, dense) == dense.replace(seed=4)
+    assert presets.as_stored(config, config) == config
+
+
+def test_the_gradient_limit_holds_only_a_sequence_that_blows_up():
+    def gradient(limit):
+        start, rate = tf.ones([1, 2, 1]), tf.constant([[[-0.1], [3.0]]])
+        with tf.GradientTape() as tape:
+            tape.watch(start)
+            solver = RungeKutta4(0.1, max_growth=limit)
+            end = solver(lambda state, rate: rate * state, start, tf.fill([2, 1], 2.0), rate)
+        return tape.gradient(end, start).numpy().ravel()
+
+    np.testing.assert_allclose(gradient(0), np.exp([-0.2, 6]), rtol=1e-3)
+    np.testing.assert_allclose(gradient(10), [np.exp(-0.2), 10], rtol=1e-3)
