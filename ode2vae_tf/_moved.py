@@ -17,8 +17,8 @@ MODULES = {
     "data.rotating_mnist": "data.published.rotating_mnist",
     "data.simulated": "data.simulators.simulated",
     "data.sprites": "data.simulators.sprites",
-    "data.table_cells": "data.files.table_cells",
-    "data.table_layout": "data.files.table_layout",
+    "data.table_cells": "data.files.released_tables",
+    "data.table_layout": "data.files.released_tables",
     "data.tables": "data.files.tables",
     "data.video": "data.files.video",
     "decoder": "networks.decoder",
@@ -55,5 +55,6 @@ NAMES = {
     "data.sequences:split": "data.splits:split",
     "data.sequences:split_rows": "data.splits:split_rows",
     "fields.dense:BayesianDense": "fields.bayesian:BayesianDense",
+    "inference.contexts:Prediction": "inference.results:Prediction",
     "presets:published": "scoring.published:for_config",
 }

@@ -9,20 +9,22 @@ import numpy as np
 
 from ode2vae_tf.analysis import horizon, landscape, physics
 from ode2vae_tf.config import DataOptions
-from ode2vae_tf.data import catalog, splitting
+from ode2vae_tf.data import catalog, selection, splitting
 from ode2vae_tf.data.files import readers
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.inference.forecaster import Forecaster
+from ode2vae_tf.inference.results import Forecast
+from ode2vae_tf.jobs import run_data
 from ode2vae_tf.plots import forecasts as plots
 from ode2vae_tf.reports.console import print_figures, print_written
-from ode2vae_tf.scoring import baselines, published
+from ode2vae_tf.scoring import baselines, calibration, published
 from ode2vae_tf.scoring.metrics import NUM_SAMPLES
 from ode2vae_tf.store import runs, weights
 from vae_zoo.core import display
 from vae_zoo.core.errors import DivergenceError
 from vae_zoo.core.io import files
-from vae_zoo.core.training.run_dir import RunDirectory, name_for
+from vae_zoo.core.training.run_dir import name_for
 
 Figures = dict[str, Any]
 _NUM_SHOWN = 4
@@ -38,6 +40,7 @@ def evaluate_run(
     seed: int | None = None,
     verbose: bool = True,
     reading: Mapping[str, Any] | None = None,
+    loaded: Sequences | Splits | None = None,
 ) -> Figures:
     """Scores a run on its test part, another dataset's, or all of the file `data`.
 
@@ -45,6 +48,7 @@ def evaluate_run(
 
     Args:
         reading: Options for reading `data`, where they differ from the run's.
+        loaded: What `run_data.to_score` gave, if it has been called already.
     """
     run = runs.at(run_dir)
     record = runs.read(run)
@@ -61,15 +65,21 @@ def evaluate_run(
         )
     else:
         name, directory = "", run.figures
-    with run.claim():
+    with run.for_results() as results:
+        directory = results.path / directory.relative_to(run.path)
         if data:
-            sequences = readers.read_like(Path(data), record.config, record.spec, reading)
+            sequences = loaded or readers.read_like(Path(data), record.config, record.spec, reading)
+            assert isinstance(sequences, Sequences)
             model = Forecaster(weights.best_of(run))
             model.require_fit(sequences, str(data))
+            if source.reader_version == 1:
+                sequences = selection.padded_float32(sequences)
+            sequences = model.without_pauses(sequences, str(data))
             sequences = splitting.windows(sequences, source.test_length)
             figures = _forecast_test(model, sequences, None, directory, num_samples, seed)
         else:
-            splits = _load(run, source, None if name else record.fingerprint)
+            splits = loaded or run_data.parts(run, source, None if name else record.fingerprint)
+            assert isinstance(splits, Splits)
             splits = splits.map(lambda part: part.with_default_gap(record.spec.frame_gap))
             splits = splitting.with_test_windows(splits, source.test_length)
             model = Forecaster(
@@ -78,10 +88,11 @@ def evaluate_run(
             model.require_fit(splits.test, source.dataset or source.data)
             figures = test(model, splits, directory, source, num_samples=num_samples, seed=seed)
         others = run.read_metrics().get("other", {})
-        run.update_metrics({"other": others | {name: figures}} if name else {"test": figures})
+        results.update_metrics({"other": others | {name: figures}} if name else {"test": figures})
     console = display.make_console(verbose)
     print_figures(console, Path(name).name or "Test", figures, published.for_config(source))
-    print_written(console, run.metrics, directory)
+    if results is run:
+        print_written(console, run.metrics, directory)
     return figures
 
 
@@ -105,14 +116,6 @@ def test(
     return figures
 
 
-def _load(run: RunDirectory, source: DataOptions, fingerprint: str | None) -> Splits:
-    run.require_source(source.data or source.dataset)
-    splits = catalog.load_dataset(source)
-    if fingerprint not in (None, runs.fingerprint(splits)):
-        raise run.changed_source(source.data or source.dataset, "sequences to score")
-    return splits
-
-
 def _forecast_test(
     model: Forecaster,
     data: Sequences,
@@ -123,15 +126,21 @@ def _forecast_test(
 ) -> Figures:
     length = model.config.context_length
     figures = _finite(model.evaluate(data, num_samples, seed))
-    mean, spread = (
-        part.numpy() for part in (model.network.scaler.mean, model.network.scaler.scale)
-    )
+    spec, scaler = model.network.spec, model.network.scaler
+    mean, spread = spec.restored(scaler.mean.numpy()), scaler.scale.numpy()
     # Only scaling by feature leaves each one's own spread in the model.
-    own = model.config.scaling == "feature" and not model.network.spec.is_image
+    own = model.config.scaling == "feature" and not spec.is_image
     figures["baselines"] = baselines.forecasting(
-        data, mean, train, length, crps="crps" in figures, spread=spread if own else None
+        data,
+        mean,
+        train,
+        length,
+        crps="crps" in figures,
+        spread=spread if own else None,
+        scored=spec.is_scored,
     )
-    _draw(model, data[:_NUM_SHOWN], data[:_NUM_SHOWN, :length], directory)
+    shown = data[:_NUM_SHOWN, : max(length + 1, data.sizes[:_NUM_SHOWN].max())]
+    _draw(model, shown, shown[:, :length], directory)
     plots.error_over_time(directory / "error_over_time.png", figures["over_time"], length)
     return figures
 
@@ -161,7 +170,9 @@ def _draw(model: Forecaster, truth: Sequences, context: Sequences, directory: Pa
     files.make_directory(directory)
     spec = model.network.spec
     inputs = (context.observations, context.times, truth.times)
-    forecast = model.forecast(*inputs)
+    # Held-out data is shown as it was scored, even where a context has an unusual gap.
+    arrays: dict[str, Any] = model.predictor.forecast(*inputs, calibration.NUM_SAMPLES, 0)
+    forecast = Forecast(**arrays)
     plots.latent_paths(directory / "latent_paths.png", forecast)
     if forecast.energy is not None:
         landscape.draw_figures(model.network, vars(forecast), directory)
@@ -173,6 +184,6 @@ def _draw(model: Forecaster, truth: Sequences, context: Sequences, directory: Pa
     plots.animation(directory / "forecast.gif", rows, spec.peak)
     if model.config.content_size:
         donors = np.roll(truth.observations, 1, 0)
-        swapped = model.swap_content(*inputs, content_from=np.roll(context.observations, 1, 0))
+        swapped = model.predictor.swap(*inputs, np.roll(context.observations, 1, 0))
         rows = {"motion of": truth.observations, "object of": donors, "result": swapped}
         plots.frames(directory / "content_swap.png", rows, context.length, spec.peak)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ode2vae_tf.config import Config, ModelOptions
 from ode2vae_tf.data import catalog, spec, splitting
+from ode2vae_tf.data.files import readers
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.fields.base import Field
@@ -20,11 +21,12 @@ from ode2vae_tf.scoring import calibration, published
 from ode2vae_tf.store import runs, weights
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.io import files
+from vae_zoo.core.options import given_or_default
 from vae_zoo.core.training import job as jobs
 
 
 def fit(
-    data: Sequences | Splits | None,
+    data: "readers.SequencesOrFrame | Splits | None",
     config: Config | None = None,
     run_dir: files.PathLike | None = None,
     *,
@@ -32,26 +34,29 @@ def fit(
     encoder: keras.Layer | None = None,
     decoder: keras.Layer | None = None,
     field: type[Field] | None = None,
+    loaded: Splits | None = None,
 ) -> Forecaster:
     """Trains a model, or continues the run in `run_dir`, and returns its best weights.
 
     Args:
-        data: Sequences, part of which is held out for validation and the test; your own three
-            parts; or None for the data that `config` names.
+        data: Sequences or a DataFrame, part of which is held out for validation and the test;
+            your own three parts; or None for the data that `config` names.
         run_dir: Receives the checkpoints, metrics, figures and SavedModel. None keeps nothing.
         encoder: Your own network from scaled contexts, `[batch, context, *event]`, to features.
         decoder: Your own network from `[batch, latent]` to a frame's logits or scaled means.
             Copies of the two are trained.
         field: Your own subclass of `Field`, in place of the dense acceleration field.
+        loaded: The data that `config` names, if it has been read already.
     """
-    config = config or Config()
+    config = given_or_default(config, Config)
     if data is not None:
         config = config.replace(dataset="", data="")
     given = {"encoder": encoder, "decoder": decoder}
     layers = {role: layer for role, layer in given.items() if layer is not None}
     with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose) as job:
-        config = job.run.with_own_reader(config)
-        return _fit(job, _as_splits(data, config), config, layers, field)
+        config = runs.continued(job.run, config)
+        splits = splitting.prepared(loaded or _as_splits(data, config), config)
+        return _fit(job, splits, config, layers, field)
 
 
 def load(run_dir: files.PathLike) -> Forecaster:
@@ -68,7 +73,7 @@ def _fit(
 ) -> Forecaster:
     run = job.run
     spec.require_usable(splits.train, config.context_length, "training data")
-    chosen = _open_options(job, splits.train, config, layers)
+    chosen = _open_options(job, splits, config, layers)
     config = config.replace(**chosen).settled()
     config = with_epochs_as_steps(config, len(splits.stream or splits.train))
     # Options alone define simulated data, whose last bits may differ between machines.
@@ -98,7 +103,7 @@ def _fit(
         model = Forecaster(
             jobs.undistributed(network, ODE2VAE(config, network.spec, network.blueprints))
         )
-    if config.calibrate and network.spec.likelihood == "gaussian":
+    if config.calibrate and network.spec.has_noise:
         model = _calibrated(job, model, splits.validation, whole.validation)
     if job.publishes:
         model.export(run.saved_model)
@@ -108,26 +113,30 @@ def _fit(
     return model
 
 
-def _as_splits(data: Sequences | Splits | None, config: Config) -> Splits:
+def _as_splits(data: "readers.SequencesOrFrame | Splits | None", config: Config) -> Splits:
     if data is None:
         return catalog.load_dataset(config)
+    if readers.is_frame(data):
+        return splitting.split(readers.open_sequences(data, config), config)
     if isinstance(data, Sequences):
         return splitting.split(data, config)
     if not isinstance(data, Splits):
         raise InputError(
             f"'data' must be Sequences or Splits, but it is {type(data).__name__}. "
-            "Wrap arrays as Sequences(observations, times)."
+            "Wrap arrays as Sequences(observations, times), or give a DataFrame."
         )
-    return data
+    return data.checked()
 
 
 def _open_options(
-    job: jobs.Job, train: Sequences, config: Config, layers: Mapping[str, keras.Layer]
+    job: jobs.Job, splits: Splits, config: Config, layers: Mapping[str, keras.Layer]
 ) -> dict[str, Any]:
     """Returns values for the options left open. A run, once begun, keeps those that it has."""
     if config.dataset:
         return {}
-    chosen = from_data.choose(train, config)
+    chosen = from_data.choose(
+        splits.train, config, max(splits.validation.length, splits.test.length)
+    )
     if job.resumed:
         return {name: getattr(runs.read(job.run).config, name) for name in chosen}
     if "decoder" in layers:  # It was written for the size that `config` shows.
@@ -141,9 +150,10 @@ def _open_options(
 def _calibrated(
     job: jobs.Job, model: Forecaster, windows: Sequences, part: Sequences
 ) -> Forecaster:
-    network, count = model.network, int((~np.isnan(part.observations)).sum())
+    network = model.network
+    count = int((~np.isnan(part.frames) & network.spec.is_scored).sum())
     network.calibration = calibration.calibrate(
-        model.sample, network, windows, count, network.config.seed
+        model.predictor.sample, network, windows, count, network.config.seed
     )
     runs.write_calibration(job.run, network.calibration)
     console.print_calibration(job.console, network.calibration)

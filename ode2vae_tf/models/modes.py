@@ -13,6 +13,8 @@ from vae_zoo.core.errors import InputError
 # Tight, because one error norm serves the whole batch: batch mates must not move a forecast.
 _INFERENCE_TOLERANCE = 1e-6
 _INFERENCE_STEPS = 10_000
+# Frames from the context. The longest horizon takes more than its count if it skips days.
+_REACH = 400_000
 _RULES = {"rk4": rules.rk4, "leapfrog": rules.leapfrog}
 
 
@@ -25,8 +27,15 @@ def compiles_whole_step(config: Config) -> bool:
 def for_inference(config: Config) -> Mode:
     if config.solver in _RULES:
         # The field has learned to suit its step size, so inference keeps that size.
-        return Mode(solvers.GridRungeKutta4(_rk4_step(config), _RULES[config.solver]))
+        max_steps = _REACH * config.steps_per_frame
+        return Mode(solvers.GridRungeKutta4(_rk4_step(config), _RULES[config.solver], max_steps))
     return Mode(solvers.DormandPrince(_INFERENCE_TOLERANCE, _INFERENCE_STEPS))
+
+
+def for_any_times(config: Config, offsets: tf.Tensor) -> Mode:
+    """Returns the mode for outputs at these float64 model times from the initial state."""
+    solver = for_inference(config).solver
+    return Mode(solvers.Outwards(solver, offsets, _REACH * config.time_per_frame))
 
 
 def for_training(model: ODE2VAE, times: np.ndarray, length: int) -> Mode:
@@ -34,12 +43,13 @@ def for_training(model: ODE2VAE, times: np.ndarray, length: int) -> Mode:
     config = model.config
     solver: solvers.Solver = solvers.DormandPrince(config.tolerance, config.max_solver_steps)
     if config.solver in _RULES:
-        solver = solvers.RungeKutta4(
-            _rk4_step(config), _rk4_capacity(model, times, length), _RULES[config.solver]
-        )
+        sizes = _rk4_step(config), _rk4_capacity(model, times, length)
+        solver = solvers.RungeKutta4(*sizes, _RULES[config.solver], config.max_gradient_growth)
     if compiles_whole_step(config):
         return Mode(solver, training=True)
-    return Mode(solvers.Compiled(solver), training=True, skip_padding=True)
+    if config.compile != "none":
+        solver = solvers.Compiled(solver)
+    return Mode(solver, training=True, skip_padding=True)
 
 
 def _rk4_step(config: Config) -> float:

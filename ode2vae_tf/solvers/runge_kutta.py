@@ -12,6 +12,8 @@ from ode2vae_tf.solvers.interface import Derivative
 
 # Keeps a gap of 5.0000001 steps, from rounding, at five steps.
 _STEP_SLACK = 1e-3
+# Of a step. What is left to go is only the rounding of the times.
+_ON_GRID = 1e-5
 MAX_STEPS = 100_000
 
 
@@ -23,11 +25,14 @@ class RungeKutta4:
         capacity: The most steps that a sequence takes. XLA needs it to size its buffers;
             elsewhere it may be None.
         rule: Another kind of step, in place of RK4's.
+        max_growth: If not 0, a sequence's gradient is held to this many times the sum of the norms
+            that its outputs put in, so that one chaotic path cannot rule the batch.
     """
 
     max_step: float
     capacity: int | None = None
     rule: rules.Rule = rules.rk4
+    max_growth: float = 0.0
 
     def count_steps(self, gaps: tf.Tensor) -> tf.Tensor:
         counts = tf.maximum(1.0, tf.math.ceil(tf.abs(gaps) / self.max_step - _STEP_SLACK))
@@ -48,7 +53,7 @@ class RungeKutta4:
             tf.gather(sizes, tf.searchsorted(ends, steps, "right"), batch_dims=1)
         )
 
-        path = _march(self.rule, derivative, state, constants, schedule, needed)
+        path = _march(self.rule, derivative, state, constants, schedule, needed, self.max_growth)
         by_sequence = tf.transpose(path, [2, 0, 1, 3])
         states = tf.gather(by_sequence, tf.minimum(ends, needed), batch_dims=1)
         states = tf.where((ends <= needed)[..., None, None], states, np.nan)
@@ -65,15 +70,16 @@ class GridRungeKutta4:
 
     step: float
     rule: rules.Rule = rules.rk4
+    max_steps: int = MAX_STEPS
 
     def __call__(
         self, derivative: Derivative, state: tf.Tensor, gaps: tf.Tensor, constants: Any
     ) -> tf.Tensor:
         places = tf.cumsum(tf.cast(gaps, tf.float64), axis=1) / self.step
         whole = tf.sign(places) * tf.floor(tf.abs(places) + _STEP_SLACK)
-        reachable = tf.abs(whole) <= MAX_STEPS
+        reachable = tf.abs(whole) <= self.max_steps
         anchors = tf.cast(tf.where(reachable, whole, 0), tf.int32)
-        remainders = tf.where(reachable, tf.cast((places - whole) * self.step, gaps.dtype), np.nan)
+        remainders = tf.where(reachable, tf.cast((places - whole) * self.step, state.dtype), np.nan)
 
         def towards(direction: int) -> tf.Tensor:
             count = tf.maximum(0, tf.reduce_max(direction * anchors))
@@ -88,10 +94,13 @@ class GridRungeKutta4:
             start, remainder = inputs
             return self.rule(derivative, start, remainder[:, None], constants)
 
-        by_time = tf.transpose(starts, [1, 2, 0, 3]), tf.transpose(remainders)
-        return tf.transpose(
-            tf.map_fn(finish, by_time, fn_output_signature=state.dtype), [1, 2, 0, 3]
-        )
+        def finish_all() -> tf.Tensor:
+            by_time = tf.transpose(starts, [1, 2, 0, 3]), tf.transpose(remainders)
+            finished = tf.map_fn(finish, by_time, fn_output_signature=state.dtype)
+            return tf.transpose(finished, [1, 2, 0, 3])
+
+        on_grid = tf.reduce_all(tf.abs(remainders) < _ON_GRID * self.step)
+        return tf.cond(on_grid, lambda: tf.transpose(starts, [2, 0, 1, 3]), finish_all)
 
 
 def _march(
@@ -101,6 +110,7 @@ def _march(
     constants: Any,
     schedule: tf.Tensor,
     count: tf.Tensor,
+    max_growth: float = 0.0,
 ) -> tf.Tensor:
     """Takes the first `count` steps of `schedule`, and returns `[1 + step, sample, batch, size]`.
 
@@ -126,6 +136,7 @@ def _march(
 
         def pull_back(upstream: tf.Tensor) -> list[tf.Tensor]:
             upstream = tf.convert_to_tensor(upstream)
+            limit = max_growth * tf.reduce_sum(tf.norm(upstream, axis=-1, keepdims=True), 0)
 
             def backward(index: tf.Tensor, adjoint: tf.Tensor, totals: Any) -> tuple[Any, ...]:
                 inputs = tf.gather(path, index - 1), flat
@@ -133,6 +144,9 @@ def _march(
                     tape.watch(inputs)
                     after = step(index - 1, *inputs)
                 earlier, parts = tape.gradient(after, inputs, adjoint, unconnected_gradients="zero")
+                if max_growth:
+                    norm = tf.norm(earlier, axis=-1, keepdims=True)
+                    earlier *= tf.where(norm > limit, limit / norm, 1.0)
                 earlier = tf.ensure_shape(earlier + tf.gather(upstream, index - 1), adjoint.shape)
                 return index - 1, earlier, tf.nest.map_structure(tf.add, totals, parts)
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ode2vae_tf import presets
 from ode2vae_tf.config import Config
 from ode2vae_tf.data.spec import DataSpec
 from ode2vae_tf.data.splits import Splits
@@ -53,6 +54,13 @@ def read(run: RunDirectory) -> Record:
         return Record(config, spec, *origin, content.get("networks", {}))
 
 
+def continued(run: RunDirectory, config: Config) -> Config:
+    """A run that has begun keeps the reading rules and the preset that it began with."""
+    if not run.exists():
+        return config
+    return presets.as_stored(run.with_own_reader(config), read(run).config)
+
+
 def require_same(run: RunDirectory, config: Config, fingerprint: str | None) -> None:
     """Refuses to train in `run` unless it is this very run."""
     stored = read(run)
@@ -78,7 +86,7 @@ def is_finished(run: RunDirectory) -> bool:
 def fingerprint(splits: Splits) -> str:
     digest = hashlib.sha256()
     for part in (splits.train, splits.validation, splits.test):
-        for array in (part.observations, part.times):
+        for array in (part.frames, part.stamps, *[part.sizes.astype(np.int64)] * part.is_ragged):
             digest.update(np.ascontiguousarray(array).data)
     if splits.stream is not None:
         digest.update(splits.stream.rows.tobytes())

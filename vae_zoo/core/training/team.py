@@ -89,17 +89,27 @@ class Team:
 
     def _reduce(self, outputs: Any) -> Any:
         assert self.strategy
-        return tf.nest.map_structure(
-            functools.partial(self.strategy.reduce, "SUM", axis=None), outputs
-        )
+        # `strategy.reduce` would sum on the CPU. This is one all-reduce, through NCCL on GPUs.
+        pairs = [(value, value) for value in tf.nest.flatten(outputs)]
+        sums = self.strategy.extended.batch_reduce_to("SUM", pairs)
+        copies = [self.strategy.experimental_local_results(total) for total in sums]
+        # An all-reduce hangs if one device's part is pruned for being unused.
+        with tf.control_dependencies(tf.nest.flatten(copies)):
+            return tf.nest.pack_sequence_as(outputs, [tf.identity(each[0]) for each in copies])
 
 
 def assemble(strategy: str) -> Team:
     """Returns the team for `--strategy`. For multi_worker, this must precede any other TF call."""
     if strategy == "mirrored":
-        found = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
-        return Team(tf.distribute.MirroredStrategy(found))
+        return Team(_local_devices())
     return Team(_workers()) if strategy == "multi_worker" else Team()
+
+
+@functools.cache
+def _local_devices() -> tf.distribute.Strategy:
+    """A process has one, since a second would give its all-reduces the keys of the first's."""
+    found = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+    return tf.distribute.MirroredStrategy(found)
 
 
 @functools.cache
