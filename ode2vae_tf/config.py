@@ -34,6 +34,9 @@ class ReadingOptions(Options):
     image_size: tuple[int, ...] = option(
         (), "Resize a video's frames to HEIGHT,WIDTH, or to this longer side.", minimum=1
     )
+    crop: tuple[int, ...] = option(
+        (), "Keep TOP,LEFT,HEIGHT,WIDTH of each frame, in pixels, before any resizing.", minimum=0
+    )
     grey: bool = option(False, "Read a video without its colour.")
     reader_version: int = reader_version()
 
@@ -45,6 +48,8 @@ class ReadingOptions(Options):
             if isinstance(getattr(self, name), list | tuple):
                 object.__setattr__(self, name, tuple(map(_as_text, getattr(self, name))))
         super().__post_init__()
+        if self.crop and (len(self.crop) != 4 or 0 in self.crop[2:]):
+            raise InputError("--crop takes TOP,LEFT,HEIGHT,WIDTH, with a height and a width.")
         if len(self.image_size) > 2:
             raise InputError(f"--image_size takes one or two numbers, not {len(self.image_size)}.")
 
@@ -112,9 +117,14 @@ class ModelOptions(Options):
     encoder: str = option(
         "joint",
         "joint: one network on the context. separate: one for the position, on the first frame, "
-        "and one for the velocity, on the context.",
-        choices=("joint", "separate"),
+        "and one for the velocity, on the context. filter, the default for a long recording: a "
+        "Kalman filter over all its history, with a small field that is chosen from the data.",
+        choices=("joint", "separate", "filter"),
     )
+    stride: int = option(
+        1, "Rows that the filter averages to one frame; from the spectrum if not given.", minimum=1
+    )
+    angle_columns: tuple[str, ...] = option((), "Values that are angles, in radians or degrees.")
     encoder_units: tuple[int, ...] = option((128, 128), "Dense encoder's layers.", minimum=1)
     encoder_pooling: int = option(
         1, "The encoder sees images averaged over squares of this side.", minimum=1
@@ -129,7 +139,8 @@ class ModelOptions(Options):
     dynamics: str = option(
         "dense",
         "The form of the acceleration. dense: a network. linear: a stable linear system with a "
-        "bounded correction. potential, pairwise and lagrangian conserve an energy.",
+        "bounded correction. potential, pairwise and lagrangian conserve an energy. modal and "
+        "linkage are for the filter to choose.",
         choices=tuple(kinds.DYNAMICS),
     )
     damping: bool = option(False, "Add a learned friction, which only takes energy away.")
@@ -164,7 +175,13 @@ class ModelOptions(Options):
     noise_scale: float = option(0.1, "Standard deviation of the noise, after scaling.", above=0)
 
     def __post_init__(self) -> None:
+        if isinstance(self.angle_columns, list | tuple):
+            object.__setattr__(self, "angle_columns", tuple(map(_as_text, self.angle_columns)))
         super().__post_init__()
+        if self.dynamics_kind.filtered and self.encoder != "filter":
+            raise InputError(
+                f"--dynamics={self.dynamics} is one that --encoder=filter chooses. Leave it out."
+            )
         if self.noise == "decoded" and not self.network_kind.flat:
             raise InputError("--noise=decoded needs --network=dense.")
         self.network_kind.check(self)
@@ -277,6 +294,11 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
     )
     test_length: int | None = option(
         None, "Validate and test on windows of this many frames, not whole sequences.", minimum=2
+    )
+    refit: bool = option(
+        False,
+        "After the test figure is taken, go on training on the whole recording. It is the default "
+        "for your own data when that is split in time.",
     )
     calibrate: bool = option(False, "Fit the width of a Gaussian's intervals on validation data.")
     augment: tuple[str, ...] = option(

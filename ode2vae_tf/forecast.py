@@ -9,6 +9,8 @@ import dataclasses
 import sys
 from pathlib import Path
 
+import numpy as np
+
 from ode2vae_tf.config import ReadingOptions
 from ode2vae_tf.data import selection
 from ode2vae_tf.data.files import readers
@@ -31,6 +33,7 @@ class Flags(Options):
     )
     times: tuple[str, ...] = option((), "Or these times, spelled as in the data or as ISO dates.")
     fill_gaps: bool = option(False, "Or the data itself, with its missing values predicted.")
+    rates: bool = option(False, "Give each value's velocity and acceleration, not its interval.")
     num_samples: int = option(50, "Draws behind the 90% interval.", minimum=1, maximum=10_000)
     seed: int = option(0, "Seeds the draws.", minimum=0, maximum=MAX_SEED)
 
@@ -46,6 +49,8 @@ def _forecast(given: cli.Given, reading: cli.Given) -> None:
     if output.resolve() == Path(source).resolve():
         raise InputError(f"{output} is the data itself. Choose another --output.")
     forecast_files.require_writable(output, record.spec)
+    if flags.rates and (flags.fill_gaps or output.suffix.lower() != ".csv"):
+        raise InputError("--rates needs --horizon or --times, and an --output that ends in .csv.")
     data = readers.read_like(Path(source), record.config, record.spec, reading)
     times = (
         readers.parse_times(flags.times, record.config.replace(**reading), data.labels.dates)
@@ -56,11 +61,16 @@ def _forecast(given: cli.Given, reading: cli.Given) -> None:
 
     model = load(flags.run_dir)
     sampling = flags.num_samples, flags.seed
-    if flags.fill_gaps and output.suffix.lower() == ".csv":
+    if flags.rates or (flags.fill_gaps and output.suffix.lower() == ".csv"):
         with located(source):
-            rows = model.filled_rows(data, *sampling)
+            rows = (
+                model.rates(data, flags.horizon, times)
+                if flags.rates
+                else model.filled_rows(data, *sampling)
+            )
         rows.write_csv(output)
-        print(f"Wrote {len(data)} sequence(s) of {data.length} times to {output}")
+        length = np.bincount(rows.sequences).max()
+        print(f"Wrote {len(data)} sequence(s) of {length} times to {output}")
         return
     if output.suffix.lower() not in (".csv", ".npz") and flags.fill_gaps:
         data = selection.trimmed(data[: forecast_files.NUM_SHOWN])

@@ -16,10 +16,12 @@ class Dynamics:
     field: A subclass of `Field`.
     ignores_velocity: Whether the acceleration does, as --solver=leapfrog needs.
     any_count: Its weights suit any --num_objects.
+    filtered: Only --encoder=filter fits it, and chooses it by itself.
     own_options: Flags that would do nothing with another kind.
     """
 
     field: str
+    filtered: bool = False
     ignores_velocity: bool = False
     any_count: bool = False
     own_options: tuple[str, ...] = ()
@@ -100,8 +102,8 @@ DYNAMICS = {
         own_options=("num_objects",),
     ),
     "lagrangian": Dynamics(field="ode2vae_tf.fields.lagrangian:LagrangianField"),
-    "modal": Dynamics(field="ode2vae_tf.fields.modal:ModalField"),
-    "linkage": Dynamics(field="ode2vae_tf.fields.linkage:LinkageField"),
+    "modal": Dynamics(field="ode2vae_tf.fields.modal:ModalField", filtered=True),
+    "linkage": Dynamics(field="ode2vae_tf.fields.linkage:LinkageField", filtered=True),
 }
 
 NETWORKS = {

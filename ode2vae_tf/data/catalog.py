@@ -9,6 +9,7 @@ from ode2vae_tf.config import DataOptions
 from ode2vae_tf.data import splitting
 from ode2vae_tf.data.files import readers
 from ode2vae_tf.data.files.arrays import read_parts
+from ode2vae_tf.data.files.video import TRAINING_SIDE
 from ode2vae_tf.data.published import bballs, mocap, rotating_mnist
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.simulators import simulated
@@ -31,8 +32,10 @@ def load_dataset(options: DataOptions) -> Splits:
     """Returns the three parts of `options.dataset` or of the file `options.data`."""
     if options.data:
         if parts := read_parts(Path(options.data), options):
+            if options.crop:
+                raise InputError("--crop does not apply to a file of three parts. Crop its arrays.")
             return parts
-        data = readers.open_sequences(Path(options.data), options)
+        data = readers.open_sequences(Path(options.data), options, longest=TRAINING_SIDE)
         with located(options.data):
             return splitting.split(data, options)
     if not options.dataset:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ode2vae_tf.config import ModelOptions
-from ode2vae_tf.data import padding, traits
+from ode2vae_tf.data import angles, padding, traits
 from ode2vae_tf.data.sequences import Labels, Sequences
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.nn import scaling as scales
@@ -32,6 +32,7 @@ class DataSpec:
     gap_range: The shortest and longest gap, in frames, that an irregular encoder can judge.
     pause_frames: A longer gap is a pause, which no context spans.
     weekdays: The days that dates fall on, from Monday, as in "1111100", if they skip any.
+    angles: The flat index and the full turn of each feature that is an angle.
     """
 
     event_shape: tuple[int, ...]
@@ -46,6 +47,7 @@ class DataSpec:
     gap_range: tuple[float, ...] = ()
     pause_frames: float | None = None
     weekdays: str = ""
+    angles: tuple[tuple[int, float], ...] = ()
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
@@ -69,6 +71,13 @@ class DataSpec:
     def is_scored(self) -> np.ndarray:
         """The features that likelihoods and scores count: those that vary, if any do."""
         return np.asarray(~self.is_constant | self.is_constant.all())
+
+    @property
+    def turns(self) -> np.ndarray:
+        """Each angle's full turn, and 0 for the other features, in the shape of a frame."""
+        turns = np.zeros(self.event_shape)
+        turns.flat[[index for index, _ in self.angles]] = [turn for _, turn in self.angles]
+        return turns
 
     @property
     def has_noise(self) -> bool:
@@ -149,6 +158,14 @@ def describe(train: Sequences, options: ModelOptions) -> DataSpec:
         constants=traits.constants(train) if gaussian and not found.is_image else (),
         **traits.of_times(train, _SAME_GAP),
     )
+
+
+def for_filter(train: Sequences, options: ModelOptions) -> DataSpec:
+    """A filter takes rows at any gap."""
+    found = describe(train, options)
+    declared = angles.find(train, options.angle_columns)
+    moving = tuple(angle for angle in declared if not found.is_constant.flat[angle[0]])
+    return dataclasses.replace(found, irregular=True, gap_range=(), angles=moving)
 
 
 def carried_over(spec: DataSpec, train: Sequences) -> DataSpec:

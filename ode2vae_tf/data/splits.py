@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,21 @@ from vae_zoo.core.errors import InputError
 _HELD_OUT_SHARE = 0.1
 
 
+class Recording(NamedTuple):
+    """Sequences that were split in time, and where each one's later parts begin."""
+
+    data: Sequences
+    validation_from: np.ndarray
+    test_from: np.ndarray
+
+
 @dataclasses.dataclass(frozen=True)
 class Splits:
     """Attributes:
     imputed_frame: If set, `test` holds the training sequences whole, and the test is to predict
         this one frame of each from its context in `train`.
     stream: If set, the training sequences on the disk, of which `train` is a sample.
+    recording: If set, what the parts were cut from.
     """
 
     train: Sequences
@@ -26,6 +35,7 @@ class Splits:
     test: Sequences
     imputed_frame: int | None = None
     stream: Any = None
+    recording: Recording | None = None
 
     def checked(self) -> "Splits":
         for name in ("train", "validation", "test"):

@@ -9,7 +9,7 @@ from ode2vae_tf.config import Config, DataOptions
 from ode2vae_tf.data import pauses, selection
 from ode2vae_tf.data.selection import require_longer
 from ode2vae_tf.data.sequences import Sequences
-from ode2vae_tf.data.splits import Splits
+from ode2vae_tf.data.splits import Recording, Splits
 from ode2vae_tf.data.splits import split as at_random
 from ode2vae_tf.data.streaming import StoredSequences
 from vae_zoo.core.errors import located
@@ -77,7 +77,7 @@ def in_time(data: Sequences, context_length: int) -> Splits:
         first = selection.next_observed(data, rows, start)
         parts.append(data.cut(rows, np.minimum(first, end - shortest), end))
     train, validation, test = parts
-    return Splits(train, validation, test)
+    return Splits(train, validation, test, recording=Recording(data, edges[1], edges[2]))
 
 
 def _needed_in_time(context_length: int) -> tuple[int, str]:

@@ -99,6 +99,10 @@ class Field(keras.Layer):
         return part
 
     @property
+    def named_weights(self) -> dict[str, Any]:
+        return {part.name: part for part in self._parts}
+
+    @property
     def num_weights(self) -> int:
         return sum(part.num_weights for part in self._parts)
 

@@ -18,6 +18,8 @@ from ode2vae_tf.fields.lagrangian import LagrangianField
 class LinkageField(LagrangianField):
     """It computes in the type of its state and draw, which a filter makes float64."""
 
+    rates_per_unit = 0
+
     def create_weights(self) -> None:
         size = self.latent_dim
         for name in ("log_inertia", "phase", "gravity", "side_gravity"):

@@ -24,6 +24,8 @@ _LARGEST_SHIFT = 0.5
 class ModalField(Field):
     """It computes in the type of its state and draw, which a filter makes float64."""
 
+    rates_per_unit = 2
+
     def create_weights(self) -> None:
         self.add_bayesian_weight("log_frequency", [self.latent_dim])
         self.add_bayesian_weight("damping", [self.latent_dim])
@@ -51,6 +53,14 @@ class ModalField(Field):
         outside = tf.clip_by_value((position * position + speed * speed) / _FENCE**2 - 1, 0, 1)
         ratio += outside * (tf.abs(ratio) + 0.25 - ratio)
         return frequency * frequency * (correction - position - 2 * ratio * speed)
+
+    def acceleration_and_trace(self, draw: Any, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Modes are independent, so one gradient gives the whole diagonal."""
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(state)
+            acceleration = self.acceleration(draw, state)
+        slopes = tape.gradient(acceleration, state)
+        return acceleration, tf.reduce_sum(slopes[..., : self.latent_dim], -1)
 
     def _scaled(self, draw: Any, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         velocity, position = tf.split(state, 2, -1)

@@ -26,8 +26,14 @@ _DEVIATIONS = ("log_walk", "log_swing")
 def fit(law: Law, series: Series, max_steps: int) -> Law:
     """Moves `law` to the nearest optimum, and returns it."""
     free, setting = law.is_free, flat(law.value)
+    law.fitted = np.flatnonzero(free)
     centre, spread = flat(law.centre)[free], flat(law.spread)[free]
-    lowest = flat({k: np.full_like(v, _LEAST_LOG_NOISE if k == "log_noise" else -np.inf) for k, v in law.value.items()})
+    lowest = flat(
+        {
+            k: np.full_like(v, _LEAST_LOG_NOISE if k == "log_noise" else -np.inf)
+            for k, v in law.value.items()
+        }
+    )
     for step in range(max_steps + 1):
         nudged = setting + _NUDGE * np.eye(len(free) + 1)[[0, *(1 + np.flatnonzero(free))], 1:]
         errors, variance = _errors(law, nudged, series)
@@ -38,7 +44,9 @@ def fit(law: Law, series: Series, max_steps: int) -> Law:
         if step == max_steps or not np.isfinite(law.precision).all():
             break
         diagonal = np.diag(np.diag(law.precision))
-        moves = np.stack([np.linalg.solve(law.precision + d * diagonal, -gradient) for d in _DAMPINGS])
+        moves = np.stack(
+            [np.linalg.solve(law.precision + d * diagonal, -gradient) for d in _DAMPINGS]
+        )
         if -moves[0] @ gradient / 2 < _ENOUGH_NATS / 2:
             break
         moves = np.concatenate([moves, 2 * moves[:4], 0.4 * moves[:4]])
@@ -77,7 +85,9 @@ def pruned(law: Law, series: Series, max_steps: int) -> Law:
     optional = np.isin(names[free], _TERMS) & (flat(law.centre)[free] == 0)
     covariance = np.linalg.inv(law.precision)
     while optional.any():
-        costs = np.where(optional, setting[free] ** 2 / np.diag(covariance).clip(1e-300) / 2, np.inf)
+        costs = np.where(
+            optional, setting[free] ** 2 / np.diag(covariance).clip(1e-300) / 2, np.inf
+        )
         least = costs.argmin()
         if costs[least] > price(series):
             break
@@ -111,7 +121,11 @@ def _errors(law: Law, settings: np.ndarray, series: Series) -> tuple[np.ndarray,
 
 @np.errstate(all="ignore")
 def _loss(
-    law: Law, settings: np.ndarray, errors: np.ndarray, variance: np.ndarray, with_prior: bool = True
+    law: Law,
+    settings: np.ndarray,
+    errors: np.ndarray,
+    variance: np.ndarray,
+    with_prior: bool = True,
 ) -> np.ndarray:
     free = law.is_free
     misfit = (_DEGREES + 1) * np.log1p(errors**2 / variance / _DEGREES) + np.log(variance)

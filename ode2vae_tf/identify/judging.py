@@ -1,6 +1,5 @@
 """Judges laws by their long forecasts at the end of a series, and sets their memory by those."""
 
-import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 

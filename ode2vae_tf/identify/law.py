@@ -20,7 +20,7 @@ class Law:
     value: The arrays that `models.filtering` calls weights, without their leading axes.
     centre, spread: Each value's Gaussian prior. A spread of 0 keeps the value fixed.
     loss: -log p(frames, values) up to a constant, once fitted.
-    precision: Its curvature in the free values.
+    fitted, precision: The flat indices of the values that were free, and its curvature in them.
     """
 
     dynamics: str
@@ -31,6 +31,7 @@ class Law:
     centre: Arrays = dataclasses.field(default_factory=dict)
     spread: Arrays = dataclasses.field(default_factory=dict)
     loss: float = np.inf
+    fitted: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, int))
     precision: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, 0)))
 
     def add(self, name: str, shape: Any, value: Any = 0.0) -> None:

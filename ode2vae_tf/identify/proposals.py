@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ode2vae_tf.data import spectrum
 from ode2vae_tf.fields import modal
-from ode2vae_tf.identify import spectrum
 from ode2vae_tf.identify.law import OFF, Law
 from ode2vae_tf.identify.series import Series
 

@@ -90,7 +90,11 @@ def _compiled(dynamics: str, size: int, turns: tuple[float, ...]) -> Any:
             frame = filtering.Frame(values, weight, gap)
             belief, innovation = filtering.step(field, weights, belief, frame, turns, num_steps)
             outputs = (*innovation, belief.mean)
-            return index + 1, belief, [a.write(index, b) for a, b in zip(kept, outputs, strict=True)]
+            return (
+                index + 1,
+                belief,
+                [a.write(index, b) for a, b in zip(kept, outputs, strict=True)],
+            )
 
         kept = [
             tf.TensorArray(tf.float64, first.shape[0], element_shape=[ROWS, 1, width])

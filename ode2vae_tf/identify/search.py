@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ode2vae_tf.identify import fitting, judging, proposals, runner, spectrum
+from ode2vae_tf.data import spectrum
+from ode2vae_tf.identify import fitting, judging, proposals, runner
+from ode2vae_tf.identify.judging import Candidate
 from ode2vae_tf.identify.law import Law, flat
 from ode2vae_tf.identify.series import Series
-from ode2vae_tf.identify.judging import Candidate
 
 MAX_MODES = 3
 _NUM_REFITTED = 3
@@ -79,5 +80,3 @@ def _unexplained(law: Law, train: Series) -> float:
     mean, variance, _ = runner.run(law, flat(law.value)[None], train)
     errors = train.wrapped(train.values - mean[0]) / np.sqrt(variance[0])
     return spectrum.strongest(proposals.on_grid(train, errors.clip(-4, 4)))
-
-

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from ode2vae_tf.data import angles
+from ode2vae_tf.data.timelines import Timeline
 from ode2vae_tf.models.binning import binned
 
-MAX_FRAMES = 4096
+MAX_FRAMES = 3000
 _LEAST_STRETCH = 512
 
 
@@ -60,34 +62,36 @@ class Series:
 
     def wrapped(self, errors: np.ndarray) -> np.ndarray:
         """Takes whole turns out of the angles' errors."""
-        turns = np.array(self.turns)
-        return np.asarray(errors - turns * np.round(errors / np.where(turns, turns, 1)))
+        return angles.wrapped(errors, np.array(self.turns))
 
 
-def thinned(stretches: Sequence[Stretch], gap: float, stride: int, turns: Sequence[float]) -> Series:
-    """Keeps the latest frames of as many stretches as there is room for."""
-    kept = some(stretches, stride)
-    parts = []
-    for index, (values, times, num_fitted) in enumerate(kept):
+def thinned(
+    stretches: Sequence[Stretch], gap: float, stride: int, turns: Sequence[float]
+) -> tuple[Series, list[float]]:
+    """Keeps each stretch's latest frames, and also returns the time of the first that it keeps."""
+    parts, starts = [], []
+    sizes = np.array([len(one.times) / stride + 1 for one in stretches])
+    limits = np.maximum(_LEAST_STRETCH, MAX_FRAMES * sizes / sizes.sum()).astype(int)
+    for index, (values, times, num_fitted) in enumerate(stretches):
         rows = tf.constant(values[None], tf.float64), tf.constant(times[None])
-        means, weight, when = (
-            part.numpy()[0] for part in binned(*rows, gap, stride, turns, MAX_FRAMES // len(kept))
-        )
+        # Room for the held-out rows comes on top, or they might be all that is left.
+        limit = int(limits[index] + (len(times) - num_fitted) // stride * (num_fitted > 0))
+        means, weight, when = (part.numpy()[0] for part in binned(*rows, gap, stride, turns, limit))
         # A frame that holds any held-out row is held out.
         edge = times[num_fitted] - gap * stride / 2 if num_fitted < len(times) else np.inf
         frames = (when - when[0]) / (gap * stride)
         parts.append((means, weight, frames, np.full(len(when), index), when > edge))
+        starts.append(float(when[0]))
     means, weight, frames, stretch, held_out = map(np.concatenate, zip(*parts, strict=True))
-    return Series(means, weight, frames, stretch, held_out, tuple(turns))
+    return Series(means, weight, frames, stretch, held_out, tuple(turns)), starts
 
 
-def some(stretches: Sequence[Stretch], stride: int) -> list[Stretch]:
-    """Returns an even spread of the stretches, in which those with held-out rows keep their share."""
-    typical = min(np.mean([len(one.times) for one in stretches]) / stride + 1, _LEAST_STRETCH)
-    share = min(1.0, MAX_FRAMES / typical / len(stretches))
-    kept = []
+def some(timelines: Sequence[Timeline], stride: int) -> list[Timeline]:
+    """Returns an even spread of them, in which those with validation rows keep their share."""
+    typical = min(np.mean([one.size for one in timelines]) / stride + 1, _LEAST_STRETCH)
+    share, kept = min(1.0, MAX_FRAMES / typical / len(timelines)), []
     for judges in (False, True):
-        group = [one for one in stretches if (one.num_fitted < len(one.times)) == judges]
+        group = [one for one in timelines if (one.validation_from < one.size) == judges]
         places = np.linspace(len(group) - 1, 0, int(np.ceil(share * len(group))))
         kept += [group[place] for place in np.unique(places.round().astype(int))]
     return kept

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from ode2vae_tf.config import Config
 from ode2vae_tf.data import augmentation, calendars, padding, pauses, selection
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.spec import DataSpec
+from ode2vae_tf.models.filtered import HISTORY_FRAMES
 from vae_zoo.core.errors import InputError, notice
 
 # A context may lie this many frames further from a gap, to hold one more observed frame.
@@ -48,10 +50,41 @@ def continuable(data: Sequences, length: int, spec: DataSpec) -> np.ndarray:
     return np.flatnonzero(counts >= length)
 
 
-def latest_context(data: Sequences, length: int, spec: DataSpec) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the frames, and their times, that end at each sequence's last observation."""
+def history(config: Config) -> int:
+    """Returns the most rows of a context that a model makes use of."""
+    if config.encoder == "filter":
+        return max(config.context_length, HISTORY_FRAMES * config.stride)
+    return config.context_length
+
+
+def latest_context(
+    data: Sequences, length: int, spec: DataSpec, most: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the frames, and their times, that end at each sequence's last observation.
+
+    Args:
+        most: Take up to so many frames, for a model with a filter.
+    """
     selection.require_longer(data, length - 1, f"the context of {length} frames")
-    return _contexts(data, np.arange(len(data)), data.lengths - length, length, spec)
+    rows = np.arange(len(data))
+    if most > length:
+        return histories(data, rows, data.lengths, most, spec)
+    return _contexts(data, rows, data.lengths - length, length, spec)
+
+
+def histories(
+    data: Sequences, rows: np.ndarray, ends: np.ndarray, most: int, spec: DataSpec
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the frames before each of `ends`, back to a pause. Empty ones go before the few."""
+    found, offsets = pauses.stretches(data, spec.longest_gap), padding.first_places(data.sizes)
+    within = np.searchsorted(offsets[found.rows] + found.starts, offsets[rows] + ends) - 1
+    starts = found.starts[within, None]
+    places = ends[:, None] - np.arange(min(most, (ends - starts[:, 0]).max()), 0, -1)
+    values, times = data.take(rows, np.maximum(places, starts))
+    if (places < starts).any():
+        values = values.astype(np.result_type(values, np.float32))
+        values[places < starts] = np.nan
+    return values, times + np.minimum(places - starts, 0) * spec.frame_gap
 
 
 def steps_ahead(data: Sequences, horizon: int, spec: DataSpec | None = None) -> np.ndarray:
@@ -60,12 +93,13 @@ def steps_ahead(data: Sequences, horizon: int, spec: DataSpec | None = None) -> 
 
 
 def gap_contexts(
-    data: Sequences, length: int, spec: DataSpec
+    data: Sequences, length: int, spec: DataSpec, most: int = 0
 ) -> tuple[tuple[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]:
     """Returns the sequence and index of each frame with a missing value, and a context for each.
 
     A context is the nearby run of frames that best combines being whole with being near. It may
-    follow the gap, since the ODE also runs backwards, but it never lies beyond a pause.
+    follow the gap, since the ODE also runs backwards, but it never lies beyond a pause. With
+    `most`, for a filter, it is up to so many frames that end with the gap, or else just after it.
     """
     missing = np.isnan(data.frames).reshape(data.sizes.sum(), -1).mean(-1)
     first = padding.first_places(data.sizes)
@@ -89,6 +123,9 @@ def gap_contexts(
         if not len(rows):
             raise InputError(f"{fault}\nUse longer sequences or a lower --context_length.")
         notice(fault)
+    if most > length and len(rows):
+        ends = np.maximum(frames + 1, np.where(starts > frames - length, starts + length, 0))
+        return (rows, frames), histories(data, rows, ends, most, spec)
     return (rows, frames), _contexts(data, rows, starts, length, spec)
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,32 +10,37 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ode2vae_tf.config import Config
-from ode2vae_tf.data import padding, pauses, selection, spec
+from ode2vae_tf.data import padding, pauses, selection, spec, timelines
 from ode2vae_tf.data.files.readers import SequencesOrFrame, as_sequences
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.times import as_times, require_increasing
 from ode2vae_tf.data.values import as_observations
-from ode2vae_tf.inference import contexts
+from ode2vae_tf.inference import backtest, contexts
 from ode2vae_tf.inference.predictor import Predictor
 from ode2vae_tf.inference.results import Forecast, Prediction
 from ode2vae_tf.inference.rows import PredictedRows
 from ode2vae_tf.inference.signatures import signatures
-from ode2vae_tf.models.ode2vae import ODE2VAE
-from ode2vae_tf.scoring import calibration
+from ode2vae_tf.scoring import calibration, verdict
 from ode2vae_tf.scoring.metrics import NUM_SAMPLES, Evaluator
-from vae_zoo.core.errors import InputError, located
+from vae_zoo.core.errors import InputError, located, notice
 from vae_zoo.core.io import files, saved_model
 from vae_zoo.core.io.arrays import Arrays
 from vae_zoo.core.options import require_count
 
 MAX_VALUES = 2**29
+_FRAMES_BEFORE_A_GAP = 100
 
 
 class Forecaster:
-    """Forecasts, scores and exports with `network`, the Keras layer that holds the weights."""
+    """Forecasts, scores and exports with `network`, the Keras layer that holds the weights.
 
-    def __init__(self, network: ODE2VAE) -> None:
+    Attributes:
+        backtest: What the run's backtest showed, if it had one.
+    """
+
+    def __init__(self, network: Any) -> None:
         self.network = network
+        self.backtest: Mapping[str, Any] | None = None
         self.evaluator = Evaluator(network)
         self.predictor = Predictor(network)
 
@@ -53,12 +59,14 @@ class Forecaster:
         """Predicts the sequences that start with `context`.
 
         Args:
-            context: `[batch, context_length, *event]`. NaN marks a missing value.
-            context_times: `[context_length]` or `[batch, context_length]`.
+            context: `[batch, frame, *event]`, with `context_length` frames or more. NaN marks a
+                missing value.
+            context_times: `[frame]` or `[batch, frame]`.
             times: Any times, in any order: `[time]` or `[batch, time]`.
         """
         _require_sampling(num_samples, seed)
         inputs = self._checked(context, context_times, times)
+        self._caution(*inputs[1:])
         labels = self.network.spec.labels
         dates = labels.dates or np.asarray(context_times).dtype.kind == "M"
         source = Sequences(*inputs[:2]).labelled(dataclasses.replace(labels, dates=dates))
@@ -81,22 +89,24 @@ class Forecaster:
             horizon: How many steps of the data's median gap, or of its calendar, to predict.
             times: Or the times to predict, `[time]` or `[sequence, time]`.
         """
-        if (horizon is None) == (times is None):
-            raise InputError("Give one of 'horizon' and 'times'.")
-        data = self._on_own_clock(data)
-        length, count = self.config.context_length, len(data)
-        rows = contexts.continuable(data, length, self.network.spec)
-        if len(rows) < count:
-            data = selection.named(data)[rows]
-        if horizon is not None:
-            require_count("horizon", horizon, minimum=1)
-            self._require_room(len(data) * horizon)
-            stamps = contexts.steps_ahead(data, horizon, self.network.spec)
-        else:
-            assert times is not None
-            stamps = as_times(times, "times", count)[rows]
-        context = contexts.latest_context(data, length, self.network.spec)
+        data, context, stamps = self._continued(data, horizon, times)
         return Prediction(stamps, *self._bands(*context, stamps, num_samples, seed)).about(data)
+
+    def rates(
+        self, data: SequencesOrFrame, horizon: int | None = None, times: ArrayLike | None = None
+    ) -> PredictedRows:
+        """As `extend`, but gives the mean path with each value's velocity and acceleration."""
+        data, context, stamps = self._continued(data, horizon, times)
+        self._require_room(stamps.size)
+        return self.rate_rows(data, (*context, stamps))
+
+    def rate_rows(self, source: Sequences, inputs: tuple[np.ndarray, ...]) -> PredictedRows:
+        """Takes the contexts of `source`, their times, and the times to predict."""
+        found, times = self.predictor.rates(*inputs), inputs[-1]
+        names = ("velocity", "acceleration")
+        mean, *rates = (found[name].reshape(times.size, -1) for name in ("mean", *names))
+        rows = np.repeat(np.arange(len(times)), times.shape[1])
+        return PredictedRows(source, rows, times.ravel(), mean, rates[0], rates[1], names)
 
     def fill_gaps(self, data: SequencesOrFrame, num_samples: int = 50, seed: int = 0) -> Prediction:
         """Returns `data` with each missing value predicted from the observations near it."""
@@ -153,12 +163,20 @@ class Forecaster:
     def evaluate(
         self, data: SequencesOrFrame, num_samples: int = NUM_SAMPLES, seed: int = 0
     ) -> dict[str, Any]:
-        """Predicts each sequence from its first frames, and returns the figures of metrics.json."""
+        """Predicts each sequence from its first frames, and returns the figures of metrics.json.
+
+        A model with a filter is given half of each sequence or more, in a backtest.
+        """
         _require_sampling(num_samples, seed)
         data = as_sequences(data, self.config, self.network.spec)
         data = data.with_default_gap(self.network.spec.frame_gap)
         self.require_fit(data, "data")
         data = self.without_pauses(data, "data")
+        if self.config.encoder == "filter":
+            whole = [
+                one.tested_from(0.5) for one in timelines.of_sequences(data, self.network.spec)
+            ]
+            return backtest.run(self.predictor, whole, num_samples, seed)
         figures = self.evaluator(data, num_samples=num_samples, seed=seed)
         if self.network.spec.has_noise and math.isfinite(figures["mse"]):
             figures |= calibration.score(self.predictor.sample, self.network, data, seed)
@@ -186,6 +204,35 @@ class Forecaster:
         columns = data.labels.columns or self.network.spec.labels.columns
         return data.labelled(dataclasses.replace(data.labels, columns=columns), data.names)
 
+    def _continued(
+        self, data: SequencesOrFrame, horizon: int | None, times: ArrayLike | None
+    ) -> tuple[Sequences, tuple[np.ndarray, np.ndarray], np.ndarray]:
+        """Returns the sequences that can be continued, their contexts, and the times to predict."""
+        if (horizon is None) == (times is None):
+            raise InputError("Give one of 'horizon' and 'times'.")
+        data = self._on_own_clock(data)
+        length, count = self.config.context_length, len(data)
+        rows = contexts.continuable(data, length, self.network.spec)
+        if len(rows) < count:
+            data = selection.named(data)[rows]
+        if horizon is not None:
+            require_count("horizon", horizon, minimum=1)
+            self._require_room(len(data) * horizon)
+            stamps = contexts.steps_ahead(data, horizon, self.network.spec)
+        else:
+            assert times is not None
+            stamps = as_times(times, "times", count)[rows]
+        context = contexts.latest_context(
+            data, length, self.network.spec, contexts.history(self.config)
+        )
+        self._caution(context[1], stamps)
+        return data, context, stamps
+
+    def _caution(self, given: np.ndarray, times: np.ndarray) -> None:
+        lead = float((times - given[:, -1:]).max())
+        if self.backtest and (text := verdict.caution(self.backtest, lead, self.network.spec)):
+            notice(text)
+
     def _require_room(self, num_frames: int, frame_size: int = 0) -> None:
         count = num_frames * (frame_size or math.prod(self.network.spec.event_shape))
         if count > MAX_VALUES:
@@ -205,8 +252,9 @@ class Forecaster:
     def _filled(self, data: Sequences, num_samples: int, seed: int) -> list[np.ndarray]:
         """Returns the mean, lower and upper value for each of `data.frames`."""
         model_spec = self.network.spec
+        most = min(contexts.history(self.config), _FRAMES_BEFORE_A_GAP * self.config.stride)
         (rows, places), context = contexts.gap_contexts(
-            data, self.config.context_length, model_spec
+            data, self.config.context_length, model_spec, most
         )
         dtype = np.result_type(data.frames, np.float64 if model_spec.origin else np.float32)
         filled = [data.frames.astype(dtype) for _ in range(3)]
@@ -220,17 +268,18 @@ class Forecaster:
     def _checked(
         self, context: ArrayLike, context_times: ArrayLike, times: ArrayLike
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        expected = (self.config.context_length, *self.network.spec.event_shape)
-        if np.shape(context)[1:] != expected:
+        least, shape = self.config.context_length, np.shape(context)
+        expected = (least, *self.network.spec.event_shape)
+        if len(shape) != 1 + len(expected) or shape[2:] != expected[1:] or shape[1] < least:
             raise InputError(
                 f"'context' must have the shape [batch, {', '.join(map(str, expected))}], "
-                f"but it is {list(np.shape(context))}."
+                f"but it is {list(shape)}. It may have more frames, and no fewer."
             )
         frames = as_observations(context, "context")
         spec.require_fit(frames, self.network.spec, "context")
         stamps = as_times(context_times, "context_times", *frames.shape[:2])
         require_increasing(stamps, "context_times")
-        contexts.require_usable_gaps(stamps, self.network.spec)
+        contexts.require_usable_gaps(stamps[:, -contexts.history(self.config) :], self.network.spec)
         return frames, stamps, as_times(times, "times", len(frames))
 
 

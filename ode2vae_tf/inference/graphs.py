@@ -1,6 +1,7 @@
 """The inference graphs. Values are less the spec's origin, and contexts are taken on trust."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -9,9 +10,12 @@ from tensorflow_probability import distributions as tfd
 from ode2vae_tf.data.batches import Batch
 from ode2vae_tf.fields.path import acceleration_along, energy_along
 from ode2vae_tf.models import intervals, modes
+from ode2vae_tf.models.base import LatentModel
 from ode2vae_tf.models.noise import Noise
 from ode2vae_tf.models.ode2vae import ODE2VAE, Draw, Posterior, log_densities_apart
 
+# Long enough for float32 to resolve a second difference, and short against a period.
+_DIFFERENCE = 0.1
 Outputs = dict[str, tf.Tensor]
 SAMPLING = [tf.TensorSpec([], tf.int32, "num_samples"), tf.TensorSpec([2], tf.int32, "seed")]
 
@@ -24,6 +28,7 @@ class Graphs(NamedTuple):
         swap: The mean path, with the content code of a fourth input.
         mean_latents, sampled_latents: The same paths before they are decoded.
         decode: Takes the times, then a span of those latents, to "mean" and any "noise_scale".
+        rates: The mean path's "mean", and its "velocity" and "acceleration" in the data's units.
     """
 
     mean_path: Any
@@ -32,22 +37,30 @@ class Graphs(NamedTuple):
     mean_latents: Any
     sampled_latents: Any
     decode: Any
+    rates: Any
 
 
 def build(model: ODE2VAE) -> Graphs:
+    def latest(rows: tf.Tensor) -> tf.Tensor:
+        length = model.config.context_length
+        return tf.ensure_shape(rows[:, -length:], [None, length, *rows.shape[2:]])
+
     def noise_for(context: tf.Tensor, num_samples: tf.Tensor, seed: tf.Tensor) -> Noise:
         return model.sample_noise(num_samples, tf.shape(context)[0], seed)
 
     def predict(context: tf.Tensor, given: tf.Tensor, times: tf.Tensor, *sampling: Any) -> Outputs:
+        context, given = latest(context), latest(given)
         noise = noise_for(context, *sampling) if sampling else None
         return _predict(model, _infer(model, context, given), given, times, noise)
 
     def swap(context: tf.Tensor, given: tf.Tensor, times: tf.Tensor, donors: tf.Tensor) -> Outputs:
+        context, given, donors = map(latest, (context, given, donors))
         content = _infer(model, donors, given).content
         posterior = _infer(model, context, given)._replace(content=content)
         return _predict(model, posterior, given, times, None)
 
     def latents(context: tf.Tensor, given: tf.Tensor, times: tf.Tensor, *sampling: Any) -> Outputs:
+        context, given = latest(context), latest(given)
         noise = noise_for(context, *sampling) if sampling else None
         draw = _generate(model, _infer(model, context, given), given, times, noise, density=False)
         return {"position": draw.path.position[:, :, 1:], "content": draw.content}
@@ -56,34 +69,60 @@ def build(model: ODE2VAE) -> Graphs:
         given: tf.Tensor, times: tf.Tensor, position: tf.Tensor, content: tf.Tensor
     ) -> Outputs:
         frames = model.decode(position, content, modes.for_inference(model.config))
-        return {"mean": model.scaler.to_data(frames.mean()), **_noise(model, frames, given, times)}
+        return {
+            "mean": model.scaler.to_data(frames.mean()),
+            **_noise(model, frames, latest(given), times),
+        }
 
-    def graph(function: Any, *signature: tf.TensorSpec) -> Any:
-        return tf.function(function, signature, autograph=False)
+    def rates(context: tf.Tensor, given: tf.Tensor, times: tf.Tensor) -> Outputs:
+        context, given = latest(context), latest(given)
+        draw = _generate(model, _infer(model, context, given), given, times, None)
+        path, mode = draw.path, modes.for_inference(model.config)
+        acceleration = acceleration_along(model.field, draw.field, path)
+
+        def frames_after(time: float) -> tf.Tensor:
+            position = path.position + time * (path.velocity + time / 2 * acceleration)
+            return model.scaler.to_data(model.decode(position[:, :, 1:], draw.content, mode).mean())
+
+        return rates_of(model, frames_after)
 
     plain, config = inputs(model), model.config
     return Graphs(
-        mean_path=graph(predict, *plain),
-        sample=graph(predict, *plain, *SAMPLING),
-        swap=graph(swap, *plain, tf.TensorSpec(plain[0].shape)),
-        mean_latents=graph(latents, *plain),
-        sampled_latents=graph(latents, *plain, *SAMPLING),
+        mean_path=graph(*plain)(predict),
+        sample=graph(*plain, *SAMPLING)(predict),
+        swap=graph(*plain, tf.TensorSpec(plain[0].shape))(swap),
+        mean_latents=graph(*plain)(latents),
+        sampled_latents=graph(*plain, *SAMPLING)(latents),
         decode=graph(
-            decode,
             *plain[1:],
             tf.TensorSpec([None, None, None, config.latent_dim]),
             tf.TensorSpec([None, None, config.content_size + config.static_dim]),
-        ),
+        )(decode),
+        rates=graph(*plain)(rates),
     )
 
 
-def inputs(model: ODE2VAE) -> list[tf.TensorSpec]:
-    length = model.config.context_length
+def graph(*signature: tf.TensorSpec) -> Callable[[Any], Any]:
+    return lambda function: tf.function(function, signature, autograph=False)
+
+
+def inputs(model: LatentModel) -> list[tf.TensorSpec]:
     return [
-        tf.TensorSpec([None, length, *model.spec.event_shape], tf.float32, "context"),
-        tf.TensorSpec([None, length], tf.float64, "context_times"),
+        tf.TensorSpec([None, None, *model.spec.event_shape], tf.float32, "context"),
+        tf.TensorSpec([None, None], tf.float64, "context_times"),
         tf.TensorSpec([None, None], tf.float64, "times"),
     ]
+
+
+def rates_of(model: LatentModel, frames_after: Callable[[float], tf.Tensor]) -> Outputs:
+    """Takes central differences of one sample's frames, a short model time either way."""
+    before, now, after = (frames_after(time)[0] for time in (-_DIFFERENCE, 0.0, _DIFFERENCE))
+    step = _DIFFERENCE / model.time_factor
+    return {
+        "mean": now,
+        "velocity": (after - before) / (2 * step),
+        "acceleration": ((after - now) - (now - before)) / step**2,
+    }
 
 
 def _infer(model: ODE2VAE, context: tf.Tensor, context_times: tf.Tensor) -> Posterior:

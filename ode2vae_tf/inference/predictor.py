@@ -1,12 +1,13 @@
 """Runs the graphs on arrays in the data's own units and precision. It checks no input."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from ode2vae_tf.inference import graphs
+from ode2vae_tf.inference import filtered_graphs, graphs
 from ode2vae_tf.models import intervals
-from ode2vae_tf.models.ode2vae import ODE2VAE
+from ode2vae_tf.models.base import LatentModel
 from vae_zoo.core.errors import DivergenceError
 from vae_zoo.core.io.arrays import Arrays
 
@@ -19,9 +20,9 @@ _SOLVER_WIDTH = 32
 class Predictor:
     """Each method takes `context`, `context_times` and `times` with their leading batch axis."""
 
-    def __init__(self, network: ODE2VAE) -> None:
-        self._network = network
-        self.graphs = graphs.build(network)
+    def __init__(self, network: LatentModel) -> None:
+        self.network = network
+        self.graphs = graphs_of(network)
 
     def mean_path(self, context: np.ndarray, given: np.ndarray, times: np.ndarray) -> Arrays:
         path = self._finite(self.graphs.mean_path(self._centred(context), given, times))
@@ -32,8 +33,24 @@ class Predictor:
     ) -> Arrays:
         draws = self._draws(context, given, times, num_samples, seed)
         if "noise_scale" in draws:
-            draws["noise_scale"] *= ~self._network.spec.is_constant
+            draws["noise_scale"] *= ~self.network.spec.is_constant
         return draws | {"mean": self._restored(draws["mean"], context)}
+
+    def rates(self, context: np.ndarray, given: np.ndarray, times: np.ndarray) -> Arrays:
+        found = self.graphs.rates(self._centred(context), given, times)
+        moving = ~self.network.spec.is_constant
+        rates = {name: found[name].numpy() * moving for name in ("velocity", "acceleration")}
+        return {"mean": self._restored(found["mean"].numpy(), context), **rates}
+
+    def states(
+        self, context: np.ndarray, given: np.ndarray, times: np.ndarray, num_samples: int, seed: int
+    ) -> np.ndarray:
+        """Returns what the decoder takes, on the mean path and then on each sampled one."""
+        inputs = self._centred(context), given, times
+        paths = [self.graphs.mean_latents(*inputs)]
+        if num_samples:
+            paths.append(self.graphs.sampled_latents(*inputs, *_sampling(num_samples, seed)))
+        return np.concatenate([path["position"] for path in paths])
 
     def swap(
         self, context: np.ndarray, given: np.ndarray, times: np.ndarray, donors: np.ndarray
@@ -56,11 +73,11 @@ class Predictor:
         self, context: np.ndarray, given: np.ndarray, times: np.ndarray, num_samples: int, seed: int
     ) -> list[np.ndarray]:
         """Returns the mean, lower and upper values, a few sequences and times at a time."""
-        spec = self._network.spec
+        spec = self.network.spec
         frame_size = max(_DECODER_WIDTH, math.prod(spec.event_shape))
-        steps = int(np.abs(times - given[:, :1]).max() / spec.frame_gap)
+        steps = int(np.abs(times - given[:, -1:]).max() / spec.frame_gap) + 1
         row_size = num_samples * max(frame_size * times.shape[1], _SOLVER_WIDTH * steps)
-        num_rows = max(1, _SAMPLED_VALUES_AT_ONCE // row_size)
+        num_rows = max(1, _SAMPLED_VALUES_AT_ONCE // max(row_size, context[0].size))
         num_times = max(1, _SAMPLED_VALUES_AT_ONCE // (num_samples * frame_size))
         bands = np.empty((3, *times.shape, *spec.event_shape), np.float32)
         for rows in _spans(len(times), num_rows):
@@ -86,20 +103,20 @@ class Predictor:
         return {name: tensor.numpy() for name, tensor in frames.items()}
 
     def _centred(self, values: np.ndarray) -> np.ndarray:
-        return self._network.spec.centred(values)
+        return self.network.spec.centred(values)
 
     def _restored(self, values: np.ndarray, context: np.ndarray) -> np.ndarray:
         """Adds the origin to `[..., batch, time, *event]`. A constant keeps its latest value."""
-        spec = self._network.spec
+        spec = self.network.spec
         values = spec.restored(values)
         if not spec.constants:
             return values
         known = np.array([value for _, value in spec.constants])
-        held = np.tile(known, (len(context), 1))
-        for seen in np.moveaxis(context[..., spec.is_constant], 1, 0):
-            # A context in float32 has not changed the constant by rounding it.
-            same = seen == known.astype(np.float32)
-            held = np.where(np.isnan(seen), held, np.where(same, known, seen))
+        given = context[..., spec.is_constant]
+        last = (~np.isnan(given) * np.arange(given.shape[1])[:, None]).max(1, keepdims=True)
+        seen = np.take_along_axis(given, last, 1)[:, 0]
+        # A context in float32 has not changed the constant by rounding it.
+        held = np.where(np.isnan(seen) | (seen == known.astype(np.float32)), known, seen)
         values[..., spec.is_constant] = held[:, None]
         return values
 
@@ -108,10 +125,14 @@ class Predictor:
         if not np.isfinite(outputs["position"]).all():
             raise DivergenceError(
                 "The ODE solver gave up: the latent path blows up, or the times lie too far from "
-                f"the context. The model's frames are {self._network.spec.frame_gap:g} apart; "
+                f"the context. The model's frames are {self.network.spec.frame_gap:g} apart; "
                 "check that the times have the same unit and origin as the context's."
             )
         return outputs
+
+
+def graphs_of(network: Any) -> graphs.Graphs:
+    return (filtered_graphs if network.config.encoder == "filter" else graphs).build(network)
 
 
 def _interval(draws: Arrays) -> list[np.ndarray]:

@@ -21,6 +21,7 @@ class PredictedRows(NamedTuple):
     Attributes:
         sequences: Each row's index in `source`.
         mean, lower, upper: `[row, feature]`.
+        suffixes: Name the last two, which may be the mean's velocity and acceleration instead.
     """
 
     source: Sequences
@@ -29,6 +30,7 @@ class PredictedRows(NamedTuple):
     mean: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+    suffixes: tuple[str, str] = ("lower", "upper")
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd  # It takes a second to load.
@@ -63,5 +65,8 @@ class PredictedRows(NamedTuple):
             columns.insert(0, (labels.sequence_column or "sequence", names))
         columns += zip(data.feature_names, self.mean.T, strict=True)
         for name, lower, upper in zip(data.feature_names, self.lower.T, self.upper.T, strict=True):
-            columns += [(f"{name}_lower", lower), (f"{name}_upper", upper)]
+            columns += [
+                (f"{name}_{self.suffixes[0]}", lower),
+                (f"{name}_{self.suffixes[1]}", upper),
+            ]
         return columns

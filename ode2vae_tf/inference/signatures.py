@@ -7,12 +7,13 @@ import tensorflow as tf
 
 from ode2vae_tf.inference import graphs
 from ode2vae_tf.inference.graphs import Graphs, Outputs
-from ode2vae_tf.models.ode2vae import ODE2VAE
+from ode2vae_tf.inference.predictor import graphs_of
+from ode2vae_tf.models.base import LatentModel
 
 
-def signatures(model: ODE2VAE, traced: Graphs | None = None) -> dict[str, Any]:
+def signatures(model: LatentModel, traced: Graphs | None = None) -> dict[str, Any]:
     """Returns "serving_default" (the mean path) and "sample". See docs/library.md."""
-    inner = traced or graphs.build(model)
+    inner = traced or graphs_of(model)
 
     def mean_path(context: tf.Tensor, context_times: tf.Tensor, times: tf.Tensor) -> Outputs:
         return _guarded(model, inner.mean_path, context, context_times, times)
@@ -33,13 +34,13 @@ def signatures(model: ODE2VAE, traced: Graphs | None = None) -> dict[str, Any]:
     }
 
 
-def content_swap(model: ODE2VAE) -> Any:
+def content_swap(model: LatentModel) -> Any:
     """Returns the mean path as a function that takes its content code from a fourth input."""
-    return graphs.build(model).swap
+    return graphs_of(model).swap
 
 
 def _guarded(
-    model: ODE2VAE,
+    model: LatentModel,
     graph: Any,
     context: tf.Tensor,
     context_times: tf.Tensor,
@@ -48,7 +49,7 @@ def _guarded(
 ) -> Outputs:
     """A row with an unusable context is NaN. A blank takes its place, to spare its batch mates."""
     spec = model.spec
-    context, context_times = _checked(context, context_times, times)
+    context, context_times = _checked(model, context, context_times, times)
     usable = _usable(model, context, context_times)
 
     def or_else(values: tf.Tensor, blank: Any, leading: int = 0) -> tf.Tensor:
@@ -57,7 +58,7 @@ def _guarded(
     origin = spec.origin_frame if spec.origin else 0.0
     outputs = graph(
         or_else(tf.cast(tf.cast(context, tf.float64) - origin, tf.float32), model.scaler.offset),
-        or_else(context_times, spec.frame_gap * np.arange(model.config.context_length)),
+        or_else(context_times, spec.frame_gap * tf.range(tf.shape(context)[1], dtype=tf.float64)),
         or_else(times, 0),
         *sampling,
     )
@@ -69,16 +70,15 @@ def _guarded(
 
 
 def _checked(
-    context: tf.Tensor, context_times: tf.Tensor, times: tf.Tensor
+    model: LatentModel, context: tf.Tensor, context_times: tf.Tensor, times: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """A loaded signature checks no shapes, and would broadcast a narrow context."""
-    expected = ", ".join(map(str, context.shape[1:]))
-    rows = tf.shape(context)[:1]
+    least = model.config.context_length
+    rows = tf.maximum(tf.shape(context)[:2], [0, least])
+    expected = ", ".join(map(str, [f"{least} or more", *context.shape[2:]]))
     checks = [
         _require_shape(context, rows, f"'context' must have the shape [batch, {expected}]"),
-        _require_shape(
-            context_times, rows, f"'context_times' must have the shape [batch, {context.shape[1]}]"
-        ),
+        _require_shape(context_times, rows, "'context_times' must have a time for each frame"),
         tf.debugging.Assert(
             tf.shape(times)[0] == rows[0], ["'times' must have a row for each context."]
         ),
@@ -87,19 +87,23 @@ def _checked(
         return tf.identity(context), tf.identity(context_times)
 
 
-def _require_shape(tensor: tf.Tensor, rows: tf.Tensor, message: str) -> Any:
+def _require_shape(tensor: tf.Tensor, leading: tf.Tensor, message: str) -> Any:
     # The optimiser would fold the declared shape into the check, unless it loses track of it.
     found = tf.shape(tf.raw_ops.PlaceholderWithDefault(input=tensor, shape=None))
-    wanted = tf.concat([rows, tensor.shape[1:]], 0)
+    wanted = tf.concat([leading, tf.constant(tensor.shape.as_list()[2:], tf.int32)], 0)
     texts = (
         tf.strings.reduce_join(tf.as_string(shape), separator=",") for shape in (found, wanted)
     )
     return tf.debugging.Assert(tf.equal(*texts), [f"{message}, but it is", found], summarize=8)
 
 
-def _usable(model: ODE2VAE, context: tf.Tensor, context_times: tf.Tensor) -> tf.Tensor:
+def _usable(model: LatentModel, context: tf.Tensor, context_times: tf.Tensor) -> tf.Tensor:
     """Returns, for each row, what `contexts.require_usable_gaps` demands of all."""
     shortest, longest = model.spec.usable_gaps
+    if model.config.encoder != "filter":  # It sees only the latest rows.
+        context, context_times = (
+            part[:, -model.config.context_length :] for part in (context, context_times)
+        )
     gaps = context_times[:, 1:] - context_times[:, :-1]
     rounding = np.finfo(float).eps * tf.abs(context_times[:, 1:])
     fit = (gaps > 0) & (gaps + rounding >= shortest) & (gaps - rounding <= longest)
@@ -107,12 +111,14 @@ def _usable(model: ODE2VAE, context: tf.Tensor, context_times: tf.Tensor) -> tf.
     return tf.reduce_all(fit, 1) & tf.reduce_all(tf.math.is_finite(context_times), 1) & ~infinite
 
 
-def _with_constants(model: ODE2VAE, outputs: Outputs, context: tf.Tensor) -> Outputs:
+def _with_constants(model: LatentModel, outputs: Outputs, context: tf.Tensor) -> Outputs:
     """A constant keeps its latest value, with no noise."""
     constant, held = model.spec.is_constant, np.zeros(model.spec.event_shape, np.float32)
     held[constant] = [value for _, value in model.spec.constants]
-    for frame in tf.unstack(context, axis=1):
-        held = tf.where(tf.math.is_nan(frame), held, frame)
+    rows = tf.reshape(tf.range(tf.shape(context)[1]), [-1, *[1] * constant.ndim])
+    seen = ~tf.math.is_nan(context)
+    last = seen & (rows == tf.reduce_max(tf.where(seen, rows, 0), 1, keepdims=True))
+    held = tf.where(tf.reduce_any(last, 1), tf.reduce_sum(tf.where(last, context, 0.0), 1), held)
     changed = {"mean": tf.where(constant, held[:, None], outputs["mean"])}
     if "noise_scale" in outputs:
         changed["noise_scale"] = tf.where(constant, 0.0, outputs["noise_scale"])

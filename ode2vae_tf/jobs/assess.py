@@ -1,7 +1,7 @@
 """Evaluates a trained model: scores, baselines, figures and, on simulated data, the analysis."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +9,18 @@ import numpy as np
 
 from ode2vae_tf.analysis import horizon, landscape, physics
 from ode2vae_tf.config import DataOptions
-from ode2vae_tf.data import catalog, selection, splitting
+from ode2vae_tf.data import catalog, selection, splitting, timelines
 from ode2vae_tf.data.files import readers
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
+from ode2vae_tf.data.timelines import Timeline
+from ode2vae_tf.inference import backtest
 from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.inference.results import Forecast
 from ode2vae_tf.jobs import run_data
 from ode2vae_tf.plots import forecasts as plots
-from ode2vae_tf.reports.console import print_figures, print_written
+from ode2vae_tf.reports import recording
+from ode2vae_tf.reports.console import print_figures, print_verdict, print_written
 from ode2vae_tf.scoring import baselines, calibration, published
 from ode2vae_tf.scoring.metrics import NUM_SAMPLES
 from ode2vae_tf.store import runs, weights
@@ -75,13 +78,15 @@ def evaluate_run(
             if source.reader_version == 1:
                 sequences = selection.padded_float32(sequences)
             sequences = model.without_pauses(sequences, str(data))
-            sequences = splitting.windows(sequences, source.test_length)
-            figures = _forecast_test(model, sequences, None, directory, num_samples, seed)
+            share = 0.5 if source.encoder == "filter" else 0.0
+            whole = [
+                one.tested_from(share) for one in timelines.of_sequences(sequences, record.spec)
+            ]
+            figures = _own_test(model, whole, sequences, None, directory, num_samples, seed)
         else:
             splits = loaded or run_data.parts(run, source, None if name else record.fingerprint)
             assert isinstance(splits, Splits)
             splits = splits.map(lambda part: part.with_default_gap(record.spec.frame_gap))
-            splits = splitting.with_test_windows(splits, source.test_length)
             model = Forecaster(
                 weights.best_of(run, frame_gap=splits.train.median_gap if name else None)
             )
@@ -93,6 +98,7 @@ def evaluate_run(
     print_figures(console, Path(name).name or "Test", figures, published.for_config(source))
     if results is run:
         print_written(console, run.metrics, directory)
+    print_verdict(console, figures)
     return figures
 
 
@@ -108,11 +114,42 @@ def test(
     """Returns the "test" section of metrics.json, and draws its figures in `directory`."""
     if splits.imputed_frame is not None:
         return _imputation_test(model, splits, splits.imputed_frame, directory, num_samples, seed)
+    if not source.dataset and splits.stream is None:
+        whole = timelines.of_splits(splits, model.network.spec)
+        return _own_test(model, whole, splits.test, splits.train, directory, num_samples, seed)
     figures = _forecast_test(model, splits.test, splits.train, directory, num_samples, seed)
     if catalog.is_simulated(source):
         figures["analysis"] = physics.analyse(model, source, directory, seed)
         figures["long"] = horizon.follow(model, source, directory)
         figures["valid_frames"] = figures["long"].pop("valid_frames")
+    return figures
+
+
+def _own_test(
+    model: Forecaster,
+    whole: Sequence[Timeline],
+    data: Sequences,
+    train: Sequences | None,
+    directory: Path,
+    num_samples: int,
+    seed: int,
+) -> Figures:
+    """Backtests on the test rows of `whole`, which are `data`. Networks get windows too."""
+    files.make_directory(directory)
+    windowed = {}
+    if model.config.encoder != "filter":
+        windowed = _forecast_test(model, data, train, directory, num_samples, seed)
+    figures = _finite(backtest.run(model.predictor, whole, num_samples, seed))
+    recording.draw_errors(model, figures["backtest"], directory)
+    if windowed:
+        kept = {
+            name: figures[name]
+            for name in ("mse_mean_path", "coverage", "crps", "baselines")
+            if name in figures
+        }
+        return windowed | {"backtest": figures["backtest"] | kept}
+    recording.draw_forecasts(model, whole, directory)
+    plots.error_over_time(directory / "error_over_time.png", figures["over_time"], 0)
     return figures
 
 
@@ -124,7 +161,7 @@ def _forecast_test(
     num_samples: int,
     seed: int,
 ) -> Figures:
-    length = model.config.context_length
+    length, data = model.config.context_length, splitting.windows(data, model.config.test_length)
     figures = _finite(model.evaluate(data, num_samples, seed))
     spec, scaler = model.network.spec, model.network.scaler
     mean, spread = spec.restored(scaler.mean.numpy()), scaler.scale.numpy()
@@ -139,7 +176,10 @@ def _forecast_test(
         spread=spread if own else None,
         scored=spec.is_scored,
     )
-    shown = data[:_NUM_SHOWN, : max(length + 1, data.sizes[:_NUM_SHOWN].max())]
+    # Neighbouring windows of a recording overlap almost wholly.
+    rows = np.unique(np.linspace(0, len(data) - 1, _NUM_SHOWN).astype(int))
+    shown = data[rows if model.config.test_length else slice(_NUM_SHOWN)]
+    shown = shown[:, : max(length + 1, shown.sizes.max())]
     _draw(model, shown, shown[:, :length], directory)
     plots.error_over_time(directory / "error_over_time.png", figures["over_time"], length)
     return figures

@@ -13,11 +13,11 @@ from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.fields.base import Field
 from ode2vae_tf.inference.forecaster import Forecaster
-from ode2vae_tf.jobs import assess, from_data
+from ode2vae_tf.jobs import assess, conclude, fit_law, from_data, refit
 from ode2vae_tf.jobs.task import make_task, with_epochs_as_steps
 from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.reports import console
-from ode2vae_tf.scoring import calibration, published
+from ode2vae_tf.scoring import calibration
 from ode2vae_tf.store import runs, weights
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.io import files
@@ -56,12 +56,15 @@ def fit(
     with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose) as job:
         config = runs.continued(job.run, config)
         splits = splitting.prepared(loaded or _as_splits(data, config), config)
+        spec.require_usable(splits.train, config.context_length, "training data")
+        if fit_law.applies(job, splits, config, bool(layers or field)):
+            return fit_law.fit(job, splits, config)
         return _fit(job, splits, config, layers, field)
 
 
 def load(run_dir: files.PathLike) -> Forecaster:
-    """Returns a run's best weights. It needs no data."""
-    return Forecaster(weights.best_of(runs.at(run_dir)))
+    """Returns a run's best weights, or its refit's. It needs no data."""
+    return conclude.final_model(runs.at(run_dir))
 
 
 def _fit(
@@ -72,7 +75,6 @@ def _fit(
     field: type[Field] | None,
 ) -> Forecaster:
     run = job.run
-    spec.require_usable(splits.train, config.context_length, "training data")
     chosen = _open_options(job, splits, config, layers)
     config = config.replace(**chosen).settled()
     config = with_epochs_as_steps(config, len(splits.stream or splits.train))
@@ -83,10 +85,7 @@ def _fit(
     with job.team.scope():
         model = Forecaster(weights.initial(splits.train, config, run, layers, field))
     if job.is_finished():
-        console.print_figures(
-            job.console, "Test", run.read_metrics()["test"], published.for_config(config)
-        )
-        return load(run.path)
+        return conclude.reopened(job, config)
 
     whole = splits.map(lambda part: part.with_default_gap(model.network.spec.frame_gap))
     splits = splitting.with_test_windows(whole, config.test_length)
@@ -99,18 +98,26 @@ def _fit(
         runs.create(run, runs.Record(config, network.spec, fingerprint, None, network.blueprints))
     console.introduce(job, network, whole, chosen)
     best = job.train(task, config, fingerprint)
-    if job.team.strategy:
-        model = Forecaster(
-            jobs.undistributed(network, ODE2VAE(config, network.spec, network.blueprints))
-        )
+    model = _for_inference(job, model)
     if config.calibrate and network.spec.has_noise:
         model = _calibrated(job, model, splits.validation, whole.validation)
+    figures = {}
     if job.publishes:
-        model.export(run.saved_model)
-        figures = assess.test(model, splits, run.figures, config, seed=config.seed)
-        console.print_figures(job.console, "Test", figures, published.for_config(config))
-        job.finish(figures, task.score, best)
-    return model
+        figures = assess.test(model, whole, run.figures, config, seed=config.seed)
+    if config.refit and splits.recording is not None:
+        network.calibration = model.network.calibration
+        refit.train(job, network, splits, fingerprint)
+        model = _for_inference(job, Forecaster(network)) if job.team.strategy else model
+    return conclude.publish(job, model, whole, figures, task.score, best)
+
+
+def _for_inference(job: jobs.Job, model: Forecaster) -> Forecaster:
+    if not job.team.strategy:
+        return model
+    network = model.network
+    copy = jobs.undistributed(network, ODE2VAE(network.config, network.spec, network.blueprints))
+    copy.calibration = network.calibration
+    return Forecaster(copy)
 
 
 def _as_splits(data: "readers.SequencesOrFrame | Splits | None", config: Config) -> Splits:
@@ -137,6 +144,8 @@ def _open_options(
     chosen = from_data.choose(
         splits.train, config, max(splits.validation.length, splits.test.length)
     )
+    if "refit" not in config.given:
+        chosen["refit"] = splits.recording is not None
     if job.resumed:
         return {name: getattr(runs.read(job.run).config, name) for name in chosen}
     if "decoder" in layers:  # It was written for the size that `config` shows.

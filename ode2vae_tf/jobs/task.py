@@ -18,8 +18,11 @@ from vae_zoo.core.training.loop import Task
 from vae_zoo.core.training.options import kl_weight_at, ramp, steps_per_epoch
 
 
-def make_task(model: ODE2VAE, splits: Splits, evaluate: Evaluator) -> Task:
-    config, stream = model.config, splits.stream
+def make_task(
+    model: ODE2VAE, splits: Splits, evaluate: Evaluator, schedule: Config | None = None
+) -> Task:
+    """`schedule` takes the place of the model's own options for training."""
+    config, stream = schedule or model.config, splits.stream
     batches = TrainingBatches(splits.train, config, stream, model.spec.centred)
     num_sequences, times = batches.count, _solver_times(splits.train)
     if stream is not None and np.ndim(stream.times) == 2:

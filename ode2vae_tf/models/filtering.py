@@ -4,7 +4,7 @@ The state is [velocity, position, static units], and the last static units are t
 
 signals = features(state) @ observation + levels + noise
 
-Between frames, each unit also takes a random walk. How fast it wanders sets how much history counts.
+Between frames, each unit also takes a random walk. Its speed sets how much history counts.
 All is float64, with the leading axes `[sample, batch]`. `weights` holds a field's draw, and:
 
     observation          `[sample, feature, signal]`

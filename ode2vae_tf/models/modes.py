@@ -53,7 +53,7 @@ def for_training(model: ODE2VAE, times: np.ndarray, length: int) -> Mode:
 
 
 def _rk4_step(config: Config) -> float:
-    return config.time_per_frame / config.steps_per_frame
+    return config.time_per_frame * config.stride / config.steps_per_frame
 
 
 def _rk4_capacity(model: ODE2VAE, times: np.ndarray, length: int) -> int:

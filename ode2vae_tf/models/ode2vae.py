@@ -5,7 +5,6 @@ import json
 import pkgutil
 from typing import Any, NamedTuple
 
-import keras
 import numpy as np
 import tensorflow as tf
 from tensorflow_probability import distributions as tfd
@@ -16,13 +15,12 @@ from ode2vae_tf.data.spec import DataSpec, Statistics
 from ode2vae_tf.fields import choice
 from ode2vae_tf.fields.path import Path, integrate
 from ode2vae_tf.models import noise
-from ode2vae_tf.models.intervals import Calibration
+from ode2vae_tf.models.base import LatentModel
 from ode2vae_tf.models.noise import Noise
 from ode2vae_tf.networks.custom import Blueprints, CustomNetwork
 from ode2vae_tf.networks.decoder import Decoder
 from ode2vae_tf.networks.encoders import CustomEncoder, GaussianEncoder
 from ode2vae_tf.networks.rows import apply_to_rows
-from ode2vae_tf.networks.scaler import Scaler
 from ode2vae_tf.solvers import Solver
 from vae_zoo.core import devices, records, seeds
 from vae_zoo.core.nn.likelihoods import diagonal_normal
@@ -72,19 +70,13 @@ class Draw(NamedTuple):
     frames: tfd.Distribution
 
 
-class ODE2VAE(keras.Layer):
+class ODE2VAE(LatentModel):
     """The networks of one run, built and seeded by `config`. Inputs are `spec.centred`."""
 
     def __init__(self, config: Config, spec: DataSpec, networks: Blueprints | None = None) -> None:
         devices.prepare()
-        super().__init__(name="ode2vae")
-        self.calibration = Calibration()
-        self.config = config
-        self.spec = spec
-        self.latent_size = 2 * config.latent_dim + config.content_size + config.static_dim
-        self.time_factor = config.time_per_frame / spec.frame_gap
+        super().__init__(config, spec)
         rng = seeds.generator(config.seed, "weights")
-        self.scaler = Scaler(spec)
         row_shapes = {
             "encoder": (config.context_length, *spec.event_shape),
             "decoder": (self.latent_size - config.latent_dim,),
@@ -116,16 +108,6 @@ class ODE2VAE(keras.Layer):
         self.scaler.adapt(statistics)
         if self.config.initialization == "quiet":
             self.decoder.start_at((statistics.mean - statistics.offset) / statistics.scale)
-
-    def sample_noise(self, num_samples: Any, batch_size: Any, seed: tf.Tensor) -> Noise:
-        return noise.sample(self.field, self.latent_size, num_samples, batch_size, seed)
-
-    def gaps(self, times: tf.Tensor) -> tf.Tensor:
-        """Returns the model time between neighbouring `times`.
-
-        The difference is taken in float64, where time stamps such as 1.7e9 keep their fractions.
-        """
-        return tf.cast((times[..., 1:] - times[..., :-1]) * self.time_factor, tf.float32)
 
     def encode(self, context: Batch, valid: tf.Tensor, mode: Mode) -> Posterior:
         """Encodes windows `[..., context, *event]`, whose leading axes are those of `valid`."""

@@ -1,5 +1,6 @@
 """Forecasts beside the truth, their error over time, and their latent paths."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,12 +37,21 @@ def overview(path: Path | None, data: Sequences, prediction: Bands) -> Figure:
     return frames(path, {"forecast": shown[1]}, 0, peak)
 
 
-def frames(path: Path | None, rows: dict[str, np.ndarray], context: int, peak: float) -> Figure:
+def frames(
+    path: Path | None,
+    rows: dict[str, np.ndarray],
+    context: int,
+    peak: float,
+    titles: Sequence[str] = (),
+    num_columns: int = _MAX_COLUMNS,
+) -> Figure:
     """Shows a labelled strip of each of `rows`, `[sequence, time, *image]`, for each sequence."""
     clips = _as_rgb(rows, peak)
     _, count, length = clips.shape[:3]
-    columns = np.unique(np.linspace(0, length - 1, _MAX_COLUMNS).round().astype(int))
-    size = (0.8 * len(columns), 0.8 * count * (len(rows) + 0.12))
+    columns = np.unique(np.linspace(0, length - 1, num_columns).round().astype(int))
+    aspect = clips.shape[3] / clips.shape[4]
+    width = 0.8 * _MAX_COLUMNS / num_columns / max(1, aspect / 2)
+    size = (width * len(columns), width * aspect * count * (len(rows) + 0.12))
     figure = Figure(figsize=size)
     # A thin empty row parts one sequence from the next.
     heights = [*[1.0] * len(rows), 0.12] * count
@@ -63,7 +73,8 @@ def frames(path: Path | None, rows: dict[str, np.ndarray], context: int, peak: f
         ax.set(xticks=[], yticks=[])
         ax.set_ylabel(list(rows)[row] if place == 0 else "", fontsize=9)
         if sequence == row == 0:
-            ax.set_title(f"{column} (given)" if column < context else str(column), fontsize=9)
+            title = f"{column} (given)" if column < context else str(column)
+            ax.set_title(titles[column] if titles else title, fontsize=9)
     if path:
         figures.save(figure, path, bbox_inches="tight")
     return figure
@@ -90,7 +101,11 @@ def curves(path: Path, truth: Sequences, forecast: "Forecast", context: int) -> 
 
 
 def fan_chart(
-    path: Path | None, data: Sequences, prediction: Bands, context_ends: np.ndarray | None = None
+    path: Path | None,
+    data: Sequences,
+    prediction: Bands,
+    context_ends: np.ndarray | None = None,
+    whole: bool = False,
 ) -> Figure:
     """Shows the features that vary most: a row for each feature, a column for each sequence."""
     observed, mean, lower, upper = (
@@ -110,11 +125,11 @@ def fan_chart(
         times, pick = clock(prediction[0][column, order]), np.s_[column, order, features[row]]
         # A long history would squeeze the forecast into a corner.
         end = data.lengths[column]
-        recent = slice(max(0, end - max(_MIN_HISTORY, 2 * len(order))), end)
+        recent = slice(0 if whole else max(0, end - max(_MIN_HISTORY, 2 * len(order))), end)
         ax.fill_between(times, lower[pick], upper[pick], alpha=0.25, label="90% interval")
         ax.plot(times, mean[pick], label="forecast")
         history = clock(data.times[column, recent]), observed[column, recent, features[row]]
-        ax.plot(*history, "k.", markersize=3, label="data")
+        ax.plot(*history, "k.", markersize=3 if len(history[0]) < 500 else 0.8, label="data")
         if context_ends is not None:
             ax.axvline(
                 clock(context_ends)[column], color="grey", linestyle=":", label="end of context"

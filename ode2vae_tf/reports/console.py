@@ -1,6 +1,6 @@
 """What a run prints: its data and model, then its figures beside those of others."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from rich.console import Console
 
 from ode2vae_tf.data import selection
+from ode2vae_tf.data.spec import DataSpec
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.models import modes
 from ode2vae_tf.models.intervals import Calibration
@@ -105,25 +106,12 @@ def print_written(console: Console, metrics: Path, figures: Path) -> None:
 
 
 def introduce(job: Job, network: ODE2VAE, splits: Splits, chosen: Mapping[str, Any]) -> None:
-    config, train, labels = network.config, splits.train, splits.train.labels
+    config = network.config
     compiled = "the whole step" if modes.compiles_whole_step(config) else "the solver"
     compiled = "nothing" if config.compile == "none" else compiled
     say = job.console.print
     say(f"Device: {job.describe_devices()}. XLA compiles {compiled}.")
-    parts = (splits.stream or train, splits.validation, splits.test)
-    lengths = dict.fromkeys(str(part.length) for part in (train, splits.validation, splits.test))
-    say(
-        f"Data: {' / '.join(str(len(part)) for part in parts)} sequences of {' / '.join(lengths)} "
-        f"frames {list(train.event_shape)}, {network.spec.frame_gap:g}{' s' * labels.dates} apart"
-        f"{', streamed' * bool(splits.stream)}."
-    )
-    if labels.columns:
-        say(
-            f"Columns: time {labels.time_column or 'none'}; sequence "
-            f"{labels.sequence_column or 'none'}; values {', '.join(labels.columns)}."
-        )
-    if constants := [train.feature_names[index] for index, _ in network.spec.constants]:
-        say(f"Constant, so held and not scored: {selection.listed(constants)}.")
+    describe_data(job.console, network.spec, splits)
     say(
         f"Model: {config.model}, latent size {config.latent_dim}, {config.network} networks, "
         f"{network.spec.likelihood} likelihood, {config.solver}, {config.objective} objective."
@@ -132,6 +120,50 @@ def introduce(job: Job, network: ODE2VAE, splits: Splits, chosen: Mapping[str, A
         say(f"Chosen from the training part: {as_flags(chosen)}")
         if not job.resumed:  # A resumed run's scaling is restored later, with its weights.
             say(f"Scaling: {_describe_scaling(network)}")
+
+
+def describe_data(console: Console, spec: DataSpec, splits: Splits) -> None:
+    train, labels, say = splits.train, splits.train.labels, console.print
+    parts = (splits.stream or train, splits.validation, splits.test)
+    lengths = dict.fromkeys(str(part.length) for part in (train, splits.validation, splits.test))
+    say(
+        f"Data: {' / '.join(str(len(part)) for part in parts)} sequences of {' / '.join(lengths)} "
+        f"frames {list(train.event_shape)}, {spec.frame_gap:g}{' s' * labels.dates} apart"
+        f"{', streamed' * bool(splits.stream)}."
+    )
+    if labels.columns:
+        say(
+            f"Columns: time {labels.time_column or 'none'}; sequence "
+            f"{labels.sequence_column or 'none'}; values {', '.join(labels.columns)}."
+        )
+    if constants := [train.feature_names[index] for index, _ in spec.constants]:
+        say(f"Constant, so held and not scored: {selection.listed(constants)}.")
+
+
+def print_candidates(
+    console: Console, title: str, laws: Sequence[tuple[str, int, float, bool]]
+) -> None:
+    """Takes each law's description, its number of fitted values, its error and if it was chosen."""
+    rows = (
+        [name + " (chosen)" * chosen, str(size), f"{error:.3g}"]
+        for name, size, error, chosen in laws
+    )
+    display.print_table(console, [title, "Values", "Forecast error"], rows)
+
+
+def print_motion(console: Console, motion: Mapping[str, float | None]) -> None:
+    if motion["period"] is None:
+        console.print("No oscillation stands out at the end of the data.")
+        return
+    console.print(
+        "At the end of the data, the period is {period:.5g} +- {period_std:.2g}, and the damping "
+        "{damping:.3g} +- {damping_std:.2g} per unit of time.".format(**motion)
+    )
+
+
+def print_verdict(console: Console, figures: Mapping[str, Any]) -> None:
+    if "backtest" in figures:
+        console.print(figures["backtest"]["verdict"], soft_wrap=True)
 
 
 def _describe_scaling(network: ODE2VAE) -> str:

@@ -3,15 +3,19 @@
 Each forecast takes the past on an even grid, `[step, signal]`, and steps after its last row.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
+from ode2vae_tf.data import spectrum
+
 ORDERS = (3, 10, 30, 100)
 _PERIODS_FITTED = 6
 _MAX_EQUATIONS = 20_000
 _MAX_FITTED_ROWS = 4000
+_MAX_JOINT_INPUTS = 30
 
 
 class Oscillation(NamedTuple):
@@ -42,33 +46,57 @@ def fit_oscillation(times: np.ndarray, values: np.ndarray, frequency: float) -> 
     return fitted(scipy.optimize.least_squares(errors, start, bounds=bounds, xtol=1e-10).x)
 
 
-def damped_oscillation(past: np.ndarray, steps: np.ndarray, frequency: float) -> np.ndarray:
+def damped_oscillation(past: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """Continues one oscillation, fitted to the last six periods."""
+    found = spectrum.peaks([past])
+    frequency = found[0].frequency if found else spectrum.strongest([past])
     recent = past[-max(8, round(_PERIODS_FITTED * 2 * np.pi / frequency)) :]
     size = -(-len(recent) // _MAX_FITTED_ROWS)
     recent = recent[len(recent) % size :].reshape(-1, size, past.shape[1]).mean(1)
     times = -size * np.arange(len(recent))[::-1] - (size - 1) / 2
-    found = fit_oscillation(times, recent, frequency)
-    return found._replace(damping=max(found.damping, -1 / max(steps.max(), 1))).at(steps)
+    curve = fit_oscillation(times, recent, frequency)
+    return curve._replace(damping=max(curve.damping, -1 / max(steps.max(), 1))).at(steps)
 
 
-def autoregression(past: np.ndarray, steps: np.ndarray, order: int) -> np.ndarray:
-    """Continues each signal by its own least-squares recursion, with a constant."""
-    order = max(1, min(order, (len(past) - 2) // 3))
-    count, columns = int(np.ceil(steps.max())), []
-    for column in past[-_MAX_EQUATIONS:].T:
-        mean, limit = column.mean(), 3 * np.ptp(column)
-        lags = np.lib.stride_tricks.sliding_window_view(column - mean, order + 1)
-        inputs = np.pad(lags[:, :-1], [(0, 0), (0, 1)], constant_values=1)
-        gram = inputs.T @ inputs
-        ridge = (1e-12 * np.trace(gram[:-1, :-1]) / order + 1e-300) * np.eye(order + 1)
-        *weights, constant = np.linalg.solve(gram + ridge, inputs.T @ lags[:, -1])
-        poles = np.array([1, *-np.array(weights)[::-1]])
-        state = scipy.signal.lfiltic([1], poles, lags[-1, :0:-1])
-        future = scipy.signal.lfilter([1], poles, np.full(count, constant), zi=state)[0]
-        future = mean + np.nan_to_num(future).clip(-limit, limit)
-        columns.append(np.interp(steps, np.arange(count + 1), [column[-1], *future]))
-    return np.stack(columns, -1)
+class Autoregression(NamedTuple):
+    """next = [the last `order` rows, flat, then 1] @ weights"""
+
+    order: int
+    weights: np.ndarray
+
+    def forecast(self, past: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        count, limit = int(np.ceil(steps.max())), 3 * np.abs(past).max() + 3
+        rows = np.pad(
+            past[-self.order :], [(max(0, self.order - len(past)), count), (0, 0)], "edge"
+        )
+        for at in range(count):
+            row = rows[at : at + self.order].ravel() @ self.weights[:-1] + self.weights[-1]
+            rows[at + self.order] = row.clip(-limit, limit)
+        known = np.arange(count + 1)
+        return np.stack(
+            [np.interp(steps, known, column) for column in rows[self.order - 1 :].T], -1
+        )
+
+
+def fit_autoregression(pieces: Sequence[np.ndarray], order: int) -> Autoregression:
+    """By least squares. In a long recursion, each signal depends on its own past alone."""
+    count = pieces[0].shape[1]
+    order = max(1, min(order, sum(map(len, pieces)) // 3))
+    lags = np.concatenate(
+        [
+            np.lib.stride_tricks.sliding_window_view(one, order + 1, 0)
+            for one in pieces
+            if len(one) > order
+        ]
+    )[-_MAX_EQUATIONS:].swapaxes(1, 2)
+    inputs = np.pad(lags[:, :-1].reshape(len(lags), -1), [(0, 0), (0, 1)], constant_values=1)
+    weights, jointly = np.zeros((inputs.shape[1], count)), order * count <= _MAX_JOINT_INPUTS
+    for signal in range(count):
+        used = [*(range(order * count) if jointly else range(signal, order * count, count)), -1]
+        gram = inputs[:, used].T @ inputs[:, used]
+        gram += 1e-12 * np.trace(gram) * np.eye(len(gram))
+        weights[used, signal] = np.linalg.solve(gram, inputs[:, used].T @ lags[:, -1, signal])
+    return Autoregression(order, weights)
 
 
 def _basis(frequency: float, damping: float, times: np.ndarray) -> np.ndarray:

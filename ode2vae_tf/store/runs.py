@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import shutil
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -44,6 +45,16 @@ def create(run: RunDirectory, record: Record) -> None:
             "networks": dict(record.networks),
         }
     )
+
+
+def refit_of(run: RunDirectory) -> RunDirectory:
+    """Holds the weights that have seen a whole recording. No test may use them."""
+    return at(run.path / "refit")
+
+
+def replace(run: RunDirectory, record: Record) -> None:
+    shutil.rmtree(run.path, ignore_errors=True)
+    create(run, record)
 
 
 def read(run: RunDirectory) -> Record:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from typing import Any
 
 import keras
 
@@ -10,11 +11,13 @@ from ode2vae_tf.data import spec
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.fields import own
 from ode2vae_tf.fields.base import Field
+from ode2vae_tf.models.filtered import FilteredODE2VAE
 from ode2vae_tf.models.intervals import Calibration
 from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.networks import custom
 from ode2vae_tf.store import runs
 from vae_zoo.core.errors import InputError
+from vae_zoo.core.io import files
 from vae_zoo.core.training import checkpoints
 from vae_zoo.core.training.run_dir import RunDirectory
 
@@ -22,9 +25,7 @@ from vae_zoo.core.training.run_dir import RunDirectory
 _FREE_TO_CHANGE = ("model", "noise_scale")
 
 
-def best_of(
-    run: RunDirectory, config: Config | None = None, frame_gap: float | None = None
-) -> ODE2VAE:
+def best_of(run: RunDirectory, config: Config | None = None, frame_gap: float | None = None) -> Any:
     """Returns the run's best weights, under its own configuration or a compatible one.
 
     Args:
@@ -39,9 +40,26 @@ def best_of(
         names = [name for name in names if name not in ("num_objects", "latent_dim", "static_dim")]
     run.require_weights_fit(record.config, config, names)
     own_spec = dataclasses.replace(record.spec, frame_gap=frame_gap or record.spec.frame_gap)
+    if config.encoder == "filter":
+        return checkpoints.with_best_weights(FilteredODE2VAE(config, own_spec), run.checkpoints)
     network = ODE2VAE(config, own_spec, record.networks)
     network.calibration = runs.read_calibration(run)
     return checkpoints.with_best_weights(network, run.checkpoints)
+
+
+def final_of(run: RunDirectory) -> Any:
+    """Returns the weights to forecast with: those of the refit, if the run has finished one."""
+    refit = runs.refit_of(run)
+    return best_of(refit if runs.read(run).config.refit and refit.read_metrics() else run)
+
+
+def keep(network: keras.Layer, run: RunDirectory, position: checkpoints.Position) -> None:
+    files.make_directory(run.checkpoints)
+    checkpoints.save(
+        checkpoints.Checkpoints(run.checkpoints).best,
+        checkpoints.by_path(network.variables),
+        position,
+    )
 
 
 def initial(
@@ -58,6 +76,11 @@ def initial(
     )
     source = run if run.exists() else runs.at(config.init_from) if config.init_from else None
     if source is not None:
+        if runs.read(source).config.encoder == "filter":
+            raise InputError(
+                f"{source.path} was fitted through a filter, and has no networks to start from. "
+                "Leave out --init_from: such a fit takes a minute or two."
+            )
         if networks and not custom.are_same(networks, runs.read(source).networks):
             raise source.refusal("a run with another encoder or decoder, or another field")
         networks = dict(runs.read(source).networks)

@@ -1,5 +1,6 @@
 """Turns files into sequences."""
 
+import copy
 import dataclasses
 import os
 import sys
@@ -49,21 +50,33 @@ def open_sequences(
     options: DataOptions,
     channels: int | None = None,
     like: Labels | None = None,
+    longest: int = 0,
 ) -> Sequences | StoredSequences:
     """The file's ending tells its kind. A large .npy or HDF5 array stays on the disk."""
     if is_frame(path):
         return _read_table(path, options, like)
     suffix = path.suffix.lower()
     if path.is_dir() or video.is_clip(path):
-        return video.read(path, options, channels)
+        return video.read(path, options, channels, longest * (options.reader_version > 1))
     if suffix in array_files.SUFFIXES:
-        return arrays.read(path, options)
+        return _cropped(arrays.read(path, options), options.crop)
     if suffix in _NOT_TABLES:
         raise InputError(
             f"{path}: {suffix} files are not read. Give a table as CSV, .xlsx or Parquet, arrays "
             "as .npz, .npy, .mat or HDF5, or frames as a GIF, a video or a folder."
         )
     return _read_table(path, options, like)
+
+
+def _cropped(data: Sequences | StoredSequences, box: Sequence[int]) -> Sequences | StoredSequences:
+    if not box:
+        return data
+    data = arrays.whole(data)
+    if not specs.is_image(data.event_shape):
+        raise InputError(f"--crop needs images, but these frames are {list(data.event_shape)}.")
+    cropped = copy.copy(data)
+    cropped.observations = data.observations[:, :, *images.box_within(box, *data.event_shape[:2])]
+    return cropped
 
 
 def _read_table(
@@ -94,7 +107,8 @@ def read_like(
     if not options.columns and spec.labels.columns:  # By name, they may come in any order.
         options = options.replace(columns=spec.labels.columns)
     channels = spec.event_shape[-1] if spec.is_image else None
-    data = arrays.whole(open_sequences(path, options, channels, spec.labels))
+    longest = max(spec.event_shape[:2]) if spec.is_image else 0
+    data = arrays.whole(open_sequences(path, options, channels, spec.labels, longest))
     data = data.with_default_gap(spec.frame_gap)
     specs.require_fit(data.frames[None], spec, where)
     specs.require_same_gap(data, spec, where)

@@ -1,7 +1,7 @@
 """Reads animations, videos and folders of frames as sequences of uint8 images."""
 
+import dataclasses
 import math
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +17,20 @@ _ANIMATIONS = (".gif", ".png", ".apng", ".webp")
 # Training holds each value as float32 at times.
 _MAX_VALUES = array_files.MAX_BYTES_IN_MEMORY // 4
 
+# Enough to see a small object, and few enough values to sample long forecasts.
+TRAINING_SIDE = 128
+
 Clip = tuple[np.ndarray, np.ndarray | None]
 
 
-def read(path: Path, options: DataOptions, channels: int | None = None) -> Sequences:
+def read(
+    path: Path, options: DataOptions, channels: int | None = None, longest: int = 0
+) -> Sequences:
     """Each video, and each folder of frames, within `path` is a sequence.
 
     Args:
         channels: 1 or 3. By default, frames keep their colour if they have any.
+        longest: Without --image_size, shrink frames with a longer side to this one.
     """
     stills_of = _sources(path, options.reader_version)
     sources = list(stills_of)
@@ -35,12 +41,18 @@ def read(path: Path, options: DataOptions, channels: int | None = None) -> Seque
         room = _MAX_VALUES - sum(frames.size for frames, _ in clips)
         if stills := stills_of[source]:
             layout = images.common_layout(
-                stills, options.image_size, grey, options.reader_version, white
+                stills,
+                options.image_size,
+                grey,
+                options.reader_version,
+                white,
+                lambda *sides: _sides(options, longest, *sides),
             )
+            layout = dataclasses.replace(layout, box=options.crop)
             _require_room(source, len(stills), layout, room)
             clips.append((np.stack([layout.read(still) for still in stills]), None))
         else:
-            clips.append(_read_clip(source, options.image_size, grey, room, options.reader_version))
+            clips.append(_read_clip(source, options, grey, room, longest))
         if clips[-1][0].shape[1:3] != clips[0][0].shape[1:3]:
             raise InputError(
                 f"The frames differ in size: {sources[0]} has {list(clips[0][0].shape[1:3])} and "
@@ -78,7 +90,16 @@ def _sources(path: Path, reader_version: int) -> dict[Path, list[Path]]:
     return {source: sources[source] for source in images.in_natural_order(sources, reader_version)}
 
 
-def _read_clip(path: Path, size: Sequence[int], grey: bool, room: int, reader_version: int) -> Clip:
+def _sides(options: DataOptions, longest: int, height: int, width: int) -> tuple[int, int]:
+    if options.crop:
+        images.box_within(options.crop, height, width)
+        height, width = options.crop[2:]
+    shrunk = (longest,) if 0 < longest < max(height, width) else ()
+    return images.sides(options.image_size or shrunk, height, width)
+
+
+def _read_clip(path: Path, options: DataOptions, grey: bool, room: int, longest: int) -> Clip:
+    reader_version = options.reader_version
     frames: list[np.ndarray] = []
     times = []
     if path.suffix.lower() in _ANIMATIONS:
@@ -88,8 +109,8 @@ def _read_clip(path: Path, size: Sequence[int], grey: bool, room: int, reader_ve
     with arrays.reading(path, "a GIF or a video"):
         for frame in decoded:
             with located(path):
-                sides = images.sides(size, *frame.image.size[::-1])
-                layout = images.Layout((*sides, 1 if grey else 3))
+                sides = _sides(options, longest, *frame.image.size[::-1])
+                layout = images.Layout((*sides, 1 if grey else 3), box=options.crop)
             _require_room(path, max(frame.total, len(frames) + 1), layout, room)
             frames.append(layout.convert(frame.image))
             times.append(frame.time)

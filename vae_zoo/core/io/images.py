@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -27,12 +27,14 @@ class Layout:
         shape: `[height, width, channels]`.
         crop: Take the centre square before resizing.
         white: The value that becomes 255 in a grey image of more than 8 bits.
+        box: Keep only these top, left, height and width, before resizing.
     """
 
     shape: tuple[int, ...]
     crop: bool = False
     white: int = _DEEPEST_WHITE
     reader_version: int = 2
+    box: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         if np.prod(self.shape) > MAX_VALUES:
@@ -44,6 +46,9 @@ class Layout:
     def convert(self, image: Image.Image) -> np.ndarray:
         """Returns uint8 of this shape."""
         height, width, channels = self.shape
+        if self.box:
+            rows, columns = box_within(self.box, *image.size[::-1])
+            image = image.crop((columns.start, rows.start, columns.stop, rows.stop))
         if image.mode[0] in "IF":  # Pillow would clip these to 8 bits, not scale them.
             deep = np.asarray(image)
             if image.mode == "F" or deep.min() < 0 or deep.max() > self.white:
@@ -111,6 +116,17 @@ def sides(size: Sequence[int], height: int, width: int) -> tuple[int, int]:
     return (size[0], size[1]) if size else (height, width)
 
 
+def box_within(box: Sequence[int], height: int, width: int) -> tuple[slice, slice]:
+    """Returns the rows and the columns of `--crop`."""
+    top, left, rows, columns = box
+    if top + rows > height or left + columns > width:
+        raise InputError(
+            f"--crop={','.join(map(str, box))} is TOP,LEFT,HEIGHT,WIDTH, and reaches beyond frames "
+            f"that are {height} high and {width} wide."
+        )
+    return slice(top, top + rows), slice(left, left + columns)
+
+
 def common_white(found: Iterable[Path]) -> int:
     """Returns one white for all the deep images. Cameras put 10 or 12 bits in files of 16."""
     brightest, source = 0, None
@@ -134,12 +150,18 @@ def common_white(found: Iterable[Path]) -> int:
 
 
 def common_layout(
-    found: Sequence[Path], size: Sequence[int], grey: bool, reader_version: int = 2, white: int = 0
+    found: Sequence[Path],
+    size: Sequence[int],
+    grey: bool,
+    reader_version: int = 2,
+    white: int = 0,
+    resize: Callable[[int, int], tuple[int, int]] | None = None,
 ) -> Layout:
     """Reads the headers. Images keep their colour if any has some, unless `grey`.
 
     Args:
         white: By default, `common_white` of `found`.
+        resize: Maps a height and a width to new ones, in place of `size`.
     """
     first_of: dict[tuple[int, int], Path] = {}
     colour = False
@@ -148,7 +170,7 @@ def common_layout(
             colour |= Image.getmodebase(image.mode) != "L"
             turned = (reader_version > 1 or image.format == "JPEG") and _is_on_its_side(image)
             height, width = image.size if turned else image.size[::-1]
-        first_of.setdefault(sides(size, height, width), path)
+        first_of.setdefault(resize(height, width) if resize else sides(size, height, width), path)
         if len(first_of) > 1:
             listed = " and ".join(f"{path} is {h} x {w}" for (h, w), path in first_of.items())
             raise InputError(

@@ -51,8 +51,25 @@ def peaks(pieces: Sequence[np.ndarray]) -> list[Peak]:
         dips = power[top] > _PROMINENCE / 5 * np.median(power[top // 3 : max(2 * top // 3, 1)])
         level = np.median(around if top > reach else above)
         if dips and power[top] > _PROMINENCE * level:
-            found.append(Peak(float(frequencies[top]), float(power[top])))
+            before, at, after = np.log(power[top - 1 : top + 2] + 1e-300)
+            offset = (before - after) / (2 * min(before - 2 * at + after, -1e-12))
+            found.append(Peak(float((top + offset) * frequencies[1]), float(power[top])))
     return found
+
+
+def fundamental(pieces: Sequence[np.ndarray]) -> float | None:
+    """Returns the strongest line, or a slower one of which it is a harmonic."""
+    found = peaks(pieces)
+    if not found:
+        return None
+    ratios = [(found[0].frequency / peak.frequency, peak) for peak in found]
+    return min(
+        peak.frequency
+        for ratio, peak in ratios
+        if round(ratio) in (1, 2, 3, 4)
+        and abs(ratio / round(ratio) - 1) < (0.03 if ratio > 1.5 else 1e-9)
+        and peak.power > 0.1 * found[0].power
+    )
 
 
 def strongest(pieces: Sequence[np.ndarray]) -> float:

@@ -1,0 +1,65 @@
+"""How every run ends: the export, the figures in the console, and what its backtest showed."""
+
+from typing import Any
+
+from ode2vae_tf.analysis import motion
+from ode2vae_tf.config import Config
+from ode2vae_tf.data import padding, timelines
+from ode2vae_tf.data.splits import Splits
+from ode2vae_tf.inference.forecaster import Forecaster
+from ode2vae_tf.reports import console, recording
+from ode2vae_tf.scoring import published
+from ode2vae_tf.store import weights
+from vae_zoo.core.training import job as jobs
+from vae_zoo.core.training.checkpoints import Position
+from vae_zoo.core.training.run_dir import RunDirectory
+
+
+def publish(
+    job: jobs.Job,
+    model: Forecaster,
+    splits: Splits,
+    figures: dict[str, Any],
+    score: str,
+    best: Position,
+) -> Forecaster:
+    """Takes the final model, and the test figures from before any refit."""
+    if not job.publishes:
+        return model
+    model.export(job.run.saved_model)
+    console.print_figures(job.console, "Test", figures, published.for_config(model.config))
+    model.backtest = figures.get("backtest")
+    if model.backtest:
+        _describe_motion(job, model, splits)
+    job.finish(figures, score, best)
+    console.print_verdict(job.console, figures)
+    return model
+
+
+def reopened(job: jobs.Job, config: Config) -> Forecaster:
+    figures = job.run.read_metrics()["test"]
+    console.print_figures(job.console, "Test", figures, published.for_config(config))
+    console.print_verdict(job.console, figures)
+    return final_model(job.run)
+
+
+def final_model(run: RunDirectory) -> Forecaster:
+    model = Forecaster(weights.final_of(run))
+    model.backtest = run.read_metrics().get("test", {}).get("backtest")
+    return model
+
+
+def _describe_motion(job: jobs.Job, model: Forecaster, splits: Splits) -> None:
+    """Takes the end of the first recording, or of the longest if that is too short."""
+    usable = [
+        one
+        for one in timelines.of_splits(splits, model.network.spec)
+        if padding.observed(one.frames).sum() > model.config.context_length
+    ]
+    longest = max(usable, key=lambda one: one.size)
+    last = [one for one in usable if one.name == usable[0].name][-1]
+    timeline = last if 4 * last.size > longest.size else longest
+    found = motion.measure(model, timeline)
+    job.run.update_metrics({"motion": found})
+    console.print_motion(job.console, found)
+    recording.write_kinematics(model, timeline, job.run.path, job.run.figures)

@@ -1,0 +1,126 @@
+"""A run with a filter: choose a law on the held-out rows, test it, then fit it to all the rows."""
+
+from collections.abc import Sequence
+
+from ode2vae_tf.config import Config, DataOptions
+from ode2vae_tf.data import spec as specs
+from ode2vae_tf.data import timelines
+from ode2vae_tf.data.splits import Splits
+from ode2vae_tf.data.timelines import Timeline
+from ode2vae_tf.identify import judging, proposals, recording, widths
+from ode2vae_tf.identify.judging import Candidate
+from ode2vae_tf.inference.forecaster import Forecaster
+from ode2vae_tf.jobs import assess, conclude
+from ode2vae_tf.reports import console
+from ode2vae_tf.store import runs, weights
+from vae_zoo.core.errors import InputError
+from vae_zoo.core.training import job as jobs
+from vae_zoo.core.training.checkpoints import Position
+
+_LONG_ENOUGH = 200
+_NARROW = 8
+_FOR_THE_FILTER = ("encoder", "stride", "angle_columns")
+_FOR_EITHER = (
+    "context_length",
+    "likelihood",
+    "seed",
+    "num_steps",
+    "num_validations",
+    "refit",
+    "calibrate",
+    "compile",
+    "test_length",
+)
+# Whoever gives one of these is asking for networks that are trained by gradient descent.
+_FOR_NETWORKS = frozenset(Config.names()) - {*DataOptions.names(), *_FOR_THE_FILTER, *_FOR_EITHER}
+
+
+def applies(job: jobs.Job, splits: Splits, config: Config, has_own_layers: bool) -> bool:
+    """A filter suits long recordings. Many short sequences teach an encoder more."""
+    if job.resumed:
+        return runs.read(job.run).config.encoder == "filter"
+    settled = config.given >= set(Config.names())
+    conflicts = sorted(config.given & _FOR_NETWORKS) if not settled else []
+    obstacles = [
+        *(f"--{name}" for name in conflicts),
+        *[f"--encoder={config.encoder}"]
+        * ("encoder" in config.given and config.encoder != "filter"),
+        *["networks or a field of your own"] * has_own_layers,
+        *["data that is streamed from the disk"] * (splits.stream is not None),
+    ]
+    if config.encoder == "filter" or config.stride > 1 or config.angle_columns:
+        if obstacles:
+            raise InputError(
+                "--stride, --angle_columns and --encoder=filter ask for a filter, which chooses "
+                f"its own model, and cannot be combined with {', '.join(obstacles)}."
+            )
+        return True
+    train = splits.train
+    long = train.lengths.mean() >= _LONG_ENOUGH and train.frames[0].size <= _NARROW
+    return not obstacles and not config.dataset and (splits.recording is not None or long)
+
+
+def fit(job: jobs.Job, splits: Splits, config: Config) -> Forecaster:
+    """It takes a minute or two, and starts again if it is stopped."""
+    run, fingerprint = job.run, runs.fingerprint(splits)
+    stride = config.stride if "stride" in config.given else None
+    chosen = {"encoder": "filter", "calibrate": True, "refit": splits.recording is not None}
+    config = config.replace(
+        **{name: value for name, value in chosen.items() if name not in config.given}
+    )
+    if job.resumed:
+        stored = runs.read(run).config
+        open_options = [name for name in recording.FOUND if name not in config.given]
+        config = config.replace(**{name: getattr(stored, name) for name in open_options})
+        runs.require_same(run, config.settled(), fingerprint)
+        if job.is_finished():
+            return conclude.reopened(job, config)
+    spec = specs.for_filter(splits.train, config)
+    for name in ("validation", "test"):
+        specs.require_fit(getattr(splits, name).frames[None], spec, f"{name} data")
+    whole = timelines.of_splits(splits, spec)
+    known = timelines.before_test(whole)
+    console.describe_data(job.console, spec, splits)
+    study = recording.Study(
+        known, config.settled(), spec, specs.measure(splits.train, spec, config.scaling), stride
+    )
+    job.console.print(
+        f"Fitting laws of motion through a Kalman filter, with --stride={study.stride}."
+    )
+    found = study.candidates(known)
+    model = _built(job, study, found, known, "Training part")
+    config = model.config
+    if not job.resumed:
+        runs.create(run, runs.Record(config, spec, fingerprint))
+    best = Position(config.num_steps, judging.choose(found).error)
+    weights.keep(model.network, run, best)
+    figures = (
+        assess.test(model, splits, run.figures, config, seed=config.seed) if job.publishes else {}
+    )
+    if config.refit and splits.recording is not None:
+        everything = timelines.all_fitted(whole)
+        model = _built(job, study, study.refitted(found, everything), everything, "Whole recording")
+        runs.replace(runs.refit_of(run), runs.Record(model.config, spec, fingerprint))
+        weights.keep(model.network, runs.refit_of(run), best)
+        runs.refit_of(run).update_metrics({"finished": True})
+    return conclude.publish(job, model, splits, figures, "error", best)
+
+
+def _built(
+    job: jobs.Job,
+    study: recording.Study,
+    found: Sequence[Candidate],
+    rows: Sequence[Timeline],
+    title: str,
+) -> Forecaster:
+    chosen = judging.choose(found)
+    laws = [
+        (proposals.describe(one.law), int(one.law.is_free.sum()), one.error, one is chosen)
+        for one in found
+    ]
+    console.print_candidates(job.console, title, laws)
+    network = study.model(found, rows)
+    model = Forecaster(network)
+    if network.spec.has_noise:
+        widths.calibrate(network, model.predictor, rows)
+    return model

@@ -1,0 +1,92 @@
+"""Says in one sentence how far ahead a model can be trusted."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ode2vae_tf.data.spec import DataSpec
+from ode2vae_tf.scoring.rivals import TRIVIAL
+
+# Shares of a baseline's error. A few overlapping forecasts cannot tell smaller differences.
+_BETTER, _WORSE, _LEARNED = 0.95, 1.1, 0.75
+_ADVICE = "a longer recording, --columns with only the values that matter, or --angle_columns"
+_IMAGE_ADVICE = "--crop around what moves, a steadier camera, or a longer clip"
+
+
+def label(name: str, spec: DataSpec) -> str:
+    renamed = {
+        "training_mean": "mean image" if spec.is_image else "mean",
+        "last_context_frame": "last frame" if spec.is_image else "last value",
+    }
+    return renamed.get(name, name.replace("_", " "))
+
+
+def judge(
+    leads: np.ndarray, errors: Mapping[str, np.ndarray], counts: np.ndarray, spec: DataSpec
+) -> dict[str, Any]:
+    """Compares the mean error of all forecasts up to each lead with the best baseline's.
+
+    Args:
+        leads: The ends of spans of lead time.
+        errors, counts: The mean squared error in each span, of "model" and of each baseline, and
+            its number of values.
+    """
+    so_far = {name: np.cumsum(error * counts) + 1e-30 for name, error in errors.items()}
+    own, names = so_far.pop("model"), list(so_far)
+    rivals = np.stack(list(so_far.values()))
+    ratio = own / rivals.min(0)
+    against_trivial = own / np.minimum(*(so_far[name] for name in TRIVIAL))
+    # The first spans hold few values, and chance decides them.
+    enough = np.cumsum(counts) >= 0.1 * counts.sum()
+    learned = bool((against_trivial[enough] < _LEARNED).any())
+    wins = np.flatnonzero(enough & (ratio < _BETTER)) if learned else np.array([], int)
+    at = wins[-1] if len(wins) else -1
+    best = f"the {label(names[rivals[:, at].argmin()], spec)}"
+    advice, reach = _IMAGE_ADVICE if spec.is_image else _ADVICE, duration(leads[at], spec)
+    if not learned:
+        trivial = " or ".join(f"the {label(name, spec)}" for name in TRIVIAL)
+        sentence = f"Nothing was learned: the forecast does not beat {trivial}, so try {advice}."
+    elif len(wins):
+        further = "as far as the test reaches" if at == len(leads) - 1 else "and no further"
+        sentence = (
+            f"The forecast beats the best baseline, {best}, up to {reach} ahead, {further}, with "
+            f"{ratio[at]:.2g} times its squared error."
+        )
+    elif ratio[at] < _WORSE:
+        sentence = (
+            f"The forecast does not beat the best baseline, {best}, but matches it up to {reach} "
+            "ahead, so noise may be the limit: try a cleaner or a longer recording."
+        )
+    else:
+        sentence = (
+            f"The forecast does not beat the best baseline, {best}: it has {ratio[at]:.2g} times "
+            f"its squared error up to {reach} ahead, so try {advice}."
+        )
+    return {
+        "verdict": sentence,
+        "learned": learned,
+        "beats_until": float(leads[at]) if len(wins) else None,
+        "validated_until": float(leads[-1]),
+    }
+
+
+def caution(backtest: Mapping[str, Any], lead: float, spec: DataSpec) -> str:
+    """Returns what a forecast `lead` ahead must say of itself, if anything."""
+    if not backtest["learned"]:
+        return "In its backtest this run learned nothing, so do not rely on this forecast."
+    limit = backtest["beats_until"] or backtest["validated_until"]
+    if lead <= limit + spec.frame_gap / 2:
+        return ""
+    return (
+        f"This forecast reaches {duration(lead, spec)} ahead, beyond the validated horizon of "
+        f"{duration(limit, spec)}. Past that, it and its interval are an extrapolation."
+    )
+
+
+def duration(time: float, spec: DataSpec) -> str:
+    unit = " s" if spec.labels.dates else " units of time"
+    if spec.labels.dates and time > 2 * 86400:
+        unit = " days"
+    rows = f"{time / spec.frame_gap:,.0f} {'frames' if spec.is_image else 'rows'}"
+    return f"{time / (86400 if unit == ' days' else 1):.4g}{unit} ({rows})"
