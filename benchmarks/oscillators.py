@@ -1,9 +1,19 @@
-"""Seeded recordings of noisy oscillators, of the kinds that a lab produces."""
+"""The defaults against the best curve fit, on seeded recordings of noisy oscillators.
 
+python -m benchmarks.oscillators
+"""
+
+import dataclasses
+import sys
 from typing import NamedTuple
 
 import numpy as np
 import scipy
+
+import ode2vae_tf
+from ode2vae_tf.scoring import curves
+from vae_zoo.core import cli
+from vae_zoo.core.options import Options, option
 
 KINDS = ("linear", "drifting level", "wide swing", "two modes", "drifting frequency")
 
@@ -43,3 +53,52 @@ def simulate(index: int, seed: int) -> Recording:
     )
     values += noise * rng.normal(size=len(times))
     return Recording(description, times * rng.uniform(0.1, 10), rng.normal(0, 3) + values[:, None])
+
+
+def score(recording: Recording) -> dict[str, float]:
+    """Trains with the defaults on the first 85%, and forecasts the rest in one piece."""
+    cut = round(0.85 * len(recording.times))
+    past, truth = recording.values[:cut], recording.values[cut:]
+    data, steps = (
+        ode2vae_tf.Sequences(past[None], recording.times[:cut]),
+        np.arange(len(truth)) + 1.0,
+    )
+    _, mean, lower, upper = ode2vae_tf.fit(data, verbose=False).extend(data, len(truth))
+    centred = past - past.mean()
+    baselines = [
+        0 * truth,
+        centred[-1:],
+        curves.damped_oscillation(centred, steps),
+        *(
+            curves.fit_autoregression([centred], order).forecast(centred, steps)
+            for order in curves.ORDERS
+        ),
+    ]
+    best = min(np.square(past.mean() + forecast - truth).mean() for forecast in baselines)
+    return {
+        "ratio": float(np.square(mean[0] - truth).mean() / best),
+        "coverage": float(np.mean((lower[0] <= truth) & (truth <= upper[0]))),
+    }
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Flags(Options):
+    count: int = option(20, "How many recordings.", minimum=1)
+    seed: int = option(0, "Seeds them. The defaults were tuned on seed 100.", minimum=0)
+
+
+def _run(given: cli.Given) -> None:
+    flags, rows = Flags(**given), []
+    for index in range(flags.count):
+        recording = simulate(index, flags.seed)
+        rows.append(score(recording))
+        print("{ratio:5.2f}  {coverage:4.0%}".format(**rows[-1]), recording.description, flush=True)
+    ratios, coverage = ([row[name] for row in rows] for name in ("ratio", "coverage"))
+    print(
+        f"MSE over the best baseline's: median {np.median(ratios):.2f}, worst {max(ratios):.2f}. "
+        f"The 90% intervals cover {np.mean(coverage):.1%}."
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(cli.run(_run, __doc__, Flags))

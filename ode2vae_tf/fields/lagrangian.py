@@ -23,7 +23,10 @@ class LagrangianField(PotentialField):
 
     def mass(self, draw: Any, position: tf.Tensor) -> tf.Tensor:
         """Returns M, `[sample, batch, latent, latent]`. It starts near the identity."""
-        inputs = tf.concat([position, draw["content"]], -1) if self.content_dim else position
+        inputs, size = position, self.latent_dim
+        if self.content_dim:  # Under XLA, `tf.concat` has no third derivative.
+            places = tf.eye(size + self.content_dim)
+            inputs = position @ places[:size] + draw["content"] @ places[size:]
         rows = tf.split(self.network("mass", draw, inputs), self.latent_dim, -1)
         # A Cholesky factor whose diagonal is positive never passes through a singular M.
         entries, eye = tf.stack(rows, -2), tf.eye(self.latent_dim)

@@ -16,9 +16,10 @@ _NUM_SAMPLES = 24
 # Shares of a feature's root mean square error: at once, and added by the furthest lead.
 _FLOORS = np.geomspace(0.02, 1.1, 20)
 _GROWTHS = (0.0, *np.geomspace(0.1, 3, 10))
+_TEMPERINGS = (1.0, 0.6, 0.35)
 _POWERS = (0.5, 1.0, 1.5)
 # The law has seen most of these rows, and errs more on new ones.
-_OPTIMISM = 1.3
+_OPTIMISM = 1.15
 _MAX_VALUES = 2**17
 
 
@@ -41,14 +42,17 @@ def calibrate(model: FilteredODE2VAE, predictor: Predictor, known: Sequence[Time
     seen, squares = ~np.isnan(errors), np.nan_to_num(errors) ** 2
     size = np.sqrt(np.where(seen.any(0), squares.sum(0) / np.maximum(1, seen.sum(0)), 1)) + 1e-6
 
-    def cost(floor: float, growth: float, power: float) -> np.ndarray:
-        variance = spreads**2 + size**2 * (
+    def cost(tempering: float, floor: float, growth: float, power: float) -> np.ndarray:
+        variance = (tempering * spreads) ** 2 + size**2 * (
             floor**2 + (growth * (leads / leads.max()) ** power) ** 2
         )
         return np.asarray((seen * (squares / variance + np.log(variance))).sum(0))
 
     grid = np.array(list(itertools.product(_FLOORS, _GROWTHS, _POWERS)))
-    floor, growth, power = grid[np.argmin([cost(*point) for point in grid], 0)].T
+    costs = np.array([[cost(tempering, *point) for point in grid] for tempering in _TEMPERINGS])
+    best = costs.min(1).sum(1).argmin()
+    floor, growth, power = grid[costs[best].argmin(0)].T
+    model.decoder.tempering.assign(_TEMPERINGS[best])
     model.decoder.floor.assign(size * floor)
     model.decoder.growth.assign(_OPTIMISM * size * growth / leads.max() ** power)
     model.decoder.power.assign(power)

@@ -14,6 +14,7 @@ from ode2vae_tf.inference.graphs import SAMPLING, Graphs, Outputs, graph, inputs
 from ode2vae_tf.models import modes, noise, objective
 from ode2vae_tf.models.filtered import FilteredODE2VAE
 from ode2vae_tf.solvers import rules
+from ode2vae_tf.solvers.runge_kutta import even_steps
 
 _ONE_SAMPLE = np.int32(1), np.zeros(2, np.int32)
 _SAMPLES_ONLY = ("log_density", "noise_scale")
@@ -72,38 +73,60 @@ def build(model: FilteredODE2VAE) -> Graphs:
 def _paths(model: FilteredODE2VAE, history: Any, times: tf.Tensor, drawn: noise.Noise) -> Outputs:
     """Returns "state", `[sample, batch, time, unit]`, and the outputs that need the draw."""
     field, size, rate = model.field, model.config.latent_dim, model.time_factor
-    offset = tf.reduce_sum(history.factor * drawn.initial[:, :, None], -1)
+    factor = model.decoder.tempering * history.factor
+    offset = tf.reduce_sum(factor * drawn.initial[:, :, None], -1)
     velocity, position, static = tf.split(
         history.means[:, -1] + offset, [size, size, model.config.static_dim], -1
     )
     # The factor is triangular, so the moving units' own density needs only their noise.
     log_density = objective.log_standard_normal(drawn.initial[..., : 2 * size])
-    scales = tf.linalg.diag_part(history.factor)[:, : 2 * size]
+    scales = tf.linalg.diag_part(factor)[:, : 2 * size]
     log_density -= tf.reduce_sum(tf.math.log(scales), -1) + size * math.log(rate)
-    draw = field.draw(drawn.weights, static, with_trace=True)
-    ahead = (times - history.times[:, -1:]) * rate
-    solver = modes.for_any_times(
-        model.config, tf.where(ahead < 0, tf.zeros_like(ahead), ahead)
-    ).solver
-    start = {"position": position, "velocity": velocity, "log_density": log_density}
-    path = integrate(field, draw, solver, gaps=tf.cast(ahead, tf.float32), **start)
-    held = static[:, :, None] + tf.zeros_like(path.position[..., :1])
-    later = tf.concat([path.velocity, path.position, held], -1)[:, :, 1:]
+    draw = field.draw(
+        {name: model.decoder.tempering * part for name, part in drawn.weights.items()},
+        static,
+        with_trace=True,
+    )
 
+    # Each time takes a short step from the frame before it: one of the solver's, or the filter's.
+    step = model.config.time_per_frame * model.config.stride / model.config.steps_per_frame
+    ahead = (times - history.times[:, -1:]) * rate
+    reachable = tf.abs(ahead) <= modes.REACH * model.config.time_per_frame
+    index = tf.cast(tf.where(reachable & (ahead > 0), ahead / step, tf.zeros_like(ahead)), tf.int32)
+    start = {"position": position, "velocity": velocity, "log_density": log_density}
+    solver = even_steps(step, tf.maximum(1, tf.reduce_max(index)))
+    path = integrate(field, draw, solver, gaps=None, **start)
+    held = static[:, :, None] + tf.zeros_like(path.position[..., :1])
+    grid = tf.concat([path.velocity, path.position, held, path.log_density[..., None]], -1)
+    later = tf.transpose(
+        tf.gather(tf.transpose(grid, [1, 2, 0, 3]), index, batch_dims=1), [2, 0, 1, 3]
+    )
     frame = tf.nn.relu(tf.searchsorted(history.times, times, "right") - 1)
-    since = tf.cast((times - tf.gather(history.times, frame, batch_dims=1)) * rate, tf.float32)
-    longest = 2 * model.config.time_per_frame * model.config.stride
     earlier = tf.gather(history.means, frame, batch_dims=1) + offset[:, :, None]
-    earlier = _moved(model, draw, earlier, tf.clip_by_value(since, -longest, longest)[..., None])
-    states = tf.where((ahead < 0)[..., None], earlier, later)
+    since = (times - tf.gather(history.times, frame, batch_dims=1)) * rate
+    since = tf.where(ahead < 0, since, ahead - step * tf.cast(index, tf.float64))
+    longest = 2 * step * model.config.steps_per_frame
+    since = tf.where(
+        reachable, tf.cast(tf.clip_by_value(since, -longest, longest), tf.float32), np.nan
+    )
+    states = tf.where((ahead < 0)[..., None], earlier, later[..., :-1])
+    states = _moved(
+        model,
+        draw,
+        tf.ensure_shape(states, [None, None, None, model.latent_size]),
+        since[..., None],
+    )
 
     state, own = _as_rows(model, draw, states)
     shape = tf.shape(states)[:3]
-    acceleration = tf.reshape(field.acceleration(own, state), [shape[0], shape[1], shape[2], size])
+    acceleration, trace = field.acceleration_and_trace(own, state)
+    acceleration = tf.reshape(acceleration, [shape[0], shape[1], shape[2], size])
     outputs = {"state": states, "static": static, "acceleration": rate**2 * acceleration}
     if field.has_energy:
         outputs["energy"] = rate**2 * tf.reshape(field.energy(own, state), shape)
-    return outputs | {"log_density": path.log_density[:, :, 1:]}
+    return outputs | {
+        "log_density": later[..., -1] - tf.reshape(trace, shape) * tf.where(ahead < 0, 0.0, since)
+    }
 
 
 def _moved(model: FilteredODE2VAE, draw: Any, states: tf.Tensor, time: Any) -> tf.Tensor:

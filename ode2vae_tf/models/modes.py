@@ -14,7 +14,7 @@ from vae_zoo.core.errors import InputError
 _INFERENCE_TOLERANCE = 1e-6
 _INFERENCE_STEPS = 10_000
 # Frames from the context. The longest horizon takes more than its count if it skips days.
-_REACH = 400_000
+REACH = 400_000
 _RULES = {"rk4": rules.rk4, "leapfrog": rules.leapfrog}
 
 
@@ -27,7 +27,7 @@ def compiles_whole_step(config: Config) -> bool:
 def for_inference(config: Config) -> Mode:
     if config.solver in _RULES:
         # The field has learned to suit its step size, so inference keeps that size.
-        max_steps = _REACH * config.steps_per_frame
+        max_steps = REACH * config.steps_per_frame
         return Mode(solvers.GridRungeKutta4(_rk4_step(config), _RULES[config.solver], max_steps))
     return Mode(solvers.DormandPrince(_INFERENCE_TOLERANCE, _INFERENCE_STEPS))
 
@@ -35,7 +35,7 @@ def for_inference(config: Config) -> Mode:
 def for_any_times(config: Config, offsets: tf.Tensor) -> Mode:
     """Returns the mode for outputs at these float64 model times from the initial state."""
     solver = for_inference(config).solver
-    return Mode(solvers.Outwards(solver, offsets, _REACH * config.time_per_frame))
+    return Mode(solvers.Outwards(solver, offsets, REACH * config.time_per_frame))
 
 
 def for_training(model: ODE2VAE, times: np.ndarray, length: int) -> Mode:

@@ -50,6 +50,7 @@ class Painter(keras.Layer):
     """Maps a state to a scaled frame, linearly in `design`, and knows its own error.
 
     The noise at n rows ahead has the variance floor^2 + (growth n^power)^2, for each value.
+    `tempering` narrows the sampled paths, which take the weights and the state as independent.
     """
 
     def __init__(self, size: int, num_inputs: int, num_bumps: int) -> None:
@@ -59,6 +60,7 @@ class Painter(keras.Layer):
             (num_inputs + 1 + 2 * num_bumps, size), "zeros", name="kernel"
         )
         self.reach = self.add_weight((), "ones", name="reach")
+        self.tempering = self.add_weight((), "ones", name="tempering")
         self.floor, self.growth, self.power = (
             self.add_weight((size,), "zeros", name=name) for name in ("floor", "growth", "power")
         )

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from ode2vae_tf.solvers import rules
-from ode2vae_tf.solvers.interface import Derivative
+from ode2vae_tf.solvers.interface import Derivative, Solver
 
 # Keeps a gap of 5.0000001 steps, from rounding, at five steps.
 _STEP_SLACK = 1e-3
@@ -101,6 +101,16 @@ class GridRungeKutta4:
 
         on_grid = tf.reduce_all(tf.abs(remainders) < _ON_GRID * self.step)
         return tf.cond(on_grid, lambda: tf.transpose(starts, [2, 0, 1, 3]), finish_all)
+
+
+def even_steps(step: float, count: tf.Tensor) -> Solver:
+    """Returns a solver that ignores its gaps, and gives the state after each of `count` steps."""
+
+    def solve(derivative: Derivative, state: tf.Tensor, _: Any, constants: Any) -> tf.Tensor:
+        path = _march(rules.rk4, derivative, state, constants, tf.fill([count, 1], step), count)
+        return tf.transpose(path[1:], [1, 2, 0, 3])
+
+    return solve
 
 
 def _march(

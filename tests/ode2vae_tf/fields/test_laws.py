@@ -1,5 +1,7 @@
 """The fields that have a law built in, against mechanics and finite differences."""
 
+import functools
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -10,6 +12,7 @@ from ode2vae_tf.solvers import DormandPrince, RungeKutta4, rules
 from tests.helpers import noise_for, small_model
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
+COMPILED = functools.partial(tf.function, jit_compile=True)
 CONSERVATIVE = ["potential", "pairwise", "lagrangian"]
 
 
@@ -148,10 +151,8 @@ def test_both_solvers_give_the_same_path_density_and_gradients(dynamics):
         weights = [weight.value for weight in field.trainable_weights]
         return total, tape.gradient(total, weights, unconnected_gradients="zero")
 
-    adaptive, fixed = (
-        tf.function(solve, autograph=False)(solver)
-        for solver in (DormandPrince(1e-6, 500), RungeKutta4(0.02))
-    )
+    adaptive = tf.function(solve, autograph=False)(DormandPrince(1e-6, 500))
+    fixed = COMPILED(solve, autograph=False)(RungeKutta4(0.02, capacity=25))
     for found, expected in zip(*map(tf.nest.flatten, (adaptive, fixed)), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-2, atol=2e-3)
     assert sum(np.any(part) for part in fixed[1]) >= len(fixed[1]) - 4  # V's constants do nothing.
