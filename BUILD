@@ -71,7 +71,9 @@ filegroup(
         args = [path],
         data = [
             "README.md",
+            "constraints.txt",
             "pyproject.toml",
+            "run.sh",
             ":flagfiles",
             ":parity_cases",
         ] + glob([

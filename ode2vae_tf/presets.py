@@ -107,7 +107,9 @@ _COLLIDING: dict[str, Any] = {
     "num_steps": 2000,
     "num_validations": 5,
 }
-_WITH_A_LAW = {f"balls{count}": _COLLIDING | {"latent_dim": 2 * count} for count in (2, 3)}
+_WITH_A_LAW: dict[str, dict[str, Any]] = {
+    f"balls{count}": _COLLIDING | {"latent_dim": 2 * count} for count in (2, 3)
+}
 _MODEL_CHOICES = {*ModelOptions.names(), *SolverOptions.names(), "objective", "init_from"}
 
 # The betas that --model=NAME brings with it.

@@ -4,7 +4,7 @@ A value that is itself a signal keeps the law's own map. The others get a ridge 
 resolution and memory are those that best forecast the latest frames.
 """
 
-import itertools
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,11 +19,11 @@ from ode2vae_tf.identify.signals import Readout
 from ode2vae_tf.models.filtered import decoder_inputs
 from ode2vae_tf.networks.sensor import design
 
-_NUM_BUMPS = (1, 6, 12, 24, 48)
+_NUM_BUMPS = (1, 6, 9, 13, 18, 25, 35, 48)
 # Shares of a stretch, over which a frame's weight halves.
-_HALF_LIVES = (np.inf, 0.3, 0.1, 0.04)
-_RIDGE, _FEATURE_RIDGE = 1e-4, 1e-2
-_SETTLED, _JUDGED_FROM = 0.03, 0.83
+_HALF_LIVES = (np.inf, 0.3, 0.1, 0.04, 0.015)
+_RIDGES, _FEATURE_RIDGE = (1e-4, 5e-4, 2e-3, 8e-3), 100
+_SETTLED, _JUDGED_FROM = 0.03, (0.6, 0.7, 0.8)
 _MAX_VALUES = 2**27
 _MAX_ROWS = 8192
 
@@ -34,6 +34,13 @@ class Painting(NamedTuple):
     kernel: np.ndarray
     num_bumps: int
     reach: float
+
+
+class _Choice(NamedTuple):
+    num_bumps: int
+    ridge: float
+    half_life: float
+    background_half_life: float
 
 
 class Rows(NamedTuple):
@@ -67,40 +74,57 @@ def _regressed(law: Law, series: Series, rows: Sequence[Rows], readout: Readout)
     frames = np.concatenate([readout.scaled(one.frames) for one in rows])
     usable = ~np.isnan(frames).all(1) & (progress > _SETTLED)
     frames = np.nan_to_num(frames, copy=False)
-    known, forecast = _inputs(law, series, rows)
+    known, *forecasts = _inputs(law, series, rows)
     swing = np.abs(known[progress > 0.5, law.size])
     reach = float(np.quantile(swing, 0.995) if len(swing) else 0) or 1.0
-    scores = components.principal([frames], 0 * readout.mean, np.ones(1), 64).scores(frames)
+    scores = components.principal([frames], 0 * readout.mean, np.ones(1), 200).scores(frames)
 
-    def solver(num_bumps: int, half_life: float, fitted: np.ndarray) -> np.ndarray:
+    def solver(choice: _Choice, fitted: np.ndarray) -> np.ndarray:
         """Returns the matrix that takes targets to their kernel."""
-        inputs = design(known, law.size, num_bumps, reach).numpy().astype(float)
-        weights = fitted * 0.5 ** ((1 - progress) / half_life)
+        inputs = design(known, law.size, choice.num_bumps, reach).numpy().astype(float)
+        latest = progress[fitted].max(initial=0)
+        weights, recent = (
+            fitted * 0.5 ** (np.abs(latest - progress) / half_life)
+            for half_life in (choice.half_life, choice.background_half_life)
+        )
         weighted = inputs.T * weights / max(weights.sum(), 1e-12)
-        ridge = np.full(inputs.shape[1], _RIDGE)
-        ridge[: known.shape[1]] = _FEATURE_RIDGE if num_bumps > 1 else _RIDGE
-        return np.asarray(np.linalg.solve(weighted @ inputs + np.diag(ridge), weighted))
+        ridge = np.full(inputs.shape[1], choice.ridge)
+        ridge[: known.shape[1]] *= _FEATURE_RIDGE if choice.num_bumps > 1 else 1
+        ridge[known.shape[1]] = 1e-9
+        matrix = np.linalg.solve(weighted @ inputs + np.diag(ridge), weighted)
+        # The constant takes up what is left of the latest frames, such as a change of light.
+        recent /= max(recent.sum(), 1e-12)
+        matrix[known.shape[1]] += recent - recent @ inputs @ matrix
+        return np.asarray(matrix)
 
-    def error(choice: tuple[int, float]) -> float:
-        judged = usable & (progress > _JUDGED_FROM)
-        kernel = solver(*choice, usable & ~judged) @ scores
-        painted = design(forecast[judged], law.size, choice[0], reach).numpy() @ kernel
-        return float(np.nan_to_num(np.square(painted - scores[judged]).sum(), nan=np.inf))
+    @functools.cache
+    def error(choice: _Choice) -> float:
+        total = 0.0
+        for start, forecast in zip(_JUDGED_FROM, forecasts, strict=True):
+            judged = usable & (progress > start)
+            kernel = solver(choice, usable & ~judged) @ scores
+            painted = design(forecast[judged], law.size, choice.num_bumps, reach).numpy() @ kernel
+            total += np.square(painted - scores[judged]).sum()
+        return float(np.nan_to_num(total, nan=np.inf))
 
     # A linkage's angles wind on, so only their sines and cosines mean anything.
     counts = [count for count in _NUM_BUMPS if law.dynamics == "modal" and 4 * count < room] or [1]
-    num_bumps, half_life = min(itertools.product(counts, _HALF_LIVES), key=error)
-    kernel = solver(num_bumps, half_life, usable).astype(np.float32) @ frames
-    return Painting(kernel, num_bumps, reach)
+    best = _Choice(counts[0], _RIDGES[0], np.inf, np.inf)
+    for name, values in 2 * list(
+        zip(_Choice._fields, (counts, _RIDGES, _HALF_LIVES, _HALF_LIVES), strict=True)
+    ):
+        best = min((best._replace(**{name: value}) for value in values), key=error)
+    kernel = solver(best, usable).astype(np.float32) @ frames
+    return Painting(kernel, best.num_bumps, reach)
 
 
 def _inputs(law: Law, series: Series, rows: Sequence[Rows]) -> np.ndarray:
-    """Returns the decoder's inputs at each row: as filtered, and as forecast over the last part."""
+    """Returns the decoder's inputs at each row: as filtered, and as forecast from each start."""
     progress = np.concatenate(
         [np.linspace(0, 1, len(part)) for part in series.pieces(series.times)]
     )
-    hidden = progress > np.array([[2], [_JUDGED_FROM]])
-    states = runner.run(law, np.tile(flat(law.value), (2, 1)), series, hidden).state
+    hidden = progress > np.array([2, *_JUDGED_FROM])[:, None]
+    states = runner.run(law, np.tile(flat(law.value), (len(hidden), 1)), series, hidden).state
     pieces = zip(
         series.pieces(states.swapaxes(0, 1)), series.pieces(series.times), rows, strict=True
     )

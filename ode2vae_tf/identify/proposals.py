@@ -98,7 +98,12 @@ def linkage(series: Series, time_per_frame: float, relative: bool) -> Law:
     angles, count = np.flatnonzero(series.turns), len(series.turns)
     size, others = len(angles), np.flatnonzero(np.array(series.turns) == 0)
     law = Law("linkage", size, time_per_frame)
-    for name, spread in (("log_inertia", 2), ("phase", 1), ("gravity", 3), ("side_gravity", 1)):
+    for name, spread in (
+        ("log_inertia", 2.0),
+        ("phase", 1.0),
+        ("gravity", 3.0),
+        ("side_gravity", 1.0),
+    ):
         law.add(name, size)
         law.put(name, np.s_[name in ("log_inertia", "phase") :], None, spread)
     for name, start, spread in (("coupling", 0.0, 2.0), ("friction", 0.03, 0.3)):

@@ -144,7 +144,7 @@ def _summary(
     errors = {name: by_lead(rows[f"scaled:{name}"]) for name in names}
     frame_mse = rows["sampled"] / np.maximum(1, counts)
     psnr = 10 * np.log10(spec.peak**2 / np.maximum(frame_mse, 1e-10 * spec.peak**2))
-    over_time = {}
+    over_time: dict[str, list[float]] = {}
     for name, values in (("mse", frame_mse), ("psnr", psnr)):
         mean, square = (by_lead(values**power, np.ones_like(values)) for power in (1, 2))
         over_time |= {

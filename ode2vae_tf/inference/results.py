@@ -44,8 +44,8 @@ class Prediction(_Bands):
         source = self.source or Sequences(np.full_like(self.mean[:, :1], np.nan, np.float32))
         mean, lower, upper = (np.reshape(part, (*self.times.shape, -1)) for part in self[1:])
         known = ~np.isnan(mean).all(-1)
-        parts = (part[known] for part in (self.times, mean, lower, upper))
-        return PredictedRows(source, np.nonzero(known)[0], *parts)
+        times, mean, lower, upper = (part[known] for part in (self.times, mean, lower, upper))
+        return PredictedRows(source, np.nonzero(known)[0], times, mean, lower, upper)
 
     def to_frame(self) -> "pd.DataFrame":
         """Returns the rows and columns of the `forecast` command's CSV file."""

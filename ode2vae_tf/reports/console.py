@@ -151,7 +151,7 @@ def print_candidates(
     display.print_table(console, [title, "Values", "Forecast error"], rows)
 
 
-def print_motion(console: Console, motion: Mapping[str, float | None]) -> None:
+def print_motion(console: Console, motion: Mapping[str, Any]) -> None:
     if motion["period"] is None:
         console.print("No oscillation stands out at the end of the data.")
         return

@@ -34,8 +34,8 @@ def fit_oscillation(times: np.ndarray, values: np.ndarray, frequency: float) -> 
     span = float(np.ptp(times)) or 1.0
 
     def fitted(rates: np.ndarray) -> Oscillation:
-        basis = _basis(*rates / span, times)
-        return Oscillation(*rates / span, np.linalg.lstsq(basis, values)[0])
+        pace, damping = rates / span
+        return Oscillation(pace, damping, np.linalg.lstsq(_basis(pace, damping, times), values)[0])
 
     def errors(rates: np.ndarray) -> np.ndarray:
         return np.asarray((fitted(rates).at(times) - values).ravel())

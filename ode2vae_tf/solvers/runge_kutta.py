@@ -106,7 +106,7 @@ class GridRungeKutta4:
 def even_steps(step: float, count: tf.Tensor) -> Solver:
     """Returns a solver that ignores its gaps, and gives the state after each of `count` steps."""
 
-    def solve(derivative: Derivative, state: tf.Tensor, _: Any, constants: Any) -> tf.Tensor:
+    def solve(derivative: Derivative, state: tf.Tensor, gaps: Any, constants: Any) -> tf.Tensor:
         path = _march(rules.rk4, derivative, state, constants, tf.fill([count, 1], step), count)
         return tf.transpose(path[1:], [1, 2, 0, 3])
 
