@@ -53,12 +53,8 @@ def choose(found: Sequence[Candidate]) -> Candidate:
 
 def error(law: Law, series: Series) -> float:
     """Forecasts the last part of each stretch that has held-out frames, or of all if none has."""
-    progress = np.concatenate(
-        [
-            np.linspace(0, 1, len(held)) * (held.any() or not series.held_out.any())
-            for held in series.pieces(series.held_out)
-        ]
-    )
+    judges = np.isin(series.stretch, series.stretch[series.held_out]) | ~series.held_out.any()
+    progress = series.progress * judges
     starts = np.linspace(*_STARTS, runner.ROWS)[:, None]
     hidden = progress > starts
     mean = runner.run(law, np.tile(flat(law.value), (runner.ROWS, 1)), series, hidden).mean

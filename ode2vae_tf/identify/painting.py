@@ -120,10 +120,7 @@ def _regressed(law: Law, series: Series, rows: Sequence[Rows], readout: Readout)
 
 def _inputs(law: Law, series: Series, rows: Sequence[Rows]) -> np.ndarray:
     """Returns the decoder's inputs at each row: as filtered, and as forecast from each start."""
-    progress = np.concatenate(
-        [np.linspace(0, 1, len(part)) for part in series.pieces(series.times)]
-    )
-    hidden = progress > np.array([2, *_JUDGED_FROM])[:, None]
+    hidden = series.progress > np.array([2, *_JUDGED_FROM])[:, None]
     states = runner.run(law, np.tile(flat(law.value), (len(hidden), 1)), series, hidden).state
     pieces = zip(
         series.pieces(states.swapaxes(0, 1)), series.pieces(series.times), rows, strict=True

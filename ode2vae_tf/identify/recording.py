@@ -1,6 +1,5 @@
 """From timelines to a model: signals, time scales, candidate laws, and the chosen one's weights."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 
@@ -9,7 +8,7 @@ import numpy as np
 from ode2vae_tf.config import Config
 from ode2vae_tf.data import angles, spectrum
 from ode2vae_tf.data.spec import DataSpec, Statistics
-from ode2vae_tf.data.timelines import Timeline
+from ode2vae_tf.data.timelines import Timeline, all_fitted
 from ode2vae_tf.identify import judging, painting, search, series, signals
 from ode2vae_tf.identify.judging import Candidate
 from ode2vae_tf.identify.law import OFF, Law, flat
@@ -65,16 +64,20 @@ class Study:
             self._series(timelines)[0], self._pace * self.stride, self._max_steps
         )
 
+    def continued(
+        self, found: Sequence[Candidate], timelines: Sequence[Timeline]
+    ) -> list[Candidate]:
+        return search.continued(found, self._series(all_fitted(timelines))[0], self._max_steps)
+
     def refitted(
         self, found: Sequence[Candidate], timelines: Sequence[Timeline]
     ) -> list[Candidate]:
-        return search.refitted(found, self._series(timelines)[0], self._max_steps)
+        return search.refitted(found, self._series(all_fitted(timelines))[0], self._max_steps)
 
     def model(self, found: Sequence[Candidate], timelines: Sequence[Timeline]) -> FilteredODE2VAE:
         """Builds the best of `found`, with a decoder that is fitted to all of `timelines`."""
         law = judging.choose(found).law
-        thinned, rows = self._series(timelines)
-        thinned = dataclasses.replace(thinned, held_out=np.zeros(len(thinned), bool))
+        thinned, rows = self._series(all_fitted(timelines))
         painted = painting.fit(law, thinned, rows, self._readout)
         config = self._config.replace(
             dynamics=law.dynamics,

@@ -12,6 +12,7 @@ from ode2vae_tf.identify.series import Series
 
 MAX_MODES = 3
 _NUM_REFITTED = 3
+_RECENT, _LEAST_RECENT = 0.6, 200
 _LEAST_GAIN = 1.0
 
 
@@ -19,6 +20,12 @@ def candidates(series: Series, time_per_frame: float, max_steps: int) -> list[Ca
     """`max_steps` limits each fit."""
     laws = _laws(series[~series.held_out], time_per_frame, max_steps)
     return [judging.judged(law, series) for law in laws]
+
+
+def continued(found: Sequence[Candidate], series: Series, max_steps: int) -> list[Candidate]:
+    """Goes on fitting the best candidate, to a series that holds nothing out."""
+    law = fitting.fit(judging.choose(found).law.copy(), series, max_steps)
+    return _with_recent([judging.judged(law, series)], series, max_steps)
 
 
 def refitted(found: Sequence[Candidate], series: Series, max_steps: int) -> list[Candidate]:
@@ -32,7 +39,19 @@ def refitted(found: Sequence[Candidate], series: Series, max_steps: int) -> list
     laws = [fitting.fit(one.law.copy(), series, max_steps) for one in (chosen, *near)]
     if chosen.law.dynamics == "modal" and chosen is found[-1]:
         laws += _grown(laws[0], series, max_steps)
-    return [judging.judged(law, series) for law in laws]
+    return _with_recent([judging.judged(law, series) for law in laws], series, max_steps)
+
+
+def _with_recent(found: list[Candidate], series: Series, max_steps: int) -> list[Candidate]:
+    """Adds the best law as fitted to the latest frames alone. It wins only by a clear lead.
+
+    Where a law holds only roughly, the strong early motion of a decay would rule its fit.
+    """
+    recent = series[series.progress > _RECENT]
+    if len(recent) < _LEAST_RECENT:
+        return found
+    law = fitting.fit(judging.choose(found).law.copy(), recent, max_steps)
+    return [*found, Candidate(law, np.inf, judging.error(law, series))]
 
 
 def _laws(train: Series, time_per_frame: float, max_steps: int) -> Iterator[Law]:

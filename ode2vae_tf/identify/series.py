@@ -56,6 +56,11 @@ class Series:
     def gaps(self) -> np.ndarray:
         return np.where(self.first, 0, np.diff(self.times, prepend=0))
 
+    @property
+    def progress(self) -> np.ndarray:
+        """Runs from 0 to 1 along each stretch."""
+        return np.concatenate([np.linspace(0, 1, len(part)) for part in self.pieces(self.times)])
+
     def pieces(self, values: np.ndarray) -> list[np.ndarray]:
         """Splits an array `[frame, ...]` by stretch."""
         return np.split(values, np.flatnonzero(self.first)[1:])

@@ -1,5 +1,6 @@
 """A run with a filter: choose a law on the held-out rows, test it, then fit it to all the rows."""
 
+import math
 from collections.abc import Sequence
 
 from ode2vae_tf.config import Config, DataOptions
@@ -88,7 +89,8 @@ def fit(job: jobs.Job, splits: Splits, config: Config) -> Forecaster:
         f"Fitting laws of motion through a Kalman filter, with --stride={study.stride}."
     )
     found = study.candidates(known)
-    model = _built(job, study, found, known, "Training part")
+    _show(job, "Training part", found)
+    model = _built(study, study.continued(found, known), known)
     config = model.config
     if not job.resumed:
         runs.create(run, runs.Record(config, spec, fingerprint))
@@ -98,27 +100,26 @@ def fit(job: jobs.Job, splits: Splits, config: Config) -> Forecaster:
         assess.test(model, splits, run.figures, config, seed=config.seed) if job.publishes else {}
     )
     if config.refit and splits.recording is not None:
-        everything = timelines.all_fitted(whole)
-        model = _built(job, study, study.refitted(found, everything), everything, "Whole recording")
+        refitted = study.refitted(found, whole)
+        _show(job, "Whole recording", refitted)
+        model = _built(study, refitted, timelines.all_fitted(whole))
         runs.replace(runs.refit_of(run), runs.Record(model.config, spec, fingerprint))
         weights.keep(model.network, runs.refit_of(run), best)
         runs.refit_of(run).update_metrics({"finished": True})
     return conclude.publish(job, model, splits, figures, "error", best)
 
 
-def _built(
-    job: jobs.Job,
-    study: recording.Study,
-    found: Sequence[Candidate],
-    rows: Sequence[Timeline],
-    title: str,
-) -> Forecaster:
-    chosen = judging.choose(found)
-    laws = [
-        (proposals.describe(one.law), int(one.law.is_free.sum()), one.error, one is chosen)
-        for one in found
-    ]
+def _show(job: jobs.Job, title: str, found: Sequence[Candidate]) -> None:
+    chosen, laws = judging.choose(found), []
+    for one in found:
+        name = proposals.describe(one.law) + ", on the latest rows" * (one.criterion == math.inf)
+        laws.append((name, int(one.law.is_free.sum()), one.error, one is chosen))
     console.print_candidates(job.console, title, laws)
+
+
+def _built(
+    study: recording.Study, found: Sequence[Candidate], rows: Sequence[Timeline]
+) -> Forecaster:
     network = study.model(found, rows)
     model = Forecaster(network)
     if network.spec.has_noise:
