@@ -24,16 +24,19 @@ _NUM_BUMPS = (1, 6, 9, 13, 18, 25, 35, 48)
 _HALF_LIVES = (np.inf, 0.3, 0.1, 0.04, 0.015)
 _RIDGES, _FEATURE_RIDGE = (1e-4, 5e-4, 2e-3, 8e-3), 100
 _SETTLED, _JUDGED_FROM = 0.03, (0.6, 0.7, 0.8)
+# Radians of doubt about the phase, a whole stretch ahead.
+_BLURS = (0.0, 0.1, 0.2, 0.4, 0.8, 1.6)
 _MAX_VALUES = 2**27
 _MAX_ROWS = 8192
 
 
 class Painting(NamedTuple):
-    """The weights of a `Painter`."""
+    """The weights of a `Painter`, with `blur` in radians for each frame ahead."""
 
     kernel: np.ndarray
     num_bumps: int
     reach: float
+    blur: float = 0.0
 
 
 class _Choice(NamedTuple):
@@ -41,6 +44,7 @@ class _Choice(NamedTuple):
     ridge: float
     half_life: float
     background_half_life: float
+    blur: float
 
 
 class Rows(NamedTuple):
@@ -103,19 +107,22 @@ def _regressed(law: Law, series: Series, rows: Sequence[Rows], readout: Readout)
         for start, forecast in zip(_JUDGED_FROM, forecasts, strict=True):
             judged = usable & (progress > start)
             kernel = solver(choice, usable & ~judged) @ scores
-            painted = design(forecast[judged], law.size, choice.num_bumps, reach).numpy() @ kernel
+            doubt = np.float32(choice.blur * (progress[judged, None] - start))
+            painted = (
+                design(forecast[judged], law.size, choice.num_bumps, reach, doubt).numpy() @ kernel
+            )
             total += np.square(painted - scores[judged]).sum()
         return float(np.nan_to_num(total, nan=np.inf))
 
     # A linkage's angles wind on, so only their sines and cosines mean anything.
     counts = [count for count in _NUM_BUMPS if law.dynamics == "modal" and 4 * count < room] or [1]
-    best = _Choice(counts[0], _RIDGES[0], np.inf, np.inf)
+    best = _Choice(counts[0], _RIDGES[0], np.inf, np.inf, 0.0)
     for name, values in 2 * list(
-        zip(_Choice._fields, (counts, _RIDGES, _HALF_LIVES, _HALF_LIVES), strict=True)
+        zip(_Choice._fields, (counts, _RIDGES, _HALF_LIVES, _HALF_LIVES, _BLURS), strict=True)
     ):
         best = min((best._replace(**{name: value}) for value in values), key=error)
     kernel = solver(best, usable).astype(np.float32) @ frames
-    return Painting(kernel, best.num_bumps, reach)
+    return Painting(kernel, best.num_bumps, reach, best.blur / np.mean(ends))
 
 
 def _inputs(law: Law, series: Series, rows: Sequence[Rows]) -> np.ndarray:

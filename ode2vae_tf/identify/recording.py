@@ -93,6 +93,7 @@ class Study:
         model = FilteredODE2VAE(config, self._spec)
         model.scaler.adapt(self._statistics)
         model.decoder.kernel.assign(painted.kernel)
+        model.decoder.blur.assign(painted.blur / self.stride)
         model.decoder.reach.assign(painted.reach)
         read = {"readout": self._readout.matrix, "shift": self._readout.shift}
         for name, variable in model.encoder.named.items():

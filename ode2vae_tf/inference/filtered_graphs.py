@@ -40,9 +40,9 @@ def build(model: FilteredODE2VAE) -> Graphs:
 
     @graph(*plain[1:], states_spec, tf.TensorSpec(None))
     def decode(given: tf.Tensor, times: tf.Tensor, states: tf.Tensor, _: Any) -> Outputs:
-        outputs = {"mean": model.decode(states)}
+        ahead = tf.cast((times - given[:, -1:]) / model.spec.frame_gap, tf.float32)
+        outputs = {"mean": model.decode(states, ahead)}
         if model.spec.likelihood == "gaussian":
-            ahead = tf.cast((times - given[:, -1:]) / model.spec.frame_gap, tf.float32)
             scale = tf.reshape(model.decoder.noise(ahead), tf.shape(outputs["mean"])[1:])
             outputs["noise_scale"] = scale * model.scaler.scale + 0 * outputs["mean"]
         return outputs

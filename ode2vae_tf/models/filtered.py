@@ -84,12 +84,13 @@ class FilteredODE2VAE(LatentModel):
         draw = self.field.draw(noise.zeros(self.field, 0, 0).weights, None, with_trace=False)
         return {name: value for name, value in draw.items() if name != "content"}
 
-    def decode(self, states: tf.Tensor) -> tf.Tensor:
+    def decode(self, states: tf.Tensor, rows_ahead: Any = 0.0) -> tf.Tensor:
         """Maps `[sample, batch, time, unit]` to frames in the data's units."""
         rows = tf.reshape(states, [1, -1, self.latent_size])
         inputs = decoder_inputs(self.field, self.mean_draw(), rows, len(self.turns))[0]
+        ahead = tf.reshape(rows_ahead + tf.zeros_like(states[..., 0]), [-1, 1])
         shape = tf.concat([tf.shape(states)[:3], self.spec.event_shape], 0)
-        scaled = tf.reshape(self.decoder.paint(inputs, self.config.latent_dim), shape)
+        scaled = tf.reshape(self.decoder.paint(inputs, self.config.latent_dim, ahead), shape)
         frames = self.scaler.mean + self.scaler.scale * scaled
         frames = tf.ensure_shape(frames, [None, None, None, *self.spec.event_shape])
         if self.spec.likelihood == "bernoulli":

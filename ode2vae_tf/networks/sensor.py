@@ -60,14 +60,18 @@ class Painter(keras.Layer):
             (num_inputs + 1 + 2 * num_bumps, size), "zeros", name="kernel"
         )
         self.reach = self.add_weight((), "ones", name="reach")
+        self.blur = self.add_weight((), "zeros", name="blur")
         self.tempering = self.add_weight((), "ones", name="tempering")
         self.floor, self.growth, self.power = (
             self.add_weight((size,), "zeros", name=name) for name in ("floor", "growth", "power")
         )
         self.built = True
 
-    def paint(self, inputs: tf.Tensor, latent_dim: int) -> tf.Tensor:
-        return design(inputs, latent_dim, self.num_bumps, self.reach.value) @ self.kernel.value
+    def paint(self, inputs: tf.Tensor, latent_dim: int, rows_ahead: Any) -> tf.Tensor:
+        doubt = self.blur * tf.nn.relu(rows_ahead)
+        return (
+            design(inputs, latent_dim, self.num_bumps, self.reach.value, doubt) @ self.kernel.value
+        )
 
     def noise(self, rows_ahead: tf.Tensor) -> tf.Tensor:
         grown = self.growth * tf.pow(tf.maximum(rows_ahead[..., None], 1e-6), self.power)
@@ -81,15 +85,17 @@ def read_signals(frames: Any, readout: Any, shift: Any) -> tf.Tensor:
     return tf.where(share > 0.5, values, np.float64(math.nan))
 
 
-def design(inputs: Any, latent_dim: int, num_bumps: int, reach: Any) -> tf.Tensor:
+def design(inputs: Any, latent_dim: int, num_bumps: int, reach: Any, doubt: Any = 0.0) -> tf.Tensor:
     """Adds to [features, levels] a constant, and bumps along the first mode's swing.
 
     What a camera sees is a function of the position, and the bumps resolve it however sharp it is.
-    Each also comes times the speed, for motion blur and for what goes round.
+    Each also comes times the speed, for motion blur and for what goes round. A `doubt` about the
+    phase, in radians, widens them, as the expected frame is blurred.
     """
     speed, position = inputs[..., :1] / reach, inputs[..., latent_dim : latent_dim + 1] / reach
     centres = np.linspace(-1, 1, num_bumps, dtype=np.float32)
-    bumps = tf.nn.softmax(-tf.square((tf.clip_by_value(position, -1, 1) - centres) * num_bumps / 2))
+    width = tf.square(2 / num_bumps) + 2 * tf.square(doubt * speed)
+    bumps = tf.nn.softmax(-tf.square(tf.clip_by_value(position, -1, 1) - centres) / width)
     return tf.concat(
         [inputs, tf.ones_like(speed), bumps, bumps * tf.clip_by_value(speed, -1, 1)], -1
     )

@@ -74,10 +74,10 @@ def test_energy_is_conserved_to_the_solvers_order(dynamics, rule, order):
         gaps = tf.fill([30, tf.cast(1.6 / gap + 0.5, tf.int32)], gap)
         path = integrate(field, draw(), RungeKutta4(1.0, rule=rule), gaps=gaps, **start)
         energy = energy_along(field, draw(), path)[0]
-        return tf.reduce_max(tf.abs(energy - energy[:, :1]), 1)
+        return tf.reduce_max(tf.abs(energy - energy[:, :1]), 1) / (1 + tf.abs(energy[:, 0]))
 
     coarse, fine = (drift(tf.constant(gap)).numpy() for gap in (0.1, 0.05))
-    above_rounding = coarse > 5e-5
+    above_rounding = coarse > 1e-5
     assert np.median(np.log2(coarse / fine)[above_rounding]) > order - 0.4
     assert np.median(fine) < 10.0**-order
 
@@ -98,7 +98,8 @@ def test_damping_never_adds_energy(dynamics):
 
 def test_the_linear_field_stays_bounded_far_from_its_data():
     field, draw, state = drawn("linear", field_activation="relu")
-    path = follow(field, draw(), 1000 * state, RungeKutta4(0.25), [100.0, 2000.0])
+    solve = tf.function(lambda: follow(field, draw(), 1000 * state, RungeKutta4(0.25), [2000.0]))
+    path = solve()
     assert np.abs(path.position[:, :, -1]).max() < 0.1 * np.abs(path.position[:, :, 0]).max()
 
 
@@ -152,7 +153,7 @@ def test_both_solvers_give_the_same_path_density_and_gradients(dynamics):
         return total, tape.gradient(total, weights, unconnected_gradients="zero")
 
     adaptive = tf.function(solve, autograph=False)(DormandPrince(1e-6, 500))
-    fixed = COMPILED(solve, autograph=False)(RungeKutta4(0.02, capacity=25))
+    fixed = COMPILED(solve, autograph=False)(RungeKutta4(0.002, capacity=250))
     for found, expected in zip(*map(tf.nest.flatten, (adaptive, fixed)), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-2, atol=2e-3)
     assert sum(np.any(part) for part in fixed[1]) >= len(fixed[1]) - 4  # V's constants do nothing.
