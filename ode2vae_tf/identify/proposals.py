@@ -90,7 +90,7 @@ def describe(law: Law) -> str:
 
 
 def oscillations(law: Law) -> np.ndarray:
-    return np.flatnonzero(law.spread["log_frequency"])
+    return np.flatnonzero(law.spread.get("log_frequency", ()))
 
 
 def linkage(series: Series, time_per_frame: float, relative: bool) -> Law:

@@ -184,5 +184,5 @@ def test_the_saved_model_takes_far_times_and_none_but_no_other_width(served):
     assert np.isnan(found[:, ::2]).all()
     assert served(*inputs, [[]])["mean"].shape == (1, 0, 2)
     for width in (1, 3):
-        with pytest.raises(tf.errors.InvalidArgumentError, match=r"shape \[batch, 3, 2\]"):
+        with pytest.raises(tf.errors.InvalidArgumentError, match=r"shape \[batch, 3 or more, 2\]"):
             served(np.zeros((1, 3, width)), [[0, 1, 2]], [[5]])
