@@ -80,23 +80,9 @@ def pruned(law: Law, series: Series, max_steps: int) -> Law:
     """Fixes at zero, one by one, each term and each random walk that does not earn its price."""
     if not np.isfinite(law.loss) or not np.isfinite(law.precision).all():
         return law
-    free, setting, spread = np.flatnonzero(law.is_free), flat(law.value), flat(law.spread)
-    names = np.concatenate([[name] * array.size for name, array in law.value.items()])
-    optional = np.isin(names[free], _TERMS) & (flat(law.centre)[free] == 0)
-    covariance = np.linalg.inv(law.precision)
-    while optional.any():
-        costs = np.where(
-            optional, setting[free] ** 2 / np.diag(covariance).clip(1e-300) / 2, np.inf
-        )
-        least = costs.argmin()
-        if costs[least] > price(series):
-            break
-        # The others take up what they can, as a Gaussian does when it is conditioned.
-        share = covariance[:, least] / covariance[least, least]
-        setting[free] -= (share * setting[free[least]]).clip(-_LONGEST_MOVE, _LONGEST_MOVE)
-        covariance -= np.outer(share, covariance[least])
-        optional[least], spread[free[least]], setting[free[least]] = False, 0, 0
-    walks = list(free[np.isin(names[free], _DEVIATIONS)])
+    law.drop_idle(_TERMS, price(series), _LONGEST_MOVE)
+    setting, spread = flat(law.value), flat(law.spread)
+    walks = list(np.flatnonzero(law.is_free & np.isin(law.names, _DEVIATIONS)))
     while walks:
         trials = np.tile(setting, (len(walks) + 1, 1))
         trials[np.arange(len(walks)), walks] = OFF

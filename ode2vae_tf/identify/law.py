@@ -2,7 +2,8 @@
 
 import copy
 import dataclasses
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 
@@ -51,7 +52,38 @@ class Law:
         chosen[where] = True
         self.put(name, chosen & (self.spread[name] == 0), value, spread)
 
-    def copy(self) -> "Law":
+    def drop_idle(self, names: Sequence[str], price: float, longest_move: float = np.inf) -> None:
+        """Fixes at zero, one by one, each fitted value of these arrays that earns too few nats."""
+        free, setting, spread = np.flatnonzero(self.is_free), flat(self.value), flat(self.spread)
+        optional = np.isin(self.names[free], names) & (flat(self.centre)[free] == 0)
+        covariance = np.linalg.inv(self.precision)
+        while optional.any():
+            costs = setting[free] ** 2 / np.diag(covariance).clip(1e-300) / 2
+            least = np.where(optional, costs, np.inf).argmin()
+            if costs[least] > price:
+                break
+            # The others take up what they can, as a Gaussian does when it is conditioned.
+            share = covariance[:, least] / covariance[least, least]
+            setting[free] -= (share * setting[free[least]]).clip(-longest_move, longest_move)
+            covariance -= np.outer(share, covariance[least])
+            optional[least], spread[free[least]], setting[free[least]] = False, 0, 0
+        self.value, self.spread = self.shaped(setting), self.shaped(spread)
+
+    def assign_to(self, field: Any) -> None:
+        """For a quadratic loss, the best mean-field variances are one over its curvature's diagonal."""
+        found = np.full_like(flat(self.value), 2 * OFF)
+        curvature = np.nan_to_num(np.diag(self.precision), nan=np.inf).clip(1e-6)
+        found[self.fitted] = np.maximum(-np.log(curvature), 2 * OFF)
+        for name, weight in field.named_weights.items():
+            weight.mean.assign(self.value[name])
+            weight.log_variance.assign(self.shaped(found)[name])
+
+    @property
+    def names(self) -> np.ndarray:
+        """Of the array that each flat value belongs to."""
+        return np.repeat(list(self.value), [array.size for array in self.value.values()])
+
+    def copy(self) -> Self:
         return copy.deepcopy(self)
 
     @property

@@ -1,6 +1,5 @@
 """From timelines to a model: signals, time scales, candidate laws, and the chosen one's weights."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +10,6 @@ from ode2vae_tf.data.spec import DataSpec, Statistics
 from ode2vae_tf.data.timelines import Timeline, all_fitted
 from ode2vae_tf.identify import judging, painting, search, series, signals
 from ode2vae_tf.identify.judging import Candidate
-from ode2vae_tf.identify.law import OFF, Law, flat
 from ode2vae_tf.models.filtered import FilteredODE2VAE, signal_turns
 
 MAX_STEPS = 30
@@ -98,7 +96,7 @@ class Study:
         read = {"readout": self._readout.matrix, "shift": self._readout.shift}
         for name, variable in model.encoder.named.items():
             variable.assign((law.value | read)[name])
-        _set_posterior(model, law)
+        law.assign_to(model.field)
         return model
 
     def _centred(self, timeline: Timeline) -> np.ndarray:
@@ -117,13 +115,3 @@ class Study:
             for part, one, start in zip(frames, kept, starts, strict=True)
         ]
         return thinned, rows
-
-
-def _set_posterior(model: FilteredODE2VAE, law: Law) -> None:
-    """For a quadratic loss, the best mean-field variances are one over its curvature's diagonal."""
-    log_variance = np.full_like(flat(law.value), 2 * OFF)
-    curvature = np.nan_to_num(np.diag(law.precision), nan=math.inf)
-    log_variance[law.fitted] = np.maximum(-np.log(curvature), 2 * OFF)
-    for name, weight in model.field.named_weights.items():
-        weight.mean.assign(law.value[name])
-        weight.log_variance.assign(law.shaped(log_variance)[name])
