@@ -52,6 +52,7 @@ NAMES = {
     "analysis.physics:print_summary": "reports.console:print_analysis",
     "data.sequences:Splits": "data.splits:Splits",
     "data.sequences:as_dates": "data.times:as_dates",
+    "data.sequences:require_increasing": "data.times:require_increasing",
     "data.sequences:split": "data.splits:split",
     "data.sequences:split_rows": "data.splits:split_rows",
     "fields.dense:BayesianDense": "fields.bayesian:BayesianDense",

@@ -22,6 +22,9 @@ class ReadingOptions(Options):
     )
     sequence_column: str = option("", "The column that names each row's sequence, or none.")
     columns: tuple[str, ...] = option((), "The values' columns, if not all the others.")
+    control_columns: tuple[str, ...] = option(
+        (), "Measured inputs that push the system. They are given to a forecast, never predicted."
+    )
     drop_columns: tuple[str, ...] = option((), "Columns to leave out, by name or as in B*.")
     header_line: int | None = option(
         None, "The line, from 1, that names a table's columns; 0 if none does.", minimum=0
@@ -44,7 +47,7 @@ class ReadingOptions(Options):
         # A position may be given as a number.
         for name in ("time_column", "sequence_column"):
             object.__setattr__(self, name, _as_text(getattr(self, name)))
-        for name in ("columns", "drop_columns"):
+        for name in ("columns", "control_columns", "drop_columns"):
             if isinstance(getattr(self, name), list | tuple):
                 object.__setattr__(self, name, tuple(map(_as_text, getattr(self, name))))
         super().__post_init__()
@@ -139,8 +142,8 @@ class ModelOptions(Options):
     dynamics: str = option(
         "dense",
         "The form of the acceleration. dense: a network. linear: a stable linear system with a "
-        "bounded correction. potential, pairwise and lagrangian conserve an energy. modal and "
-        "linkage are for the filter to choose.",
+        "bounded correction. potential, pairwise and lagrangian conserve an energy. modal, "
+        "linkage and machine are for the filter to choose.",
         choices=tuple(kinds.DYNAMICS),
     )
     damping: bool = option(False, "Add a learned friction, which only takes energy away.")
@@ -152,6 +155,19 @@ class ModelOptions(Options):
     )
     field_units: tuple[int, ...] = option((64, 64), "The field's hidden layers.", minimum=1)
     field_activation: str = option("tanh", "Of the field.", choices=ACTIVATIONS)
+    control_interpolation: str = option(
+        "linear",
+        "Between their samples, controls go in a straight line or hold their value. It is chosen "
+        "from the data if not given.",
+        choices=("linear", "hold"),
+    )
+    max_order: int = option(8, "The most states, two a mode, of a driven table's law.", minimum=2)
+    num_members: int = option(
+        4, "How many fits a driven table's forecast averages, if a network is chosen.", minimum=1
+    )
+    bends: tuple[int, ...] = option(
+        (), "The squares, cubes, steps and ramps of --dynamics=machine, as found.", minimum=0
+    )
     time_per_frame: float = option(0.5, "Model time in the data's median gap.", above=0)
 
     likelihood: str = option(

@@ -20,6 +20,11 @@ class Flags(Options):
     dataset: str = option("", "Score this dataset's test part, not the run's own.")
     data_dir: str = option("", "Where the run's dataset is now, if it has moved.")
     num_samples: int = option(10, "Draws of the weights and the initial state.", minimum=1)
+    num_given: int | None = option(
+        None,
+        "Rows of a driven --data that set the state before its free run; 50 if not given.",
+        minimum=1,
+    )
     seed: int | None = option(
         None, "Seeds the draws; the run's seed if not given.", minimum=0, maximum=MAX_SEED
     )

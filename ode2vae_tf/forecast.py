@@ -2,7 +2,8 @@
 
   python -m ode2vae_tf.forecast --run_dir=runs/walk --data=walk.csv --horizon=50 --output=next.csv
 
-A table is read as the run's was, unless the flags below say otherwise.
+A table is read as the run's was, unless the flags below say otherwise. A driven run needs no
+--horizon: it predicts the rows at the end whose values are empty, from their controls.
 """
 
 import dataclasses
@@ -42,7 +43,8 @@ def _forecast(given: cli.Given, reading: cli.Given) -> None:
     cli.require(given, "run_dir", "output")
     flags = Flags(**given)
     record = runs.read(runs.at(flags.run_dir))
-    if sum(map(bool, (flags.horizon, flags.times, flags.fill_gaps))) != 1:
+    asked = sum(map(bool, (flags.horizon, flags.times, flags.fill_gaps)))
+    if asked > 1 or not (asked or record.spec.controls):
         raise InputError("Give one of --horizon, --times and --fill_gaps.")
     source, output = flags.data or record.config.data, Path(flags.output)
     cli.require({"data": source}, "data")

@@ -17,10 +17,12 @@ class Dynamics:
     ignores_velocity: Whether the acceleration does, as --solver=leapfrog needs.
     any_count: Its weights suit any --num_objects.
     filtered: Only --encoder=filter fits it, and chooses it by itself.
+    driven: It takes controls by itself. The other kinds get them as a force.
     own_options: Flags that would do nothing with another kind.
     """
 
     field: str
+    driven: bool = False
     filtered: bool = False
     ignores_velocity: bool = False
     any_count: bool = False
@@ -35,7 +37,8 @@ class Network:
     flat: The decoder gives features instead, which a dense layer maps to any shape of frame.
         Only then can the noise be decoded, and only otherwise must frames be images.
     convolutional: Built-in encoders convolve, and on a CPU, XLA compiles the solver alone.
-    grey_pixels: It needs one channel and a Bernoulli likelihood.
+    grey_pixels: It needs one channel and a Bernoulli likelihood. It sees whole objects, so its
+        encoder takes no controls.
     any_count: Its weights suit any --num_objects.
     own_options: Flags that would do nothing with another kind.
     kept_options: Those that are never chosen from the data.
@@ -104,6 +107,7 @@ DYNAMICS = {
     "lagrangian": Dynamics(field="ode2vae_tf.fields.lagrangian:LagrangianField"),
     "modal": Dynamics(field="ode2vae_tf.fields.modal:ModalField", filtered=True),
     "linkage": Dynamics(field="ode2vae_tf.fields.linkage:LinkageField", filtered=True),
+    "machine": Dynamics(field="ode2vae_tf.fields.machine:MachineField", filtered=True, driven=True),
 }
 
 NETWORKS = {

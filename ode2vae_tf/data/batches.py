@@ -9,7 +9,7 @@ from ode2vae_tf.config import Config
 from ode2vae_tf.data import augmentation
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.streaming import StoredSequences
-from vae_zoo.core import seeds
+from vae_zoo.core import records, seeds
 from vae_zoo.core.errors import InputError
 
 
@@ -20,6 +20,8 @@ class Batch(NamedTuple):
         observations: float32 `[batch, time, *event]`.
         times: float64 `[batch, time]`.
         mask: bool, like `observations`. Values where it is false are ignored.
+
+    A driven run extends it by `controls`, float32 `[batch, time, control]`.
     """
 
     observations: Any
@@ -32,7 +34,10 @@ class Batch(NamedTuple):
 
 
 def make_batch(
-    observations: np.ndarray, times: np.ndarray, horizon: int | np.ndarray | None = None
+    observations: np.ndarray,
+    times: np.ndarray,
+    horizon: int | np.ndarray | None = None,
+    controls: np.ndarray | None = None,
 ) -> Batch:
     """Masks missing values, and the frames from `horizon` on, which may be one for each row."""
     mask = ~np.isnan(observations)
@@ -41,7 +46,8 @@ def make_batch(
         mask[frames >= ends] = False
         # Time stands still over the padding, so the solver spends nothing on it.
         times = np.take_along_axis(times, np.minimum(frames, ends - 1), 1)
-    return Batch(observations.astype(np.float32, copy=False), times, mask)
+    batch = Batch(observations.astype(np.float32, copy=False), times, mask)
+    return batch if controls is None else records.extended(batch, controls=np.float32(controls))
 
 
 class TrainingBatches:
@@ -63,6 +69,11 @@ class TrainingBatches:
         self._changes_speed = bool(config.slow_down or config.speed_up)
         if self._changes_speed and train.is_irregular:
             raise InputError("--slow_down and --speed_up need evenly spaced frames.")
+        if train.control_names and (self._changes_speed or config.augment):
+            raise InputError(
+                "--augment, --slow_down and --speed_up would change the motion and not its "
+                "controls. Leave them out."
+            )
         self._train, self._stream = train, stream
         self._config, self._centre = config, centre
         self.count = len(stream or train)
@@ -98,7 +109,8 @@ class TrainingBatches:
             times = times * self._train.median_gap
         rng = seeds.generator(config.seed, "augment", step)
         augmentation.augment(observations, times, config.augment, rng, ends)
-        return make_batch(observations, times, np.minimum(horizon, ends))
+        controls = source.take_controls(rows, places.astype(int))
+        return make_batch(observations, times, np.minimum(horizon, ends), controls)
 
     def _places(self, lengths: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Returns where each window's frames lie in its sequence, which may be past the end."""

@@ -10,30 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ode2vae_tf.data import padding
+from ode2vae_tf.data.labels import Labels
 from ode2vae_tf.data.padding import Ragged
-from ode2vae_tf.data.times import as_times, require_ordered
-from ode2vae_tf.data.values import as_frames, as_numbers, as_observations
+from ode2vae_tf.data.times import as_text, as_times, require_ordered
+from ode2vae_tf.data.values import as_controls, as_frames, as_numbers, as_observations
 from vae_zoo.core.errors import InputError
 
 _GAP_TOLERANCE = 1e-3
-
-
-@dataclasses.dataclass(frozen=True)
-class Labels:
-    """What the source calls things, so that outputs can do the same.
-
-    Attributes:
-        dates: Whether times are seconds since 1970, in UTC.
-        pixel_bytes: Whether values are 0 to 255 although NaN padding has made them floats.
-        time_zone: That of the dates: an IANA name, or a fixed offset such as "+02:00".
-    """
-
-    columns: tuple[str, ...] = ()
-    time_column: str = ""
-    sequence_column: str = ""
-    dates: bool = False
-    pixel_bytes: bool = False
-    time_zone: str = ""
 
 
 class Sequences:
@@ -45,13 +28,22 @@ class Sequences:
             event shape `[height, width, channels]`.
         times: float64 `[sequence, time]`, strictly increasing. May be given as `[time]`, as
             dates, or left out for 0, 1, 2, ... Those given for padding may be NaN.
+        controls: Measured inputs that push the system, float64 `[sequence, time, control]`, or
+            None. Rows at the end that have controls and no observations are a plan.
         timed: Whether times were given. If not, a trained model assumes its own frame gap.
         lengths: Each sequence's frames up to its last observation.
         given_lengths: The same, but up to its last time that was given.
         names: Of the sequences, if they have any.
     """
 
-    def __init__(self, observations: ArrayLike, times: ArrayLike | None = None) -> None:
+    _controls: Ragged | None = None
+
+    def __init__(
+        self,
+        observations: ArrayLike,
+        times: ArrayLike | None = None,
+        controls: ArrayLike | None = None,
+    ) -> None:
         values = as_observations(observations, "observations")
         count, length = values.shape[:2]
         stamps = as_numbers(np.arange(length) if times is None else times, "times", dates=True)
@@ -61,12 +53,17 @@ class Sequences:
         self.labels = Labels(dates=getattr(times, "dtype", np.dtype(float)).kind == "M")
         self.names: tuple[str, ...] = ()
         self.timed = times is not None
+        if controls is not None:
+            self._controls = self.with_controls(list(np.atleast_1d(controls)))._controls
 
     @classmethod
     def of_unequal_length(
-        cls, observations: Sequence[ArrayLike], times: Sequence[ArrayLike] | None = None
+        cls,
+        observations: Sequence[ArrayLike],
+        times: Sequence[ArrayLike] | None = None,
+        controls: Sequence[ArrayLike] | None = None,
     ) -> "Sequences":
-        """Takes a list of arrays `[time, *event]`, and one of their times."""
+        """Takes a list of arrays `[time, *event]`, one of their times and one of their controls."""
         parts = [as_numbers(part, "observations") for part in observations]
         frames, sizes = as_frames(parts, "observations"), np.array([len(part) for part in parts])
         stamps = [np.arange(size) for size in sizes] if times is None else times
@@ -77,7 +74,26 @@ class Sequences:
         data._hold(Ragged(frames, sizes), np.concatenate(seconds, dtype=float), int(sizes.max()))
         data.timed = times is not None
         dates = np.asarray(stamps[0]).dtype.kind == "M"
-        return data.labelled(Labels(dates=dates, pixel_bytes=parts[0].dtype == np.uint8))
+        data = data.labelled(Labels(dates=dates, pixel_bytes=parts[0].dtype == np.uint8))
+        return data if controls is None else data.with_controls(controls)
+
+    def with_controls(self, controls: Sequence[ArrayLike]) -> "Sequences":
+        """Takes `[time, control]` for each sequence."""
+        data = copy.copy(self)
+        data._controls = Ragged(as_controls(controls, self.sizes), self.sizes)
+        data.require_controls_until(self.lengths)
+        return data
+
+    def require_controls_until(self, ends: np.ndarray) -> None:
+        missing = ~np.isfinite(self.control_frames) & (self.places < ends[self.rows])[:, None]
+        for frame, control in np.argwhere(missing)[:1]:
+            time = as_text(self.stamps[[frame]], self.labels.dates, self.labels.time_zone)[0]
+            raise InputError(
+                f"the control {self.control_names[control]!r} is missing at the time {time}"
+                + f" of sequence {self.name_of(self.rows[frame])!r}" * (len(self) > 1)
+                + f", and {missing.sum() - 1} more time(s)" * (int(missing.sum()) > 1)
+                + ".\nControls are never forecast: fill them in, or leave those rows out."
+            )
 
     def _hold(self, values: Ragged, stamps: np.ndarray, length: int) -> None:
         """Times that are NaN or stand still after the last observation become even steps."""
@@ -102,6 +118,7 @@ class Sequences:
 
     @observations.setter
     def observations(self, values: np.ndarray) -> None:
+        self._pad_controls()
         self._values, self._times = Ragged.of(values), Ragged.of(self.times)
         self._length = values.shape[1]
 
@@ -114,7 +131,28 @@ class Sequences:
 
     @times.setter
     def times(self, times: np.ndarray) -> None:
+        self._pad_controls()
         self._values, self._times = Ragged.of(self.observations), Ragged.of(times)
+
+    @property
+    def controls(self) -> np.ndarray | None:
+        return self._controls.padded(self.length) if self._controls else None
+
+    def _pad_controls(self) -> None:
+        self._controls = self._controls and Ragged.of(self._controls.padded(self.length))
+
+    @property
+    def control_frames(self) -> np.ndarray:
+        """The controls at each of `frames`, `[frame, control]`. There may be none."""
+        return self._controls.flat if self._controls else np.zeros((self.sizes.sum(), 0))
+
+    def take_controls(self, rows: np.ndarray, places: np.ndarray) -> np.ndarray | None:
+        """As `take`. Past the end of a sequence, they hold their last value."""
+        return self._controls.take(rows, places) if self._controls else None
+
+    def window(self, rows: np.ndarray, places: np.ndarray) -> "Sequences":
+        """Returns what `take` does, with the controls."""
+        return Sequences(*self.take(rows, places), self.take_controls(rows, places))
 
     @property
     def frames(self) -> np.ndarray:
@@ -173,9 +211,10 @@ class Sequences:
             selected = self.cut(rows, 0 * rows, self.sizes[rows], self.length)
             selected._padding_gap = self._padding_gap
         elif plain and len(rest) == 1 and isinstance(rest[0], slice):
-            selected = Sequences(*self.take(rows, np.arange(self.length)[rest[0]]))
+            selected = self.window(rows, np.arange(self.length)[rest[0]])
         else:
-            selected = Sequences(self.observations[index], self.times[index])
+            controls = None if self.controls is None else self.controls[index]
+            selected = Sequences(self.observations[index], self.times[index], controls)
         if not rest:
             selected.given_lengths = self.given_lengths[rows]
         return self._passed_on(selected, rows.ravel())
@@ -193,6 +232,9 @@ class Sequences:
         frames, stamps = (part.pieces(rows, starts, sizes) for part in (self._values, self._times))
         part = copy.copy(self)
         part._hold(Ragged(frames, sizes), stamps, max(length, int(sizes.max())))
+        part._controls = self._controls and Ragged(
+            self._controls.pieces(rows, starts, sizes), sizes
+        )
         part = self._passed_on(part, rows)
         if frames.dtype == np.uint8 and part.is_ragged:
             part.labels = dataclasses.replace(self.labels, pixel_bytes=True)
@@ -236,6 +278,11 @@ class Sequences:
     def feature_names(self) -> tuple[str, ...]:
         count = math.prod(self.event_shape)
         return self.labels.columns or tuple(f"feature_{index}" for index in range(count))
+
+    @property
+    def control_names(self) -> tuple[str, ...]:
+        count = self._controls.entry_shape[0] if self._controls else 0
+        return self.labels.control_columns[:count] or tuple(f"control_{i}" for i in range(count))
 
     def _passed_on(self, part: "Sequences", rows: np.ndarray) -> "Sequences":
         part.timed = self.timed

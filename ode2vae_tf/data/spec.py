@@ -10,7 +10,7 @@ import numpy as np
 from ode2vae_tf.config import ModelOptions
 from ode2vae_tf.data import angles, padding, traits
 from ode2vae_tf.data.sequences import Labels, Sequences
-from vae_zoo.core.errors import InputError
+from vae_zoo.core.errors import InputError, notice
 from vae_zoo.core.nn import scaling as scales
 from vae_zoo.core.nn.scaling import Statistics
 
@@ -33,6 +33,7 @@ class DataSpec:
     pause_frames: A longer gap is a pause, which no context spans.
     weekdays: The days that dates fall on, from Monday, as in "1111100", if they skip any.
     angles: The flat index and the full turn of each feature that is an angle.
+    controls: The mean, the spread, and the lowest and highest value of each control.
     """
 
     event_shape: tuple[int, ...]
@@ -48,11 +49,12 @@ class DataSpec:
     pause_frames: float | None = None
     weekdays: str = ""
     angles: tuple[tuple[int, float], ...] = ()
+    controls: tuple[tuple[float, ...], ...] = ()
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         labels = values.get("labels", {})
-        labels = Labels(**{**labels, "columns": tuple(labels.get("columns", ()))})
+        labels = Labels(**{name: _as_tuple(value) for name, value in labels.items()})
         lists = {name: _as_tuple(value) for name, value in values.items()}
         return cls(**{**lists, "labels": labels})
 
@@ -107,6 +109,11 @@ class DataSpec:
         shifted = values - self.origin_frame if self.origin else values
         return shifted.astype(np.float32, copy=False)
 
+    def scaled_controls(self, controls: Any) -> Any:
+        """Takes an array or a tensor, `[..., control]`."""
+        mean, spread = np.array(self.controls).T[:2]
+        return (controls - mean) / spread
+
     def restored(self, values: np.ndarray) -> np.ndarray:
         """Undoes `centred`. With an origin, the result is float64."""
         return values + self.origin_frame if self.origin else values
@@ -148,6 +155,7 @@ def describe(train: Sequences, options: ModelOptions) -> DataSpec:
         irregular=train.is_irregular,
         has_missing=_has_gaps(train),
         labels=train.labels,
+        controls=traits.of_controls(train),
     )
     if getattr(options, "reader_version", 2) == 1:
         return found
@@ -219,6 +227,21 @@ def require_fit(observations: np.ndarray, spec: DataSpec, name: str) -> None:
         )
     if spec.likelihood == "bernoulli":
         scales.require_pixels(observations, spec.peak, name)
+
+
+def require_controls(data: Sequences, spec: DataSpec, name: str) -> None:
+    found, known = data.control_names, spec.labels.control_columns
+    if not spec.controls:
+        if found:
+            notice(f"{name}: this run was trained without controls, so it ignores these.")
+    elif len(found) != len(spec.controls):
+        raise InputError(
+            f"{name}: the run is driven by {len(spec.controls)} control(s)"
+            f"{', ' * bool(known)}{', '.join(known)}, but there are {len(found)}.\n"
+            "Give them as 'controls', or name a table's with --control_columns."
+        )
+    elif found != known and set(found) == set(known):
+        raise InputError(f"{name}: the controls must be in the order {', '.join(known)}.")
 
 
 def require_same_gap(data: Sequences, spec: DataSpec, name: str, strict: bool = False) -> None:

@@ -19,6 +19,7 @@ class Timeline(NamedTuple):
     times: np.ndarray
     validation_from: int
     test_from: int
+    controls: np.ndarray = np.zeros((0, 0))
 
     @property
     def size(self) -> int:
@@ -26,7 +27,7 @@ class Timeline(NamedTuple):
 
     def until(self, end: int) -> "Timeline":
         edges = min(self.validation_from, end), min(self.test_from, end)
-        return Timeline(self.name, self.frames[:end], self.times[:end], *edges)
+        return Timeline(self.name, self.frames[:end], self.times[:end], *edges, self.controls[:end])
 
     def tested_from(self, share: float) -> "Timeline":
         start = int(share * self.size)
@@ -56,6 +57,7 @@ def of_sequences(
         np.broadcast_to(data.lengths if at is None else at, len(data))
         for at in (validation_from, test_from)
     ]
+    frames, stamps, controls = data.frames, data.stamps, data.control_frames
     first, found = padding.first_places(data.sizes), []
     for row, start, end in zip(*pauses.stretches(data, spec.longest_gap), strict=True):
         size = min(end, data.lengths[row]) - start
@@ -63,7 +65,9 @@ def of_sequences(
         validation, test = (int(np.clip(edge[row] - start, 0, size)) for edge in edges)
         if size > 0:
             name = data.name_of(int(row))
-            found.append(Timeline(name, data.frames[rows], data.stamps[rows], validation, test))
+            found.append(
+                Timeline(name, frames[rows], stamps[rows], validation, test, controls[rows])
+            )
     return found
 
 

@@ -40,3 +40,21 @@ def of_times(train: Sequences, least_margin: float) -> dict[str, Any]:
         "pause_frames": pause,
         "weekdays": calendars.weekdays(train),
     }
+
+
+def of_controls(train: Sequences) -> tuple[tuple[float, ...], ...]:
+    known = train.control_frames[train.places < train.lengths[train.rows]]
+    return tuple(
+        (
+            float(one.mean()),
+            float(one.std() if np.ptp(one) else 1),
+            float(one.min()),
+            float(one.max()),
+        )
+        for one in known.T
+    )
+
+
+def interpolation(train: Sequences) -> str:
+    """Controls that mostly repeat their value are steps."""
+    return "hold" if (np.diff(train.control_frames, axis=0) == 0).mean() > 0.5 else "linear"

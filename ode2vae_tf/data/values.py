@@ -81,3 +81,17 @@ def as_numbers(values: ArrayLike, name: str, dates: bool = False) -> np.ndarray:
     if isinstance(values, np.ma.MaskedArray):
         return np.where(values.mask, np.nan, array)
     return array
+
+
+def as_controls(parts: Sequence[ArrayLike], sizes: np.ndarray) -> np.ndarray:
+    """Joins each sequence's `[time, control]`, or `[time]` for one control, end to end."""
+    arrays = [as_numbers(part, "controls") for part in parts]
+    arrays = [array[:, None] if array.ndim == 1 else array for array in arrays]
+    shapes = [array.shape for array in arrays]
+    width = shapes[0][-1] if shapes and shapes[0] else 0
+    if not width or shapes != [(size, width) for size in sizes]:
+        raise InputError(
+            f"'controls' must be [sequence, time, control], with a row for each frame, here "
+            f"[{len(sizes)}, {sizes[0]}, control], but it is {[len(shapes), *(*shapes, ())[0]]}."
+        )
+    return np.concatenate(arrays, dtype=np.float64)

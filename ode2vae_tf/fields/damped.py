@@ -38,6 +38,9 @@ class Damped(Field):
     def energy(self, draw: Any, state: tf.Tensor) -> tf.Tensor:
         return self.inner.energy(draw[0], state)
 
+    def inverse_mass(self, draw: Any, state: tf.Tensor) -> tf.Tensor | None:
+        return self.inner.inverse_mass(draw[0], state)
+
     def acceleration(self, draw: Any, state: tf.Tensor) -> tf.Tensor:
         return self.inner.acceleration(draw[0], state) - self._drag(draw, state)[0]
 

@@ -4,9 +4,9 @@ inputs   = [v / speed, s, u, 1]
 features = [inputs, bend(inputs @ ridges)]
 dv/dt    = force * features @ kernel
 
-`units` counts the squares, cubes, steps and ramps among the bends. A spring is a cube of a position,
-dry friction is a step of a speed, and a limit is a ramp. Squares and cubes level off far outside
-the data, so the field grows no faster than a linear one.
+`units` counts the squares, cubes, steps and ramps among the bends. A spring is a cube of a
+position, dry friction is a step of a speed, and a limit is a ramp. Squares and cubes level off far
+outside the data, so the field grows no faster than a linear one.
 """
 
 from typing import Any
@@ -21,17 +21,29 @@ _LEVEL_OFF = 8.0
 
 
 class MachineField(Field):
-    """It reads `draw["controls"]`, and computes in the type of its state and draw."""
+    """It reads `draw["controls"]`, and computes in the type of its state and draw.
 
-    def __init__(self, *, control_dim: int, **settings: Any) -> None:
-        self.control_dim = control_dim
+    Its posterior is an even mixture of `members` fits, which the samples take in turn.
+    """
+
+    def __init__(self, *, control_dim: int, num_members: int = 1, **settings: Any) -> None:
+        self.control_dim, self.num_members = control_dim, num_members
         super().__init__(**settings)
 
     def create_weights(self) -> None:
-        self.add_bayesian_weight("speed", [self.latent_dim], "ones")
-        self.add_bayesian_weight("force", [self.latent_dim], "ones")
-        self.add_bayesian_weight("ridges", [self.num_inputs, sum(self.units)])
-        self.add_bayesian_weight("kernel", [self.num_features, self.latent_dim])
+        count = self.num_members
+        self.add_bayesian_weight("speed", [count, 1, self.latent_dim], "ones")
+        self.add_bayesian_weight("force", [count, 1, self.latent_dim], "ones")
+        self.add_bayesian_weight("ridges", [count, self.num_inputs, sum(self.units)])
+        self.add_bayesian_weight("kernel", [count, self.num_features, self.latent_dim])
+
+    def members_of(self, num_samples: Any) -> tf.Tensor:
+        return tf.range(num_samples) % self.num_members
+
+    def draw(self, noise: Any, content: Any, with_trace: bool) -> Any:
+        members = self.members_of(tf.shape(noise["speed"])[0])
+        drawn = super().draw(noise, content, with_trace)
+        return {name: tf.gather(part, members, batch_dims=1) for name, part in drawn.items()}
 
     @property
     def num_inputs(self) -> int:
@@ -60,7 +72,11 @@ class MachineField(Field):
     def advance(
         self, draw: Any, state: tf.Tensor, ends: tuple[Any, Any], gap: tf.Tensor, num_steps: Any
     ) -> tf.Tensor:
-        """Takes RK4 steps across `gap`, as the controls go straight from one of `ends` to the other."""
+        """Takes RK4 steps across `gap`, as the controls go from one of `ends` to the other.
+
+        Args:
+            num_steps: A number, or a tensor like `gap`.
+        """
         size, count = self.latent_dim, tf.cast(num_steps, state.dtype)
         change = ends[1] - ends[0]
 
@@ -72,10 +88,12 @@ class MachineField(Field):
                 own = {**draw, "controls": ends[0] + share * change}
                 return tf.concat([self.acceleration(own, state), state[..., :size]], -1)
 
-            return index + 1, rules.rk4(derivative, state, gap / count, None)
+            length = tf.cast(index < num_steps, state.dtype) * gap / count
+            return index + 1, rules.rk4(derivative, state, length, None)
 
         if not isinstance(num_steps, int):
-            return tf.while_loop(lambda index, _: index < num_steps, step, (0, state))[1]
+            most = tf.reduce_max(num_steps)
+            return tf.while_loop(lambda index, _: index < most, step, (0, state))[1]
         for index in range(num_steps):
             state = step(index, state)[1]
         return state

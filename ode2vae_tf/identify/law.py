@@ -69,14 +69,17 @@ class Law:
             optional[least], spread[free[least]], setting[free[least]] = False, 0, 0
         self.value, self.spread = self.shaped(setting), self.shaped(spread)
 
-    def assign_to(self, field: Any) -> None:
-        """For a quadratic loss, the best mean-field variances are one over its curvature's diagonal."""
+    def log_variances(self) -> Arrays:
+        """For a quadratic loss, the best mean-field variances are one over its curvatures."""
         found = np.full_like(flat(self.value), 2 * OFF)
         curvature = np.nan_to_num(np.diag(self.precision), nan=np.inf).clip(1e-6)
         found[self.fitted] = np.maximum(-np.log(curvature), 2 * OFF)
+        return self.shaped(found)
+
+    def assign_to(self, field: Any) -> None:
         for name, weight in field.named_weights.items():
             weight.mean.assign(self.value[name])
-            weight.log_variance.assign(self.shaped(found)[name])
+            weight.log_variance.assign(self.log_variances()[name])
 
     @property
     def names(self) -> np.ndarray:

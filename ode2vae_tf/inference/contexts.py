@@ -1,11 +1,14 @@
 """Chooses the context and the times with which to continue a sequence, or to fill its gaps."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ode2vae_tf.config import Config
 from ode2vae_tf.data import augmentation, calendars, padding, pauses, selection
 from ode2vae_tf.data.sequences import Sequences
-from ode2vae_tf.data.spec import DataSpec
+from ode2vae_tf.data.spec import DataSpec, require_fit
+from ode2vae_tf.data.times import as_times, require_increasing
+from ode2vae_tf.data.values import as_observations
 from ode2vae_tf.models.filtered import HISTORY_FRAMES
 from vae_zoo.core.errors import InputError, notice
 
@@ -25,6 +28,25 @@ def require_usable_gaps(context_times: np.ndarray, spec: DataSpec) -> None:
             f"{np.diff(context_times[row])[place]:g} apart.\n"
             "Give a context at the model's own gap and in its unit, or train on data like this."
         )
+
+
+def checked(
+    context: ArrayLike, context_times: ArrayLike, times: ArrayLike, config: Config, spec: DataSpec
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns a caller's arrays as a model takes them."""
+    least, shape = config.context_length, np.shape(context)
+    expected = (least, *spec.event_shape)
+    if len(shape) != 1 + len(expected) or shape[2:] != expected[1:] or shape[1] < least:
+        raise InputError(
+            f"'context' must have the shape [batch, {', '.join(map(str, expected))}], "
+            f"but it is {list(shape)}. It may have more frames, and no fewer."
+        )
+    frames = as_observations(context, "context")
+    require_fit(frames, spec, "context")
+    stamps = as_times(context_times, "context_times", *frames.shape[:2])
+    require_increasing(stamps, "context_times")
+    require_usable_gaps(stamps[:, -history(config) :], spec)
+    return frames, stamps, as_times(times, "times", len(frames))
 
 
 def continuable(data: Sequences, length: int, spec: DataSpec) -> np.ndarray:

@@ -13,10 +13,9 @@ from ode2vae_tf.config import Config
 from ode2vae_tf.data import padding, pauses, selection, spec, timelines
 from ode2vae_tf.data.files.readers import SequencesOrFrame, as_sequences
 from ode2vae_tf.data.sequences import Sequences
-from ode2vae_tf.data.times import as_times, require_increasing
-from ode2vae_tf.data.values import as_observations
-from ode2vae_tf.inference import backtest, contexts
-from ode2vae_tf.inference.predictor import Predictor
+from ode2vae_tf.data.times import as_times
+from ode2vae_tf.inference import backtest, contexts, free_runs, plans
+from ode2vae_tf.inference.predictor import DriveArrays, Predictor
 from ode2vae_tf.inference.results import Forecast, Prediction
 from ode2vae_tf.inference.rows import PredictedRows
 from ode2vae_tf.inference.signatures import signatures
@@ -29,6 +28,8 @@ from vae_zoo.core.options import require_count
 
 MAX_VALUES = 2**29
 _FRAMES_BEFORE_A_GAP = 100
+# The contexts, their times, and the times to predict.
+Inputs = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class Forecaster:
@@ -48,6 +49,11 @@ class Forecaster:
     def config(self) -> Config:
         return self.network.config
 
+    @property
+    def runs_free(self) -> bool:
+        """Whether it is scored by free runs, as a driven table is."""
+        return bool(self.network.spec.controls) and not self.network.spec.is_image
+
     def forecast(
         self,
         context: ArrayLike,
@@ -55,6 +61,9 @@ class Forecaster:
         times: ArrayLike,
         num_samples: int = 50,
         seed: int = 0,
+        *,
+        controls: ArrayLike | None = None,
+        control_times: ArrayLike | None = None,
     ) -> Forecast:
         """Predicts the sequences that start with `context`.
 
@@ -63,14 +72,16 @@ class Forecaster:
                 missing value.
             context_times: `[frame]` or `[batch, frame]`.
             times: Any times, in any order: `[time]` or `[batch, time]`.
+            controls, control_times: For a driven run, `[batch, row, control]` and their times,
+                from the start of the context to the last of `times`.
         """
         _require_sampling(num_samples, seed)
-        inputs = self._checked(context, context_times, times)
+        inputs, drive = self._checked(context, context_times, times, controls, control_times)
         self._caution(*inputs[1:])
         labels = self.network.spec.labels
         dates = labels.dates or np.asarray(context_times).dtype.kind == "M"
         source = Sequences(*inputs[:2]).labelled(dataclasses.replace(labels, dates=dates))
-        arrays: dict[str, Any] = self.predictor.forecast(*inputs, num_samples, seed)
+        arrays: dict[str, Any] = self.predictor.forecast(*inputs, num_samples, seed, drive)
         return Forecast(**arrays, source=source)
 
     def extend(
@@ -88,21 +99,34 @@ class Forecaster:
         Args:
             horizon: How many steps of the data's median gap, or of its calendar, to predict.
             times: Or the times to predict, `[time]` or `[sequence, time]`.
+                With neither, a driven run does what `simulate` does.
         """
-        data, context, stamps = self._continued(data, horizon, times)
-        return Prediction(stamps, *self._bands(*context, stamps, num_samples, seed)).about(data)
+        data, inputs, drive, asked = self._continued(data, horizon, times)
+        bands = self._bands(*inputs, num_samples, seed, drive)
+        for part in bands:
+            part[~asked] = np.nan
+        return Prediction(inputs[2], *bands).about(data)
+
+    def simulate(self, plan: SequencesOrFrame, num_samples: int = 50, seed: int = 0) -> Prediction:
+        """Predicts the rows after each sequence's last observation, from their controls."""
+        if not self.network.spec.controls:
+            raise InputError("Only a run with controls simulates a plan. Use 'extend'.")
+        return self.extend(plan, None, None, num_samples, seed)
 
     def rates(
         self, data: SequencesOrFrame, horizon: int | None = None, times: ArrayLike | None = None
     ) -> PredictedRows:
         """As `extend`, but gives the mean path with each value's velocity and acceleration."""
-        data, context, stamps = self._continued(data, horizon, times)
-        self._require_room(stamps.size)
-        return self.rate_rows(data, (*context, stamps))
+        data, inputs, drive, asked = self._continued(data, horizon, times)
+        self._require_room(asked.size)
+        rows = self.rate_rows(data, inputs, drive)
+        return rows.where(asked.ravel())
 
-    def rate_rows(self, source: Sequences, inputs: tuple[np.ndarray, ...]) -> PredictedRows:
+    def rate_rows(
+        self, source: Sequences, inputs: Inputs, drive: DriveArrays = ()
+    ) -> PredictedRows:
         """Takes the contexts of `source`, their times, and the times to predict."""
-        found, times = self.predictor.rates(*inputs), inputs[-1]
+        found, times = self.predictor.rates(*inputs, drive), inputs[-1]
         names = ("velocity", "acceleration")
         mean, *rates = (found[name].reshape(times.size, -1) for name in ("mean", *names))
         rows = np.repeat(np.arange(len(times)), times.shape[1])
@@ -123,9 +147,12 @@ class Forecaster:
         known = padding.observed(filled[0])
         return PredictedRows(data, *(part[known] for part in (data.rows, data.stamps, *filled)))
 
-    def mean_path(self, context: ArrayLike, context_times: ArrayLike, times: ArrayLike) -> Arrays:
+    def mean_path(
+        self, context: ArrayLike, context_times: ArrayLike, times: ArrayLike, **drive: ArrayLike
+    ) -> Arrays:
         """Returns the outputs of the SavedModel's "serving_default" signature."""
-        return self.predictor.mean_path(*self._checked(context, context_times, times))
+        inputs, pair = self._checked(context, context_times, times, **drive)
+        return self.predictor.mean_path(*inputs, pair)
 
     def sample(
         self,
@@ -134,11 +161,12 @@ class Forecaster:
         times: ArrayLike,
         num_samples: int = 50,
         seed: int = 0,
+        **drive: ArrayLike,
     ) -> Arrays:
         """Returns the outputs of the SavedModel's "sample" signature for the seed `[seed, 0]`."""
         _require_sampling(num_samples, seed)
-        inputs = self._checked(context, context_times, times)
-        return self.predictor.sample(*inputs, num_samples, seed)
+        inputs, pair = self._checked(context, context_times, times, **drive)
+        return self.predictor.sample(*inputs, num_samples, seed, pair)
 
     def swap_content(
         self,
@@ -146,6 +174,7 @@ class Forecaster:
         context_times: ArrayLike,
         times: ArrayLike,
         content_from: ArrayLike,
+        **drive: ArrayLike,
     ) -> np.ndarray:
         """Returns the mean path's frames for the motion of `context` with another's object.
 
@@ -154,24 +183,33 @@ class Forecaster:
         """
         if not self.config.content_size:
             raise InputError("Only a run with --model=content has a content code to swap.")
-        inputs = self._checked(context, context_times, times)
-        donors = self._checked(content_from, context_times, times)[0]
+        inputs, pair = self._checked(context, context_times, times, **drive)
+        donors = self._checked(content_from, context_times, times, **drive)[0][0]
         if donors.shape != inputs[0].shape:
             raise InputError(f"'content_from' has {len(donors)} sequences, not {len(inputs[0])}.")
-        return self.predictor.swap(*inputs, donors)
+        return self.predictor.swap(*inputs, donors, pair)
 
     def evaluate(
-        self, data: SequencesOrFrame, num_samples: int = NUM_SAMPLES, seed: int = 0
+        self,
+        data: SequencesOrFrame,
+        num_samples: int = NUM_SAMPLES,
+        seed: int = 0,
+        num_given: int | None = None,
     ) -> dict[str, Any]:
         """Predicts each sequence from its first frames, and returns the figures of metrics.json.
 
-        A model with a filter is given half of each sequence or more, in a backtest.
+        A model with a filter is given half of each sequence or more, in a backtest. A driven
+        table is given `num_given` rows, by default 50, and then runs free.
         """
         _require_sampling(num_samples, seed)
         data = as_sequences(data, self.config, self.network.spec)
         data = data.with_default_gap(self.network.spec.frame_gap)
         self.require_fit(data, "data")
         data = self.without_pauses(data, "data")
+        if self.runs_free:
+            whole = timelines.of_sequences(data, self.network.spec)
+            whole = free_runs.after_given(whole, num_given, self.config.context_length)
+            return free_runs.score(self, free_runs.simulate(self, whole, seed))
         if self.config.encoder == "filter":
             whole = [
                 one.tested_from(0.5) for one in timelines.of_sequences(data, self.network.spec)
@@ -190,6 +228,7 @@ class Forecaster:
         spec.require_usable(data, self.config.context_length, name)
         spec.require_fit(data.frames[None], self.network.spec, name)
         spec.require_same_gap(data, self.network.spec, name)
+        spec.require_controls(data, self.network.spec, name)
 
     def without_pauses(self, data: Sequences, name: str) -> Sequences:
         with located(name):
@@ -201,21 +240,26 @@ class Forecaster:
         data = data.with_default_gap(self.network.spec.frame_gap)
         spec.require_fit(data.frames[None], self.network.spec, "data")
         spec.require_same_gap(data, self.network.spec, "data", strict=True)
+        spec.require_controls(data, self.network.spec, "data")
         columns = data.labels.columns or self.network.spec.labels.columns
         return data.labelled(dataclasses.replace(data.labels, columns=columns), data.names)
 
     def _continued(
         self, data: SequencesOrFrame, horizon: int | None, times: ArrayLike | None
-    ) -> tuple[Sequences, tuple[np.ndarray, np.ndarray], np.ndarray]:
-        """Returns the sequences that can be continued, their contexts, and the times to predict."""
-        if (horizon is None) == (times is None):
+    ) -> tuple[Sequences, Inputs, DriveArrays, np.ndarray]:
+        """Returns the sequences that can be continued, their inputs, and which times were asked."""
+        is_plan = horizon is None and times is None and self.network.spec.controls
+        if (horizon is None) == (times is None) and not is_plan:
             raise InputError("Give one of 'horizon' and 'times'.")
         data = self._on_own_clock(data)
         length, count = self.config.context_length, len(data)
         rows = contexts.continuable(data, length, self.network.spec)
         if len(rows) < count:
             data = selection.named(data)[rows]
-        if horizon is not None:
+        asked = None
+        if is_plan:
+            stamps, asked = plans.planned_times(data)
+        elif horizon is not None:
             require_count("horizon", horizon, minimum=1)
             self._require_room(len(data) * horizon)
             stamps = contexts.steps_ahead(data, horizon, self.network.spec)
@@ -226,7 +270,9 @@ class Forecaster:
             data, length, self.network.spec, contexts.history(self.config)
         )
         self._caution(context[1], stamps)
-        return data, context, stamps
+        drive = plans.drive_of(data, context[1], stamps, self.network.spec)
+        asked = np.ones(stamps.shape, bool) if asked is None else asked
+        return data, (*context, stamps), drive, asked
 
     def _caution(self, given: np.ndarray, times: np.ndarray) -> None:
         lead = float((times - given[:, -1:]).max())
@@ -242,45 +288,58 @@ class Forecaster:
             )
 
     def _bands(
-        self, context: np.ndarray, given: np.ndarray, times: np.ndarray, num_samples: int, seed: int
+        self,
+        context: np.ndarray,
+        given: np.ndarray,
+        times: np.ndarray,
+        num_samples: int,
+        seed: int,
+        drive: DriveArrays = (),
     ) -> list[np.ndarray]:
         _require_sampling(num_samples, seed)
         self._require_room(times.size)
         self._require_room(times.shape[1] * num_samples, self.network.latent_size)
-        return self.predictor.bands(context, given, times, num_samples, seed)
+        return self.predictor.bands(context, given, times, num_samples, seed, drive)
 
     def _filled(self, data: Sequences, num_samples: int, seed: int) -> list[np.ndarray]:
         """Returns the mean, lower and upper value for each of `data.frames`."""
         model_spec = self.network.spec
         most = min(contexts.history(self.config), _FRAMES_BEFORE_A_GAP * self.config.stride)
-        (rows, places), context = contexts.gap_contexts(
-            data, self.config.context_length, model_spec, most
-        )
         dtype = np.result_type(data.frames, np.float64 if model_spec.origin else np.float32)
-        filled = [data.frames.astype(dtype) for _ in range(3)]
-        if len(rows):
+        filled, predicted = [data.frames.astype(dtype) for _ in range(3)], []
+        if model_spec.controls:
+            most = max(most, _FRAMES_BEFORE_A_GAP)
+            if gaps := plans.of_gaps(data, self.config.context_length, most):
+                plan, asked, at = gaps
+                predicted = [part[asked] for part in self.simulate(plan, num_samples, seed)[1:]]
+        else:
+            length = self.config.context_length
+            (rows, places), context = contexts.gap_contexts(data, length, model_spec, most)
             at = padding.first_places(data.sizes)[rows] + places
-            predicted = self._bands(*context, data.stamps[at, None], num_samples, seed)
-            for whole, part in zip(filled, predicted, strict=True):
-                whole[at] = np.where(np.isnan(whole[at]), part[:, 0], whole[at])
+            if len(rows):
+                bands = self._bands(*context, data.stamps[at, None], num_samples, seed)
+                predicted = [part[:, 0] for part in bands]
+        for whole, part in zip(filled, predicted, strict=False):
+            whole[at] = np.where(np.isnan(whole[at]), part, whole[at])
         return filled
 
     def _checked(
-        self, context: ArrayLike, context_times: ArrayLike, times: ArrayLike
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        least, shape = self.config.context_length, np.shape(context)
-        expected = (least, *self.network.spec.event_shape)
-        if len(shape) != 1 + len(expected) or shape[2:] != expected[1:] or shape[1] < least:
-            raise InputError(
-                f"'context' must have the shape [batch, {', '.join(map(str, expected))}], "
-                f"but it is {list(shape)}. It may have more frames, and no fewer."
-            )
-        frames = as_observations(context, "context")
-        spec.require_fit(frames, self.network.spec, "context")
-        stamps = as_times(context_times, "context_times", *frames.shape[:2])
-        require_increasing(stamps, "context_times")
-        contexts.require_usable_gaps(stamps[:, -contexts.history(self.config) :], self.network.spec)
-        return frames, stamps, as_times(times, "times", len(frames))
+        self,
+        context: ArrayLike,
+        context_times: ArrayLike,
+        times: ArrayLike,
+        controls: ArrayLike | None = None,
+        control_times: ArrayLike | None = None,
+    ) -> tuple[Inputs, DriveArrays]:
+        inputs = contexts.checked(context, context_times, times, self.config, self.network.spec)
+        used = (
+            inputs[1]
+            if self.config.encoder == "filter"
+            else inputs[1][:, -self.config.context_length :]
+        )
+        return inputs, plans.given_drive(
+            controls, control_times, used, inputs[2], self.network.spec
+        )
 
 
 def _require_sampling(num_samples: int, seed: int) -> None:

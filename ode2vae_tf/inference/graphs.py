@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
@@ -12,7 +13,9 @@ from ode2vae_tf.fields.path import acceleration_along, energy_along
 from ode2vae_tf.models import intervals, modes
 from ode2vae_tf.models.base import LatentModel
 from ode2vae_tf.models.noise import Noise
-from ode2vae_tf.models.ode2vae import ODE2VAE, Draw, Posterior, log_densities_apart
+from ode2vae_tf.models.ode2vae import ODE2VAE, Draw, Mode, Posterior, log_densities_apart
+from ode2vae_tf.solvers.drive import Along, Drive
+from vae_zoo.core import records
 
 # Long enough for float32 to resolve a second difference, and short against a period.
 _DIFFERENCE = 0.1
@@ -25,7 +28,7 @@ class Graphs(NamedTuple):
 
     Attributes:
         mean_path, sample: As the SavedModel's signatures.
-        swap: The mean path, with the content code of a fourth input.
+        swap: The mean path, with the content code of one more input.
         mean_latents, sampled_latents: The same paths before they are decoded.
         decode: Takes the times, then a span of those latents, to "mean" and any "noise_scale".
         rates: The mean path's "mean", and its "velocity" and "acceleration" in the data's units.
@@ -45,24 +48,25 @@ def build(model: ODE2VAE) -> Graphs:
         length = model.config.context_length
         return tf.ensure_shape(rows[:, -length:], [None, length, *rows.shape[2:]])
 
-    def noise_for(context: tf.Tensor, num_samples: tf.Tensor, seed: tf.Tensor) -> Noise:
-        return model.sample_noise(num_samples, tf.shape(context)[0], seed)
+    def begin(context: tf.Tensor, given: tf.Tensor, rest: Any) -> tuple[Any, ...]:
+        """Returns the posterior, the times of its context, any drive and any noise."""
+        pair, sampling = parted(model, rest)
+        drive = model.drive(*pair) if pair else None
+        noise = None
+        if sampling:
+            noise = model.sample_noise(sampling[0], tf.shape(context)[0], sampling[1])
+        return _infer(model, latest(context), latest(given), drive), latest(given), drive, noise
 
-    def predict(context: tf.Tensor, given: tf.Tensor, times: tf.Tensor, *sampling: Any) -> Outputs:
-        context, given = latest(context), latest(given)
-        noise = noise_for(context, *sampling) if sampling else None
-        return _predict(model, _infer(model, context, given), given, times, noise)
+    def predict(context: tf.Tensor, given: tf.Tensor, times: tf.Tensor, *rest: Any) -> Outputs:
+        return _predict(model, times, *begin(context, given, rest))
 
-    def swap(context: tf.Tensor, given: tf.Tensor, times: tf.Tensor, donors: tf.Tensor) -> Outputs:
-        context, given, donors = map(latest, (context, given, donors))
-        content = _infer(model, donors, given).content
-        posterior = _infer(model, context, given)._replace(content=content)
-        return _predict(model, posterior, given, times, None)
+    def swap(context: tf.Tensor, given: tf.Tensor, times: tf.Tensor, *rest: Any) -> Outputs:
+        posterior, *others = begin(context, given, rest[:-1])
+        content = begin(rest[-1], given, rest[:-1])[0].content
+        return _predict(model, times, posterior._replace(content=content), *others)
 
-    def latents(context: tf.Tensor, given: tf.Tensor, times: tf.Tensor, *sampling: Any) -> Outputs:
-        context, given = latest(context), latest(given)
-        noise = noise_for(context, *sampling) if sampling else None
-        draw = _generate(model, _infer(model, context, given), given, times, noise, density=False)
+    def latents(context: tf.Tensor, given: tf.Tensor, times: tf.Tensor, *rest: Any) -> Outputs:
+        draw = _generate(model, times, *begin(context, given, rest), density=False)
         return {"position": draw.path.position[:, :, 1:], "content": draw.content}
 
     def decode(
@@ -74,9 +78,8 @@ def build(model: ODE2VAE) -> Graphs:
             **_noise(model, frames, latest(given), times),
         }
 
-    def rates(context: tf.Tensor, given: tf.Tensor, times: tf.Tensor) -> Outputs:
-        context, given = latest(context), latest(given)
-        draw = _generate(model, _infer(model, context, given), given, times, None)
+    def rates(context: tf.Tensor, given: tf.Tensor, times: tf.Tensor, *rest: Any) -> Outputs:
+        draw = _generate(model, times, *begin(context, given, rest))
         path, mode = draw.path, modes.for_inference(model.config)
         acceleration = acceleration_along(model.field, draw.field, path)
 
@@ -94,7 +97,7 @@ def build(model: ODE2VAE) -> Graphs:
         mean_latents=graph(*plain)(latents),
         sampled_latents=graph(*plain, *SAMPLING)(latents),
         decode=graph(
-            *plain[1:],
+            *plain[1:3],
             tf.TensorSpec([None, None, None, config.latent_dim]),
             tf.TensorSpec([None, None, config.content_size + config.static_dim]),
         )(decode),
@@ -107,11 +110,23 @@ def graph(*signature: tf.TensorSpec) -> Callable[[Any], Any]:
 
 
 def inputs(model: LatentModel) -> list[tf.TensorSpec]:
+    count = len(model.spec.controls)
+    drive = [
+        tf.TensorSpec([None, None, count], tf.float32, "controls"),
+        tf.TensorSpec([None, None], tf.float64, "control_times"),
+    ]
     return [
         tf.TensorSpec([None, None, *model.spec.event_shape], tf.float32, "context"),
         tf.TensorSpec([None, None], tf.float64, "context_times"),
         tf.TensorSpec([None, None], tf.float64, "times"),
+        *(drive if count else []),
     ]
+
+
+def parted(model: LatentModel, rest: Any) -> tuple[Any, Any]:
+    """Splits the inputs after "times" into the controls with their times, and the others."""
+    count = 2 * bool(model.spec.controls)
+    return rest[:count], rest[count:]
 
 
 def rates_of(model: LatentModel, frames_after: Callable[[float], tf.Tensor]) -> Outputs:
@@ -125,10 +140,15 @@ def rates_of(model: LatentModel, frames_after: Callable[[float], tf.Tensor]) -> 
     }
 
 
-def _infer(model: ODE2VAE, context: tf.Tensor, context_times: tf.Tensor) -> Posterior:
+def _infer(
+    model: ODE2VAE, context: tf.Tensor, context_times: tf.Tensor, drive: Drive | None
+) -> Posterior:
     if not model.spec.has_missing:
         context = _filled(context, model.gaps(context_times))
     batch = Batch(context, context_times, ~tf.math.is_nan(context))
+    if drive:
+        mean, spread = np.array(model.spec.controls).T[:2]
+        batch = records.extended(batch, controls=drive.at(context_times) * spread + mean)
     return model.infer(batch, modes.for_inference(model.config))
 
 
@@ -164,27 +184,34 @@ def _noise(
 
 def _generate(
     model: ODE2VAE,
+    times: tf.Tensor,
     posterior: Posterior,
     context_times: tf.Tensor,
-    times: tf.Tensor,
+    drive: Drive | None,
     noise: Noise | None,
     density: bool = True,
 ) -> Draw:
-    """The draw's first time is the context's."""
-    start = context_times[:, :1]
-    mode = modes.for_any_times(model.config, (times - start) * model.time_factor)
-    return model.generate(posterior, tf.concat([start, times], 1), noise, mode, density=density)
+    """The draw's first time is the context's. Its field holds the controls at each time."""
+    start, config = context_times[:, :1], model.config
+    if drive:
+        mode = Mode(Along(modes.for_pieces(config).solver, drive, start, times, model.time_factor))
+    else:
+        mode = modes.for_any_times(config, (times - start) * model.time_factor)
+    times = tf.concat([start, times], 1)
+    draw = model.generate(posterior, times, noise, mode, density=density)
+    return draw._replace(field=draw.field | {"controls": drive.at(times)}) if drive else draw
 
 
 def _predict(
     model: ODE2VAE,
+    times: tf.Tensor,
     posterior: Posterior,
     context_times: tf.Tensor,
-    times: tf.Tensor,
+    drive: Drive | None,
     noise: Noise | None,
 ) -> Outputs:
     """Rates are in the data's unit of time. Without noise, there is no leading sample axis."""
-    draw = _generate(model, posterior, context_times, times, noise)
+    draw = _generate(model, times, posterior, context_times, drive, noise)
     rate = model.time_factor
     outputs = {
         "mean": model.scaler.to_data(draw.frames.mean()),

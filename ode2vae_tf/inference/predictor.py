@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ode2vae_tf.inference import filtered_graphs, graphs
+from ode2vae_tf.inference import filtered_graphs, graphs, machine_graphs
 from ode2vae_tf.models import intervals
 from ode2vae_tf.models.base import LatentModel
 from vae_zoo.core.errors import DivergenceError
@@ -17,6 +17,11 @@ _DECODER_WIDTH = 256
 _SOLVER_WIDTH = 32
 
 
+Array = np.ndarray
+# Nothing, or the controls and their times.
+DriveArrays = tuple[Any, ...]
+
+
 class Predictor:
     """Each method takes `context`, `context_times` and `times` with their leading batch axis."""
 
@@ -24,54 +29,81 @@ class Predictor:
         self.network = network
         self.graphs = graphs_of(network)
 
-    def mean_path(self, context: np.ndarray, given: np.ndarray, times: np.ndarray) -> Arrays:
-        path = self._finite(self.graphs.mean_path(self._centred(context), given, times))
+    def mean_path(
+        self, context: Array, given: Array, times: Array, drive: DriveArrays = ()
+    ) -> Arrays:
+        path = self._finite(self.graphs.mean_path(*self._inputs(context, given, times, drive)))
         return path | {"mean": self._restored(path["mean"], context)}
 
     def sample(
-        self, context: np.ndarray, given: np.ndarray, times: np.ndarray, num_samples: int, seed: int
+        self,
+        context: Array,
+        given: Array,
+        times: Array,
+        num_samples: int,
+        seed: int,
+        drive: DriveArrays = (),
     ) -> Arrays:
-        draws = self._draws(context, given, times, num_samples, seed)
+        draws = self._draws(self._inputs(context, given, times, drive), num_samples, seed)
         if "noise_scale" in draws:
             draws["noise_scale"] *= ~self.network.spec.is_constant
         return draws | {"mean": self._restored(draws["mean"], context)}
 
-    def rates(self, context: np.ndarray, given: np.ndarray, times: np.ndarray) -> Arrays:
-        found = self.graphs.rates(self._centred(context), given, times)
+    def rates(self, context: Array, given: Array, times: Array, drive: DriveArrays = ()) -> Arrays:
+        found = self.graphs.rates(*self._inputs(context, given, times, drive))
         moving = ~self.network.spec.is_constant
         rates = {name: found[name].numpy() * moving for name in ("velocity", "acceleration")}
         return {"mean": self._restored(found["mean"].numpy(), context), **rates}
 
     def states(
-        self, context: np.ndarray, given: np.ndarray, times: np.ndarray, num_samples: int, seed: int
-    ) -> np.ndarray:
+        self,
+        context: Array,
+        given: Array,
+        times: Array,
+        num_samples: int,
+        seed: int,
+        drive: DriveArrays = (),
+    ) -> Array:
         """Returns what the decoder takes, on the mean path and then on each sampled one."""
-        inputs = self._centred(context), given, times
+        inputs = self._inputs(context, given, times, drive)
         paths = [self.graphs.mean_latents(*inputs)]
         if num_samples:
             paths.append(self.graphs.sampled_latents(*inputs, *_sampling(num_samples, seed)))
         return np.concatenate([path["position"] for path in paths])
 
     def swap(
-        self, context: np.ndarray, given: np.ndarray, times: np.ndarray, donors: np.ndarray
-    ) -> np.ndarray:
-        path = self.graphs.swap(self._centred(context), given, times, self._centred(donors))
+        self, context: Array, given: Array, times: Array, donors: Array, drive: DriveArrays = ()
+    ) -> Array:
+        inputs = self._inputs(context, given, times, drive)
+        path = self.graphs.swap(*inputs, self.network.spec.centred(donors))
         return self._restored(self._finite(path)["mean"], context)
 
     def forecast(
-        self, context: np.ndarray, given: np.ndarray, times: np.ndarray, num_samples: int, seed: int
+        self,
+        context: Array,
+        given: Array,
+        times: Array,
+        num_samples: int,
+        seed: int,
+        drive: DriveArrays = (),
     ) -> Arrays:
         """Returns the arrays of a `Forecast`."""
-        draws = self._draws(context, given, times, num_samples, seed)
+        draws = self._draws(self._inputs(context, given, times, drive), num_samples, seed)
         lower, upper, samples = (
             self._restored(part, context) for part in (*_interval(draws), draws["mean"])
         )
         spread = {"times": times, "lower": lower, "upper": upper, "samples": samples}
-        return self.mean_path(context, given, times) | spread
+        return self.mean_path(context, given, times, drive) | spread
 
     def bands(
-        self, context: np.ndarray, given: np.ndarray, times: np.ndarray, num_samples: int, seed: int
-    ) -> list[np.ndarray]:
+        self,
+        context: Array,
+        given: Array,
+        times: Array,
+        num_samples: int,
+        seed: int,
+        drive: DriveArrays = (),
+    ) -> list[Array]:
         """Returns the mean, lower and upper values, a few sequences and times at a time."""
         spec = self.network.spec
         frame_size = max(_DECODER_WIDTH, math.prod(spec.event_shape))
@@ -81,29 +113,32 @@ class Predictor:
         num_times = max(1, _SAMPLED_VALUES_AT_ONCE // (num_samples * frame_size))
         bands = np.empty((3, *times.shape, *spec.event_shape), np.float32)
         for rows in _spans(len(times), num_rows):
-            inputs = self._centred(context[rows]), given[rows], times[rows]
+            inputs = [part[rows] for part in (context, given, times, *drive)]
+            inputs = self._inputs(inputs[0], inputs[1], inputs[2], tuple(inputs[3:]))
             paths = (
                 self._finite(self.graphs.mean_latents(*inputs)),
                 self._finite(self.graphs.sampled_latents(*inputs, *_sampling(num_samples, seed))),
             )
             for span in _spans(times.shape[1], num_times):
-                mean, draws = (self._decoded(path, *inputs[1:], span) for path in paths)
+                mean, draws = (
+                    self._decoded(path, given[rows], times[rows], span) for path in paths
+                )
                 bands[:, rows, span] = mean["mean"][0], *_interval(draws)
         return [self._restored(part, context) for part in bands]
 
-    def _draws(
-        self, context: np.ndarray, given: np.ndarray, times: np.ndarray, num_samples: int, seed: int
-    ) -> Arrays:
-        sampling = _sampling(num_samples, seed)
-        return self._finite(self.graphs.sample(self._centred(context), given, times, *sampling))
+    def _inputs(
+        self, context: Array, given: Array, times: Array, drive: DriveArrays
+    ) -> list[Array]:
+        pair = [np.float32(drive[0]), drive[1]] if drive else []
+        return [self.network.spec.centred(context), given, times, *pair]
+
+    def _draws(self, inputs: list[Array], num_samples: int, seed: int) -> Arrays:
+        return self._finite(self.graphs.sample(*inputs, *_sampling(num_samples, seed)))
 
     def _decoded(self, path: Arrays, given: np.ndarray, times: np.ndarray, span: slice) -> Arrays:
         latents = path["position"][:, :, span], path["content"]
         frames = self.graphs.decode(given, times[:, span], *latents)
         return {name: tensor.numpy() for name, tensor in frames.items()}
-
-    def _centred(self, values: np.ndarray) -> np.ndarray:
-        return self.network.spec.centred(values)
 
     def _restored(self, values: np.ndarray, context: np.ndarray) -> np.ndarray:
         """Adds the origin to `[..., batch, time, *event]`. A constant keeps its latest value."""
@@ -132,6 +167,8 @@ class Predictor:
 
 
 def graphs_of(network: Any) -> graphs.Graphs:
+    if network.config.dynamics_kind.driven:
+        return machine_graphs.build(network)
     return (filtered_graphs if network.config.encoder == "filter" else graphs).build(network)
 
 

@@ -32,6 +32,10 @@ class PredictedRows(NamedTuple):
     upper: np.ndarray
     suffixes: tuple[str, str] = ("lower", "upper")
 
+    def where(self, kept: np.ndarray) -> "PredictedRows":
+        names = ("sequences", "times", "mean", "lower", "upper")
+        return self._replace(**{name: getattr(self, name)[kept] for name in names})
+
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd  # It takes a second to load.
 

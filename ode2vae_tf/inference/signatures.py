@@ -8,24 +8,18 @@ import tensorflow as tf
 from ode2vae_tf.inference import graphs
 from ode2vae_tf.inference.graphs import Graphs, Outputs
 from ode2vae_tf.inference.predictor import graphs_of
-from ode2vae_tf.models.base import LatentModel
+from ode2vae_tf.models.base import ROUNDING, LatentModel
 
 
 def signatures(model: LatentModel, traced: Graphs | None = None) -> dict[str, Any]:
     """Returns "serving_default" (the mean path) and "sample". See docs/library.md."""
     inner = traced or graphs_of(model)
 
-    def mean_path(context: tf.Tensor, context_times: tf.Tensor, times: tf.Tensor) -> Outputs:
-        return _guarded(model, inner.mean_path, context, context_times, times)
+    def mean_path(*arguments: tf.Tensor) -> Outputs:
+        return _guarded(model, inner.mean_path, *arguments)
 
-    def sample(
-        context: tf.Tensor,
-        context_times: tf.Tensor,
-        times: tf.Tensor,
-        num_samples: tf.Tensor,
-        seed: tf.Tensor,
-    ) -> Outputs:
-        return _guarded(model, inner.sample, context, context_times, times, num_samples, seed)
+    def sample(*arguments: tf.Tensor) -> Outputs:
+        return _guarded(model, inner.sample, *arguments)
 
     inputs = graphs.inputs(model)
     return {
@@ -45,12 +39,14 @@ def _guarded(
     context: tf.Tensor,
     context_times: tf.Tensor,
     times: tf.Tensor,
-    *sampling: tf.Tensor,
+    *rest: tf.Tensor,
 ) -> Outputs:
     """A row with an unusable context is NaN. A blank takes its place, to spare its batch mates."""
-    spec = model.spec
+    spec, (drive, sampling) = model.spec, graphs.parted(model, rest)
     context, context_times = _checked(model, context, context_times, times)
     usable = _usable(model, context, context_times)
+    if drive:
+        usable &= _controlled(model, context_times, times, *drive)
 
     def or_else(values: tf.Tensor, blank: Any, leading: int = 0) -> tf.Tensor:
         return tf.where(usable[(..., *[None] * (values.shape.rank - leading - 1))], values, blank)
@@ -60,6 +56,7 @@ def _guarded(
         or_else(tf.cast(tf.cast(context, tf.float64) - origin, tf.float32), model.scaler.offset),
         or_else(context_times, spec.frame_gap * tf.range(tf.shape(context)[1], dtype=tf.float64)),
         or_else(times, 0),
+        *(or_else(part, 0) for part in drive),
         *sampling,
     )
     if spec.origin:
@@ -109,6 +106,24 @@ def _usable(model: LatentModel, context: tf.Tensor, context_times: tf.Tensor) ->
     fit = (gaps > 0) & (gaps + rounding >= shortest) & (gaps - rounding <= longest)
     infinite = tf.reduce_any(tf.math.is_inf(context), list(range(1, context.shape.rank)))
     return tf.reduce_all(fit, 1) & tf.reduce_all(tf.math.is_finite(context_times), 1) & ~infinite
+
+
+def _controlled(
+    model: LatentModel, given: tf.Tensor, times: tf.Tensor, controls: tf.Tensor, stamps: tf.Tensor
+) -> tf.Tensor:
+    """Returns, for each row, whether its controls are known from its context to its last time."""
+    rows = tf.stack([tf.shape(given)[0], tf.maximum(tf.shape(controls)[1], 1)])
+    checks = [
+        _require_shape(controls, rows, f"'controls' must be [batch, row, {controls.shape[2]}]"),
+        _require_shape(stamps, rows, "'control_times' must have a time for each row of controls"),
+    ]
+    with tf.control_dependencies(checks):
+        stamps = tf.identity(stamps)
+    used = given if model.config.encoder == "filter" else given[:, -model.config.context_length :]
+    needed, slack = tf.concat([used, times], 1), ROUNDING * model.spec.frame_gap
+    covered = (needed >= stamps[:, :1] - slack) & (needed <= stamps[:, -1:] + slack)
+    finite = tf.reduce_all(tf.math.is_finite(controls), 2) & tf.math.is_finite(stamps)
+    return tf.reduce_all(tf.concat([covered, finite, stamps[:, 1:] >= stamps[:, :-1]], 1), 1)
 
 
 def _with_constants(model: LatentModel, outputs: Outputs, context: tf.Tensor) -> Outputs:

@@ -14,16 +14,17 @@ from ode2vae_tf.data.files import readers
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.data.timelines import Timeline
-from ode2vae_tf.inference import backtest
+from ode2vae_tf.inference import backtest, free_runs
 from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.inference.results import Forecast
 from ode2vae_tf.jobs import run_data
 from ode2vae_tf.plots import forecasts as plots
+from ode2vae_tf.plots import free_runs as free_run_plots
 from ode2vae_tf.reports import recording
 from ode2vae_tf.reports.console import print_figures, print_verdict, print_written
 from ode2vae_tf.scoring import baselines, calibration, published
 from ode2vae_tf.scoring.metrics import NUM_SAMPLES
-from ode2vae_tf.store import runs, weights
+from ode2vae_tf.store import runs, seen, weights
 from vae_zoo.core import display
 from vae_zoo.core.errors import DivergenceError
 from vae_zoo.core.io import files
@@ -44,6 +45,7 @@ def evaluate_run(
     verbose: bool = True,
     reading: Mapping[str, Any] | None = None,
     loaded: Sequences | Splits | None = None,
+    num_given: int | None = None,
 ) -> Figures:
     """Scores a run on its test part, another dataset's, or all of the file `data`.
 
@@ -52,6 +54,7 @@ def evaluate_run(
     Args:
         reading: Options for reading `data`, where they differ from the run's.
         loaded: What `run_data.to_score` gave, if it has been called already.
+        num_given: The rows of a driven table that set the state, before its free run.
     """
     run = runs.at(run_dir)
     record = runs.read(run)
@@ -78,10 +81,13 @@ def evaluate_run(
             if source.reader_version == 1:
                 sequences = selection.padded_float32(sequences)
             sequences = model.without_pauses(sequences, str(data))
-            share = 0.5 if source.encoder == "filter" else 0.0
-            whole = [
-                one.tested_from(share) for one in timelines.of_sequences(sequences, record.spec)
-            ]
+            whole = timelines.of_sequences(sequences, record.spec)
+            if model.runs_free:
+                if record.config.refit and seen.is_new_to(runs.refit_of(run), whole):
+                    model = Forecaster(weights.final_of(run))
+                whole = free_runs.after_given(whole, num_given, source.context_length)
+            else:
+                whole = [one.tested_from(0.5 * (source.encoder == "filter")) for one in whole]
             figures = _own_test(model, whole, sequences, None, directory, num_samples, seed)
         else:
             splits = loaded or run_data.parts(run, source, None if name else record.fingerprint)
@@ -136,6 +142,12 @@ def _own_test(
 ) -> Figures:
     """Backtests on the test rows of `whole`, which are `data`. Networks get windows too."""
     files.make_directory(directory)
+    if model.runs_free:
+        found = free_runs.simulate(model, whole, seed)
+        free_run_plots.draw(directory / "forecast.png", found, model.network.spec)
+        return free_runs.score(model, found)
+    if model.network.spec.controls:
+        return _forecast_test(model, data, train, directory, num_samples, seed)
     windowed = {}
     if model.config.encoder != "filter":
         windowed = _forecast_test(model, data, train, directory, num_samples, seed)
@@ -210,8 +222,9 @@ def _draw(model: Forecaster, truth: Sequences, context: Sequences, directory: Pa
     files.make_directory(directory)
     spec = model.network.spec
     inputs = (context.observations, context.times, truth.times)
+    drive = (truth.controls, truth.times) if spec.controls else ()
     # Held-out data is shown as it was scored, even where a context has an unusual gap.
-    arrays: dict[str, Any] = model.predictor.forecast(*inputs, calibration.NUM_SAMPLES, 0)
+    arrays: dict[str, Any] = model.predictor.forecast(*inputs, calibration.NUM_SAMPLES, 0, drive)
     forecast = Forecast(**arrays)
     plots.latent_paths(directory / "latent_paths.png", forecast)
     if forecast.energy is not None:
@@ -224,6 +237,6 @@ def _draw(model: Forecaster, truth: Sequences, context: Sequences, directory: Pa
     plots.animation(directory / "forecast.gif", rows, spec.peak)
     if model.config.content_size:
         donors = np.roll(truth.observations, 1, 0)
-        swapped = model.predictor.swap(*inputs, np.roll(context.observations, 1, 0))
+        swapped = model.predictor.swap(*inputs, np.roll(context.observations, 1, 0), drive)
         rows = {"motion of": truth.observations, "object of": donors, "result": swapped}
         plots.frames(directory / "content_swap.png", rows, context.length, spec.peak)

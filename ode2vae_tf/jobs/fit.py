@@ -7,17 +7,17 @@ import keras
 import numpy as np
 
 from ode2vae_tf.config import Config, ModelOptions
-from ode2vae_tf.data import catalog, spec, splitting
+from ode2vae_tf.data import catalog, spec, splitting, timelines
 from ode2vae_tf.data.files import readers
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.fields.base import Field
 from ode2vae_tf.inference.forecaster import Forecaster
-from ode2vae_tf.jobs import assess, conclude, fit_law, from_data, refit
+from ode2vae_tf.jobs import assess, conclude, fit_law, fit_machine, from_data, refit
 from ode2vae_tf.jobs.task import make_task, with_epochs_as_steps
 from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.reports import console
-from ode2vae_tf.scoring import calibration
+from ode2vae_tf.scoring import arx, calibration
 from ode2vae_tf.store import runs, weights
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.io import files
@@ -58,7 +58,7 @@ def fit(
         splits = splitting.prepared(loaded or _as_splits(data, config), config)
         spec.require_usable(splits.train, config.context_length, "training data")
         if fit_law.applies(job, splits, config, bool(layers or field)):
-            return fit_law.fit(job, splits, config)
+            return (fit_machine if splits.train.control_names else fit_law).fit(job, splits, config)
         return _fit(job, splits, config, layers, field)
 
 
@@ -101,6 +101,10 @@ def _fit(
     model = _for_inference(job, model)
     if config.calibrate and network.spec.has_noise:
         model = _calibrated(job, model, splits.validation, whole.validation)
+    if model.runs_free:
+        known = timelines.before_test(timelines.of_splits(whole, network.spec))
+        network.baseline = model.network.baseline = arx.fit(known, network.spec.frame_gap)
+        runs.write_baseline(run, network.baseline)
     figures = {}
     if job.publishes:
         figures = assess.test(model, whole, run.figures, config, seed=config.seed)
@@ -116,7 +120,7 @@ def _for_inference(job: jobs.Job, model: Forecaster) -> Forecaster:
         return model
     network = model.network
     copy = jobs.undistributed(network, ODE2VAE(network.config, network.spec, network.blueprints))
-    copy.calibration = network.calibration
+    copy.calibration, copy.baseline = network.calibration, network.baseline
     return Forecaster(copy)
 
 
@@ -141,8 +145,9 @@ def _open_options(
     """Returns values for the options left open. A run, once begun, keeps those that it has."""
     if config.dataset:
         return {}
-    chosen = from_data.choose(
-        splits.train, config, max(splits.validation.length, splits.test.length)
+    chosen = from_data.for_controls(splits, config)
+    chosen |= from_data.choose(
+        splits.train, config.replace(**chosen), max(splits.validation.length, splits.test.length)
     )
     if "refit" not in config.given:
         chosen["refit"] = splits.recording is not None

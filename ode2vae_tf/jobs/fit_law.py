@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from ode2vae_tf.config import Config, DataOptions
 from ode2vae_tf.data import spec as specs
@@ -17,12 +18,14 @@ from ode2vae_tf.store import runs, weights
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.training import job as jobs
 from vae_zoo.core.training.checkpoints import Position
+from vae_zoo.core.training.run_dir import RunDirectory
 
 _LONG_ENOUGH = 200
 _NARROW = 8
-_FOR_THE_FILTER = ("encoder", "stride", "angle_columns")
+_FOR_THE_FILTER = ("encoder", "stride", "angle_columns", "max_order", "num_members")
 _FOR_EITHER = (
     "context_length",
+    "control_interpolation",
     "likelihood",
     "seed",
     "num_steps",
@@ -41,7 +44,8 @@ def applies(job: jobs.Job, splits: Splits, config: Config, has_own_layers: bool)
     if job.resumed:
         return runs.read(job.run).config.encoder == "filter"
     settled = config.given >= set(Config.names())
-    conflicts = sorted(config.given & _FOR_NETWORKS) if not settled else []
+    given = config.given - ({"num_epochs"} if config.num_epochs is None else set())
+    conflicts = sorted(given & _FOR_NETWORKS) if not settled else []
     obstacles = [
         *(f"--{name}" for name in conflicts),
         *[f"--encoder={config.encoder}"]
@@ -49,6 +53,12 @@ def applies(job: jobs.Job, splits: Splits, config: Config, has_own_layers: bool)
         *["networks or a field of your own"] * has_own_layers,
         *["data that is streamed from the disk"] * (splits.stream is not None),
     ]
+    train = splits.train
+    if train.control_names:
+        obstacles += ["frames of more than 8 values with controls"] * (
+            train.frames[0].size > _NARROW
+        )
+        obstacles += ["controls"] * bool(config.angle_columns)
     if config.encoder == "filter" or config.stride > 1 or config.angle_columns:
         if obstacles:
             raise InputError(
@@ -56,29 +66,52 @@ def applies(job: jobs.Job, splits: Splits, config: Config, has_own_layers: bool)
                 f"its own model, and cannot be combined with {', '.join(obstacles)}."
             )
         return True
-    train = splits.train
+    if train.control_names:
+        return not obstacles
     long = train.lengths.mean() >= _LONG_ENOUGH and train.frames[0].size <= _NARROW
     return not obstacles and not config.dataset and (splits.recording is not None or long)
+
+
+def settled(
+    job: jobs.Job, splits: Splits, config: Config, found: Sequence[str], **defaults: Any
+) -> Config:
+    """Fills in the open options. A run that has begun keeps those that it `found`."""
+    chosen = {"encoder": "filter", "calibrate": True, "refit": splits.recording is not None}
+    given = config.given
+    config = config.replace(**{k: v for k, v in (chosen | defaults).items() if k not in given})
+    if job.resumed:
+        stored = runs.read(job.run).config
+        config = config.replace(
+            **{name: getattr(stored, name) for name in found if name not in given}
+        )
+        runs.require_same(job.run, config.settled(), runs.fingerprint(splits))
+    return config
+
+
+def spec_of(splits: Splits, config: Config) -> specs.DataSpec:
+    spec = specs.for_filter(splits.train, config)
+    for name in ("validation", "test"):
+        specs.require_fit(getattr(splits, name).frames[None], spec, f"{name} data")
+        specs.require_controls(getattr(splits, name), spec, f"{name} data")
+    return spec
+
+
+def keep_refit(run: RunDirectory, model: Forecaster, fingerprint: str, best: Position) -> None:
+    refit = runs.refit_of(run)
+    runs.replace(refit, runs.Record(model.config, model.network.spec, fingerprint))
+    runs.write_baseline(refit, model.network.baseline)
+    weights.keep(model.network, refit, best)
+    refit.update_metrics({"finished": True})
 
 
 def fit(job: jobs.Job, splits: Splits, config: Config) -> Forecaster:
     """It takes a minute or two, and starts again if it is stopped."""
     run, fingerprint = job.run, runs.fingerprint(splits)
     stride = config.stride if "stride" in config.given else None
-    chosen = {"encoder": "filter", "calibrate": True, "refit": splits.recording is not None}
-    config = config.replace(
-        **{name: value for name, value in chosen.items() if name not in config.given}
-    )
-    if job.resumed:
-        stored = runs.read(run).config
-        open_options = [name for name in recording.FOUND if name not in config.given]
-        config = config.replace(**{name: getattr(stored, name) for name in open_options})
-        runs.require_same(run, config.settled(), fingerprint)
-        if job.is_finished():
-            return conclude.reopened(job, config)
-    spec = specs.for_filter(splits.train, config)
-    for name in ("validation", "test"):
-        specs.require_fit(getattr(splits, name).frames[None], spec, f"{name} data")
+    config = settled(job, splits, config, recording.FOUND)
+    if job.resumed and job.is_finished():
+        return conclude.reopened(job, config)
+    spec = spec_of(splits, config)
     whole = timelines.of_splits(splits, spec)
     known = timelines.before_test(whole)
     console.describe_data(job.console, spec, splits)
@@ -92,8 +125,7 @@ def fit(job: jobs.Job, splits: Splits, config: Config) -> Forecaster:
     _show(job, "Training part", found)
     model = _built(study, study.continued(found, known), known)
     config = model.config
-    if not job.resumed:
-        runs.create(run, runs.Record(config, spec, fingerprint))
+    runs.replace_record(run, runs.Record(config, spec, fingerprint))
     best = Position(config.num_steps, judging.choose(found).error)
     weights.keep(model.network, run, best)
     figures = (
@@ -103,9 +135,7 @@ def fit(job: jobs.Job, splits: Splits, config: Config) -> Forecaster:
         refitted = study.refitted(found, whole)
         _show(job, "Whole recording", refitted)
         model = _built(study, refitted, timelines.all_fitted(whole))
-        runs.replace(runs.refit_of(run), runs.Record(model.config, spec, fingerprint))
-        weights.keep(model.network, runs.refit_of(run), best)
-        runs.refit_of(run).update_metrics({"finished": True})
+        keep_refit(run, model, fingerprint, best)
     return conclude.publish(job, model, splits, figures, "error", best)
 
 

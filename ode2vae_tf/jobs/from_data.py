@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from ode2vae_tf.config import Config
-from ode2vae_tf.data import spec
+from ode2vae_tf.data import spec, traits
 from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.data.splits import Splits
 
 _PERIODS_IN_WINDOW = 3
 _WINDOW_RANGE = (20, 120)
 _IMAGE_WINDOW = 12
+_DRIVEN_CONTEXT = 10
 _ENCODER_SIDE = 32
 _MAX_OUTPUT_WEIGHTS = 2**22
 _MAX_BATCH_VALUES = 2**21
@@ -64,6 +66,22 @@ def choose(train: Sequences, config: Config, held_out_length: int = 0) -> dict[s
     if config.num_objects > 1:  # The position is split among them.
         settled |= {"latent_dim"}
     return {name: value for name, value in chosen.items() if name not in settled}
+
+
+def for_controls(splits: Splits, config: Config) -> dict[str, Any]:
+    """A machine's hidden state shows only over several rows."""
+    if not splits.train.control_names:
+        return {}
+    chosen: dict[str, Any] = {"control_interpolation": traits.interpolation(splits.train)}
+    if not spec.is_image(splits.train.event_shape):
+        shortest = min(
+            part.lengths.min() for part in (splits.train, splits.validation, splits.test)
+        )
+        shortest = min(shortest, config.window_length or shortest, config.test_length or shortest)
+        chosen["context_length"] = int(
+            np.clip(shortest // 3, Config.context_length, _DRIVEN_CONTEXT)
+        )
+    return {name: value for name, value in chosen.items() if name not in config.given}
 
 
 def radians_per_frame(train: Sequences) -> float:

@@ -22,6 +22,7 @@ def train(job: jobs.Job, network: ODE2VAE, splits: Splits, fingerprint: str | No
     if not run.exists():
         runs.create(run, runs.Record(config, network.spec, fingerprint, None, network.blueprints))
     runs.write_calibration(run, network.calibration)
+    runs.write_baseline(run, network.baseline)
     options = config.replace(
         num_steps=round(_STEPS_SHARE * config.num_steps),
         learning_rate=_RATE_SHARE * config.learning_rate,

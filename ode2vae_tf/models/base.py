@@ -11,6 +11,10 @@ from ode2vae_tf.fields.base import Field
 from ode2vae_tf.models import noise
 from ode2vae_tf.models.intervals import Calibration
 from ode2vae_tf.networks.scaler import Scaler
+from ode2vae_tf.solvers.drive import Drive
+
+# Of a frame. Times that differ by less are the same.
+ROUNDING = 1e-3
 
 
 class LatentModel(keras.Layer):
@@ -21,6 +25,7 @@ class LatentModel(keras.Layer):
     def __init__(self, config: Config, spec: DataSpec) -> None:
         super().__init__(name="ode2vae")
         self.calibration = Calibration()
+        self.baseline: Any = None  # A driven run's linear rival.
         self.config = config
         self.spec = spec
         self.latent_size = 2 * config.latent_dim + config.content_size + config.static_dim
@@ -36,3 +41,10 @@ class LatentModel(keras.Layer):
         The difference is taken in float64, where time stamps such as 1.7e9 keep their fractions.
         """
         return tf.cast((times[..., 1:] - times[..., :-1]) * self.time_factor, tf.float32)
+
+    def drive(self, controls: tf.Tensor, times: tf.Tensor) -> Drive:
+        """Takes controls in the data's units. Those of padding may be NaN."""
+        scaled = self.spec.scaled_controls(controls)
+        scaled = tf.where(tf.math.is_nan(scaled), tf.zeros_like(scaled), scaled)
+        held = self.config.control_interpolation == "hold"
+        return Drive(scaled, times, held, ROUNDING * self.spec.frame_gap)

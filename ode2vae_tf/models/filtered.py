@@ -76,7 +76,7 @@ class FilteredODE2VAE(LatentModel):
             tf.transpose(kept.stack(), [1, 0, 2]), [None, None, self.latent_size]
         )
         means += self._whole_turns(signals, means[:, -1], weights)[:, None]
-        factor = tf.cast(_cholesky(last.covariance[0]), tf.float32)
+        factor = tf.cast(filtering.cholesky(last.covariance[0]), tf.float32)
         return History(bins.times, tf.cast(means, tf.float32), factor)
 
     def mean_draw(self) -> dict[str, tf.Tensor]:
@@ -122,16 +122,3 @@ def decoder_inputs(field: Any, draw: Any, states: tf.Tensor, num_signals: int) -
     state, static = states[..., : 2 * field.latent_dim], states[..., 2 * field.latent_dim :]
     features = field.features({**draw, "content": static}, state)
     return tf.concat([features, static[..., -num_signals:]], -1)
-
-
-def _cholesky(covariance: tf.Tensor) -> tf.Tensor:
-    """Units that are known exactly make it singular, and `tf.linalg.cholesky` would raise."""
-    size, columns = covariance.shape[-1], []
-    least = 1e-10 * tf.abs(tf.linalg.diag_part(covariance)) + 1e-40
-    for index in range(size):
-        pivot = covariance[:, index, index, None]
-        column = covariance[..., index] * tf.math.rsqrt(tf.abs(pivot)) * (np.arange(size) >= index)
-        floor = least[:, index, None]
-        columns.append(tf.where(pivot > floor, column, tf.sqrt(floor) * np.eye(size)[index]))
-        covariance -= columns[-1][:, :, None] * columns[-1][:, None]
-    return tf.stack(columns, -1)

@@ -16,6 +16,7 @@ All is float64, with the leading axes `[sample, batch]`. `weights` holds a field
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from ode2vae_tf.solvers import rules
@@ -140,3 +141,16 @@ def _linearised(
 
 def _sandwich(jacobian: tf.Tensor, covariance: tf.Tensor) -> tf.Tensor:
     return tf.matmul(jacobian, covariance @ jacobian, transpose_a=True)
+
+
+def cholesky(covariance: tf.Tensor) -> tf.Tensor:
+    """Units that are known exactly make it singular, and `tf.linalg.cholesky` would raise."""
+    size, columns = covariance.shape[-1], []
+    least = 1e-10 * tf.abs(tf.linalg.diag_part(covariance)) + 1e-40
+    for index in range(size):
+        pivot = covariance[:, index, index, None]
+        column = covariance[..., index] * tf.math.rsqrt(tf.abs(pivot)) * (np.arange(size) >= index)
+        floor = least[:, index, None]
+        columns.append(tf.where(pivot > floor, column, tf.sqrt(floor) * np.eye(size)[index]))
+        covariance -= columns[-1][:, :, None] * columns[-1][:, None]
+    return tf.stack(columns, -1)

@@ -38,10 +38,21 @@ def for_any_times(config: Config, offsets: tf.Tensor) -> Mode:
     return Mode(solvers.Outwards(solver, offsets, REACH * config.time_per_frame))
 
 
+def for_pieces(config: Config) -> Mode:
+    """Returns the mode for inference with controls, whose solver crosses one gap at a time."""
+    if config.solver in _RULES:
+        return Mode(solvers.RungeKutta4(_rk4_step(config)))
+    return for_inference(config)
+
+
 def for_training(model: ODE2VAE, times: np.ndarray, length: int) -> Mode:
     """Returns the mode for batches of `length` frames, cut from sequences with these `times`."""
     config = model.config
     solver: solvers.Solver = solvers.DormandPrince(config.tolerance, config.max_solver_steps)
+    if model.spec.controls:
+        length = 2
+        if config.solver == "leapfrog":
+            raise InputError("--solver=leapfrog takes no controls. Use --solver=rk4.")
     if config.solver in _RULES:
         sizes = _rk4_step(config), _rk4_capacity(model, times, length)
         solver = solvers.RungeKutta4(*sizes, _RULES[config.solver], config.max_gradient_growth)

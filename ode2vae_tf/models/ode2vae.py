@@ -22,6 +22,7 @@ from ode2vae_tf.networks.decoder import Decoder
 from ode2vae_tf.networks.encoders import CustomEncoder, GaussianEncoder
 from ode2vae_tf.networks.rows import apply_to_rows
 from ode2vae_tf.solvers import Solver
+from ode2vae_tf.solvers.drive import Piecewise
 from vae_zoo.core import devices, records, seeds
 from vae_zoo.core.nn.likelihoods import diagonal_normal
 
@@ -94,7 +95,7 @@ class ODE2VAE(LatentModel):
         self.content_encoder = None
         if config.content_size:
             self.content_encoder = GaussianEncoder(config.content_size, 1, config, rng, "content")
-        self.field = choice.build(config, self.own_field, rng)
+        self.field = choice.build(config, self.own_field, rng, len(spec.controls))
         self.decoder = Decoder(config, spec, rng, self.custom_networks.get("decoder"))
         self._create_weights()
 
@@ -182,7 +183,15 @@ class ODE2VAE(LatentModel):
         """Predicts every frame of `batch` from its context."""
         context = batch.map(lambda part: part[:, : self.config.context_length])
         posterior = self.infer(context, mode)
+        mode = self.mode_for(batch, mode)
         return self.generate(posterior, batch.times, noise_draw, mode, observed_frames(batch))
+
+    def mode_for(self, batch: Any, mode: Mode) -> Mode:
+        """Lets the solver follow the batch's controls, if the model is driven."""
+        if not self.spec.controls:
+            return mode
+        drive = self.drive(batch.controls, batch.times)
+        return dataclasses.replace(mode, solver=Piecewise(mode.solver, drive.controls, drive.held))
 
     def decode(
         self, position: tf.Tensor, content: tf.Tensor, mode: Mode, valid: tf.Tensor | None = None
@@ -208,13 +217,16 @@ class ODE2VAE(LatentModel):
     def _seen_by_field(self, content: tf.Tensor) -> tf.Tensor:
         return content[..., 0 if self.config.content_drives_field else self.config.content_size :]
 
-    def _encoder_inputs(self, context: Batch) -> tuple[tf.Tensor, tf.Tensor | None]:
-        frames = self.scaler.to_model(context.observations, context.mask)
+    def _encoder_inputs(self, context: Any) -> tuple[tf.Tensor, tf.Tensor | None]:
+        """Returns the frames, and a row of all else that the encoder sees: gaps and controls."""
+        frames, side = self.scaler.to_model(context.observations, context.mask), []
         if self.spec.has_missing:
             frames = tf.concat([frames, tf.cast(~context.mask, tf.float32)], -1)
-        if not self.spec.irregular or self.config.context_length == 1:
-            return frames, None
-        return frames, tf.math.log1p(tf.abs(self.gaps(context.times)) / self.config.time_per_frame)
+        if self.spec.irregular and self.config.context_length > 1:
+            side += [tf.math.log1p(tf.abs(self.gaps(context.times)) / self.config.time_per_frame)]
+        if self.spec.controls and not self.config.network_kind.grey_pixels:
+            side += tf.unstack(self.drive(context.controls, context.times).controls, axis=-1)
+        return frames, tf.concat(side, -1) if side else None
 
     def _run(self, network: Any, inputs: tuple[Any, ...], valid: tf.Tensor, mode: Mode) -> Any:
         return apply_to_rows(
@@ -224,6 +236,7 @@ class ODE2VAE(LatentModel):
     def _create_weights(self) -> None:
         shape = (1, self.config.context_length, *self.spec.event_shape)
         blank = Batch(tf.zeros(shape), tf.zeros(shape[:2], tf.float64), tf.ones(shape, tf.bool))
+        blank = records.extended(blank, controls=tf.zeros([*shape[:2], len(self.spec.controls)]))
         frames, gaps = self._encoder_inputs(blank)
         self.encoder(frames, gaps)
         if self.content_encoder is not None:

@@ -36,7 +36,7 @@ class GaussianEncoder(keras.Layer):
         valid: tf.Tensor | None = None,
         training: bool = False,
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Takes `frames` `[row, context, *event]` and `gaps` `[row, context - 1]`."""
+        """Takes `frames` `[row, context, *event]` and `gaps`, which any controls follow."""
         frames = frames[:, : self._num_frames]
         side = [] if gaps is None or self._num_frames == 1 else [gaps]
         if self._convolutional or self._pooling > 1:
@@ -91,7 +91,8 @@ class CustomEncoder(keras.Layer):
         super().__init__(name="encoder")
         self._has_missing = spec.has_missing
         self.network = network
-        units = config.encoder_units[-1:] if spec.irregular or spec.has_missing else ()
+        has_side = spec.irregular or spec.has_missing or spec.controls
+        units = config.encoder_units[-1:] if has_side else ()
         self.joint = networks.DenseStack(units, config.activation, rng, "joint")
         self.mean, self.log_variance = _heads(
             2 * config.latent_dim + config.static_dim, config, rng

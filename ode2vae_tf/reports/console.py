@@ -29,6 +29,8 @@ _INTERVAL_COLUMNS = {"coverage": ("90% cover", ".1%"), "crps": ("CRPS", ".3g")}
 def print_figures(
     console: Console, title: str, figures: dict[str, Any], published: dict[str, dict[str, float]]
 ) -> None:
+    if "rmse" in figures:
+        return _print_free_run(console, title, figures)
     if "analysis" in figures:
         print_analysis(console, figures["analysis"])
     if "valid_frames" in figures:
@@ -58,8 +60,19 @@ def print_figures(
         console.print("Published rows come from their authors' own data, which ours follows.")
 
 
+def _print_free_run(console: Console, title: str, figures: dict[str, Any]) -> None:
+    rows = [["This run", f"{figures['rmse']:.4g}", f"{figures['coverage']:.1%}"]]
+    rows += [[_label(name), f"{row['rmse']:.4g}", ""] for name, row in figures["baselines"].items()]
+    display.print_table(console, [title, "Free-run RMSE", "90% cover"], rows)
+
+
 def _label(baseline: str) -> str:
-    return baseline.replace("_", " ").capitalize().replace("gaussian", "Gaussian")
+    return (
+        baseline.replace("_", " ")
+        .capitalize()
+        .replace("gaussian", "Gaussian")
+        .replace("Arx", "Linear ARX")
+    )
 
 
 def print_analysis(console: Console, analysis: dict[str, Any]) -> None:
@@ -134,7 +147,9 @@ def describe_data(console: Console, spec: DataSpec, splits: Splits) -> None:
     if labels.columns:
         say(
             f"Columns: time {labels.time_column or 'none'}; sequence "
-            f"{labels.sequence_column or 'none'}; values {', '.join(labels.columns)}."
+            f"{labels.sequence_column or 'none'}; values {', '.join(labels.columns)}"
+            + f"; controls {', '.join(labels.control_columns)}" * bool(spec.controls)
+            + "."
         )
     if constants := [train.feature_names[index] for index, _ in spec.constants]:
         say(f"Constant, so held and not scored: {selection.listed(constants)}.")
@@ -162,8 +177,8 @@ def print_motion(console: Console, motion: Mapping[str, Any]) -> None:
 
 
 def print_verdict(console: Console, figures: Mapping[str, Any]) -> None:
-    if "backtest" in figures:
-        console.print(figures["backtest"]["verdict"], soft_wrap=True)
+    if verdict := figures.get("backtest", figures).get("verdict"):
+        console.print(verdict, soft_wrap=True)
 
 
 def _describe_scaling(network: ODE2VAE) -> str:

@@ -18,7 +18,7 @@ _VALUES_AT_ONCE = 2**17
 _FRAMES_AT_ONCE = 2**11
 _MAX_VALUES = 2**20
 
-Sampler = Callable[[np.ndarray, np.ndarray, np.ndarray, int, int], Arrays]
+Sampler = Callable[..., Arrays]
 
 
 class _HeldOut(NamedTuple):
@@ -67,7 +67,8 @@ def _held_out(sample: Sampler, model: ODE2VAE, data: Sequences, seed: int) -> It
     length = model.config.context_length
     for part in _parts(data, length):
         context, later = part[:, :length], part[:, length:]
-        draws = sample(context.observations, context.times, later.times, NUM_SAMPLES, seed)
+        inputs = context.observations, context.times, later.times, NUM_SAMPLES, seed
+        draws = sample(*inputs, *[(part.controls, part.times)] * bool(model.spec.controls))
         truth = later.observations.astype(draws["mean"].dtype)
         seen = ~np.isnan(truth) & model.spec.is_scored
         frames = (later.times - context.times[:, -1:]) / model.spec.frame_gap
@@ -88,4 +89,4 @@ def _parts(data: Sequences, context_length: int) -> Iterator[Sequences]:
     for rows, length in selection.by_length(data, context_length + 1):
         step = max(1, min(_VALUES_AT_ONCE // (frame_size * length), _FRAMES_AT_ONCE // length))
         for start in range(0, len(rows), step):
-            yield Sequences(*data.take(rows[start : start + step], np.arange(length)))
+            yield data.window(rows[start : start + step], np.arange(length))

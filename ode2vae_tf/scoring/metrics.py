@@ -30,7 +30,9 @@ class Evaluator:
 
     def __init__(self, model: ODE2VAE) -> None:
         self._model = model
-        self._mode = modes.for_inference(model.config)
+        self._mode = (modes.for_pieces if model.spec.controls else modes.for_inference)(
+            model.config
+        )
         self._traces: dict[int, Any] = {}
 
     def __call__(
@@ -68,7 +70,10 @@ class Evaluator:
     def _score_rows(self, data: Sequences, rows: np.ndarray, length: int, noise: Noise) -> Scores:
         """Returns `[sample, row]`, or `[sample, frame]` with the rows' frames end to end."""
         values, times = data.take(rows, np.arange(length))
-        batch = make_batch(self._model.spec.centred(values), times)
+        controls = (
+            data.take_controls(rows, np.arange(length)) if self._model.spec.controls else None
+        )
+        batch = make_batch(self._model.spec.centred(values), times, controls=controls)
         own_noise = noise._replace(initial=tf.gather(noise.initial, rows, axis=1))
         scores = dict(self._trace(batch, own_noise)(batch, own_noise))
         counts = (batch.mask & self._model.spec.is_scored).reshape(*times.shape, -1).sum(-1)
@@ -92,7 +97,7 @@ class Evaluator:
         """Returns tensors `[sample, batch, ...]`. What needs no samples is repeated for each."""
         model, mode = self._model, self._mode
         draw = model.draw(batch, noise, mode)
-        mean_path = model.generate(draw.posterior, batch.times, None, mode)
+        mean_path = model.generate(draw.posterior, batch.times, None, model.mode_for(batch, mode))
         log_weights = objective.log_importance_weights(model, batch, draw)
         terms = objective.terms(model, batch, draw, mode, consistency=True)
         each = tf.zeros_like(log_weights)

@@ -14,11 +14,13 @@ from ode2vae_tf.config import Config
 from ode2vae_tf.data.spec import DataSpec
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.models.intervals import Calibration
+from ode2vae_tf.scoring.arx import Arx
 from vae_zoo.core.io import files
 from vae_zoo.core.training.run_dir import RunDirectory, storable
 
 PACKAGE = "ode2vae_tf"
 _CALIBRATION = "calibration.json"
+_BASELINE = "arx.json"
 
 
 class Record(NamedTuple):
@@ -36,15 +38,17 @@ def at(path: files.PathLike) -> RunDirectory:
 
 
 def create(run: RunDirectory, record: Record) -> None:
-    run.create(
-        {
-            "options": storable(record.config),
-            "data": dataclasses.asdict(record.spec),
-            "fingerprint": record.fingerprint,
-            "imported_from": record.imported_from,
-            "networks": dict(record.networks),
-        }
-    )
+    run.create(_content(record))
+
+
+def _content(record: Record) -> dict[str, Any]:
+    return {
+        "options": storable(record.config),
+        "data": dataclasses.asdict(record.spec),
+        "fingerprint": record.fingerprint,
+        "imported_from": record.imported_from,
+        "networks": dict(record.networks),
+    }
 
 
 def refit_of(run: RunDirectory) -> RunDirectory:
@@ -55,6 +59,15 @@ def refit_of(run: RunDirectory) -> RunDirectory:
 def replace(run: RunDirectory, record: Record) -> None:
     shutil.rmtree(run.path, ignore_errors=True)
     create(run, record)
+
+
+def replace_record(run: RunDirectory, record: Record) -> None:
+    """For a fit that starts again, and may find other options than it did before."""
+    if run.exists():
+        shutil.rmtree(run.checkpoints, ignore_errors=True)
+        run.rewrite(_content(record))
+    else:
+        create(run, record)
 
 
 def read(run: RunDirectory) -> Record:
@@ -90,6 +103,19 @@ def write_calibration(run: RunDirectory, calibration: Calibration) -> None:
     files.write_json(run.path / _CALIBRATION, calibration._asdict())
 
 
+def read_baseline(run: RunDirectory) -> Arx | None:
+    if not (run.path / _BASELINE).is_file():
+        return None
+    stored = files.read_json(run.path / _BASELINE)
+    return Arx(np.array(stored["kernel"]), stored["order"], stored["gap"])
+
+
+def write_baseline(run: RunDirectory, baseline: Arx | None) -> None:
+    if baseline:
+        stored = baseline._asdict() | {"kernel": baseline.kernel.tolist()}
+        files.write_json(run.path / _BASELINE, stored)
+
+
 def is_finished(run: RunDirectory) -> bool:
     return run.is_finished()
 
@@ -99,6 +125,7 @@ def fingerprint(splits: Splits) -> str:
     for part in (splits.train, splits.validation, splits.test):
         for array in (part.frames, part.stamps, *[part.sizes.astype(np.int64)] * part.is_ragged):
             digest.update(np.ascontiguousarray(array).data)
+        digest.update(part.control_frames.tobytes())
     if splits.stream is not None:
         digest.update(splits.stream.rows.tobytes())
     return digest.hexdigest()

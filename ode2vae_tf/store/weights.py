@@ -13,6 +13,7 @@ from ode2vae_tf.fields import own
 from ode2vae_tf.fields.base import Field
 from ode2vae_tf.models.filtered import FilteredODE2VAE
 from ode2vae_tf.models.intervals import Calibration
+from ode2vae_tf.models.machine import DrivenODE2VAE
 from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.networks import custom
 from ode2vae_tf.store import runs
@@ -41,9 +42,11 @@ def best_of(run: RunDirectory, config: Config | None = None, frame_gap: float | 
     run.require_weights_fit(record.config, config, names)
     own_spec = dataclasses.replace(record.spec, frame_gap=frame_gap or record.spec.frame_gap)
     if config.encoder == "filter":
-        return checkpoints.with_best_weights(FilteredODE2VAE(config, own_spec), run.checkpoints)
-    network = ODE2VAE(config, own_spec, record.networks)
-    network.calibration = runs.read_calibration(run)
+        kind = DrivenODE2VAE if config.dynamics_kind.driven else FilteredODE2VAE
+        network = kind(config, own_spec)
+    else:
+        network = ODE2VAE(config, own_spec, record.networks)
+    network.calibration, network.baseline = runs.read_calibration(run), runs.read_baseline(run)
     return checkpoints.with_best_weights(network, run.checkpoints)
 
 

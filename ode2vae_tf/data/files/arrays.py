@@ -22,22 +22,24 @@ _RELEASED_TIME_KEYS = ("times", "time", "t")
 _LONGEST_STREAMED_BYTES = 2**25
 _HOW_TO_STREAM = (
     f"Training streams .npy or HDF5 [sequence, time, *event] only if a sequence takes at most "
-    f"{_LONGEST_STREAMED_BYTES // 2**20} MiB, and without --split_by=time. Cut long recordings "
-    "into such sequences."
+    f"{_LONGEST_STREAMED_BYTES // 2**20} MiB, and without controls or --split_by=time. Cut long "
+    "recordings into such sequences."
 )
 
 
 def read(path: Path, options: DataOptions) -> Sequences | StoredSequences:
     """Returns all of the file's sequences. A large .npy or HDF5 array stays on the disk."""
     file = ArrayFile(path, options.reader_version)
-    clocks = _clocks(file, options)
-    names = file.part_names(options.data_key, clocks)
+    others = (*_clocks(file, options), *_controls(file, options))
+    names = file.part_names(options.data_key, others)
     if not names:
-        return _open_all(file, [file.main_name(options.data_key, clocks)], options)[0]
+        return _open_all(file, [file.main_name(options.data_key, others)], options)[0]
     parts = [whole(part) for part in _open_all(file, names, options)]
     notice(f"{path}: read the sequences of {', '.join(names)}, in turn. --data_key picks one part.")
     times = [row for part in parts for row in part.times] if parts[0].timed else None
-    data = Sequences.of_unequal_length([row for part in parts for row in part.observations], times)
+    controls = [row for part in parts if part.controls is not None for row in part.controls]
+    values = [row for part in parts for row in part.observations]
+    data = Sequences.of_unequal_length(values, times, controls or None)
     return data.labelled(dataclasses.replace(data.labels, dates=parts[0].labels.dates))
 
 
@@ -46,7 +48,7 @@ def read_parts(path: Path, options: DataOptions) -> Splits | None:
     if path.is_dir() or path.suffix.lower() not in array_files.SUFFIXES:
         return None
     file = ArrayFile(path, options.reader_version)
-    names = file.part_names(options.data_key, _clocks(file, options))
+    names = file.part_names(options.data_key, (*_clocks(file, options), *_controls(file, options)))
     if not names:
         return None
     parts = _open_all(file, names, options)
@@ -74,6 +76,27 @@ def _clocks(file: ArrayFile, options: DataOptions) -> tuple[str, ...]:
         return (options.time_column.strip("/"),)
     leaves = {key: _leaf(array_files.split_part(key)[1]) for key in file.headers}
     return tuple(key for wanted in _TIME_KEYS for key, leaf in leaves.items() if leaf == wanted)
+
+
+def _controls(file: ArrayFile, options: DataOptions) -> tuple[str, ...]:
+    return tuple(
+        key
+        for key in file.headers
+        if _leaf(array_files.split_part(key)[1]) == "controls"
+        and key != options.data_key
+        and options.reader_version > 1
+    )
+
+
+def _controls_of(file: ArrayFile, name: str, options: DataOptions) -> str:
+    part = array_files.split_part(name)[0]
+    found = [key for key in _controls(file, options) if array_files.split_part(key)[0] == part]
+    if options.control_columns and not found:
+        raise InputError(
+            f"{file.path}: --control_columns is for tables. A file of arrays keeps its controls "
+            "as 'controls', [sequence, time, control], and this one has none."
+        )
+    return "".join(found[:1])
 
 
 def _leaf(key: str) -> str:
@@ -122,7 +145,7 @@ def _open_all(
         )
     file.require_alike(names, first_axis=2)
     parts = [_open(file, name, clock, options) for name, clock in zip(names, clocks, strict=True)]
-    file.report_unread([*names, *filter(None, clocks)])
+    file.report_unread([*names, *filter(None, clocks), *_controls(file, options)])
     return parts
 
 
@@ -144,11 +167,15 @@ def _open(
             "--time_column, or give --time_column=none."
         )
     short = math.prod(shape[1:]) * dtype.itemsize <= _LONGEST_STREAMED_BYTES
-    streams = len(shape) > 2 and short and options.split_by != "time"
+    driver = _controls_of(file, name, options)
+    streams = len(shape) > 2 and short and options.split_by != "time" and not driver
     values = file.read_or_stream(name) if streams else file.read(name, _HOW_TO_STREAM)
     with located(file.path):
         if isinstance(values, np.ndarray):
-            return Sequences(_with_all_axes(values, times), times)
+            values, controls = _with_all_axes(values, times), file.read(driver) if driver else None
+            if controls is not None and len(values) == 1 and len(controls) > 1:
+                controls = controls[None]
+            return Sequences(values, times, controls)
         if times is not None and times.shape != shape[:2]:
             as_times(times, "times", 1, shape[1])
         return StoredSequences(values, times, np.arange(len(values)))

@@ -57,6 +57,11 @@ def open_sequences(
         return _read_table(path, options, like)
     suffix = path.suffix.lower()
     if path.is_dir() or video.is_clip(path):
+        if options.control_columns:
+            raise InputError(
+                f"{path}: a video holds no controls. Save its frames as 'observations' in an .npz "
+                "file, beside 'controls', [sequence, time, control]."
+            )
         return video.read(path, options, channels, longest * (options.reader_version > 1))
     if suffix in array_files.SUFFIXES:
         return _cropped(arrays.read(path, options), options.crop)
@@ -106,12 +111,15 @@ def read_like(
     options = config.replace(**changes or {})
     if not options.columns and spec.labels.columns:  # By name, they may come in any order.
         options = options.replace(columns=spec.labels.columns)
+    if spec.labels.control_columns and "control_columns" not in (changes or {}):
+        options = options.replace(control_columns=spec.labels.control_columns)
     channels = spec.event_shape[-1] if spec.is_image else None
     longest = max(spec.event_shape[:2]) if spec.is_image else 0
     data = arrays.whole(open_sequences(path, options, channels, spec.labels, longest))
     data = data.with_default_gap(spec.frame_gap)
     specs.require_fit(data.frames[None], spec, where)
     specs.require_same_gap(data, spec, where)
+    specs.require_controls(data, spec, where)
     if not data.labels.columns:
         labels = dataclasses.replace(data.labels, columns=spec.labels.columns)
         data = data.labelled(labels, data.names)

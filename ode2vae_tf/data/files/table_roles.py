@@ -22,7 +22,7 @@ class Roles(NamedTuple):
         time: No column, one, or a date and a time of day, which `time_cells` joins.
         sequence: No column, or one.
         chosen: The values, if they were named.
-        free: The columns that are not dropped, and hold neither the time nor the sequence.
+        free: The columns that are not dropped, and hold no time, sequence or control.
     """
 
     table: Table
@@ -31,6 +31,7 @@ class Roles(NamedTuple):
     sequence: list[int]
     chosen: list[int] | None
     free: list[int]
+    controls: list[int]
 
     @property
     def sequence_cells(self) -> Column | None:
@@ -43,13 +44,18 @@ def assign(table: Table, options: DataOptions, like: Labels | None) -> Roles:
     dropped = _dropped(table, options.drop_columns, strict=like is None)
     options = _as_in_run(table, options, like) if like else options
     chosen = [index for name in options.columns for index in table.find(name, "--columns")]
+    controls = [
+        i for name in options.control_columns for i in table.find(name, "--control_columns")
+    ]
+    if both := set(controls) & set(chosen):
+        raise InputError(f"{table.names[min(both)]!r} cannot be both a value and a control.")
     chosen = [index for index in chosen if index not in dropped]
     sequence = []
     if options.sequence_column not in ("", NONE):
         sequence = [table.find_one(options.sequence_column, "--sequence_column")]
 
     def free(*taken: int) -> list[int]:
-        excluded = dropped.union(taken)
+        excluded = dropped.union(taken, controls)
         return [index for index in range(len(table.columns)) if index not in excluded]
 
     if options.time_column:
@@ -58,12 +64,12 @@ def assign(table: Table, options: DataOptions, like: Labels | None) -> Roles:
         time = table_time.guess(table, free(*sequence), legacy)
     cells = None
     if time:
-        table = _without_padding(table, time, chosen or free(*time, *sequence))
+        table = _without_padding(table, time, [*(chosen or free(*time, *sequence)), *controls])
         cells = _joined([table.columns[index] for index in time])
     if not options.sequence_column:
         sequence = table_sequences.guess(table, free(*time, *chosen), cells, legacy)
     values = chosen if options.columns else None
-    return Roles(table, time, cells, sequence, values, free(*time, *sequence))
+    return Roles(table, time, cells, sequence, values, free(*time, *sequence), controls)
 
 
 def _dropped(table: Table, patterns: Sequence[str], strict: bool) -> set[int]:

@@ -34,6 +34,7 @@ def read(path: Path | pd.DataFrame, options: DataOptions, like: Labels | None = 
 def _hints(options: DataOptions, like: Labels) -> Hints:
     legacy = options.reader_version == 1
     given = options.time_column, options.sequence_column, like.time_column, *options.columns
+    given += options.control_columns
     wanted = {fold(name) for name in given if name and not name.isdigit()}
     times = naming.CLOCKS | naming.STEPS | {"T"}
 
@@ -71,15 +72,16 @@ def _sequences(roles: table_roles.Roles, options: DataOptions) -> Sequences:
     elif values is None:
         order = grouping.order(found.times)
         values = table_values.choose(table, roles.free, order, grouping.continues())
-    taken = [*roles.time, *roles.sequence, *values]
+    taken = [*roles.time, *roles.sequence, *values, *roles.controls]
     if not values or len(set(taken)) < len(taken):
         raise InputError(
             "the time, the sequence and at least one value each need a column of their own. "
             f"{table.listing()}\n--columns chooses the values."
         )
     columns, decimal = [table.columns[index] for index in values], options.decimal
+    controls = [table.columns[index] for index in roles.controls]
     if decimal == "auto":
-        decimal = numbers.decimal_mark([*columns, *waiting], table.separator, legacy)
+        decimal = numbers.decimal_mark([*columns, *controls, *waiting], table.separator, legacy)
     if waiting:
         found = stamps.parse(cells, decimal, legacy=legacy)
     observations = np.stack([numbers.parse(column, decimal) for column in columns], -1)
@@ -95,5 +97,10 @@ def _sequences(roles: table_roles.Roles, options: DataOptions) -> Sequences:
         sequence_column="".join(table.names[index] for index in roles.sequence),
         dates=found.dates,
         time_zone=found.time_zone,
+        control_columns=tuple(table.names[index] for index in roles.controls),
     )
-    return data.labelled(labels, grouping.names)
+    data = data.labelled(labels, grouping.names)
+    if not controls:
+        return data
+    pushes = np.stack([numbers.parse(column, decimal) for column in controls], -1)
+    return data.with_controls(grouping.split(pushes[order]))

@@ -117,7 +117,7 @@ def pruned(machine: Machine) -> Machine:
     machine = machine.copy()
     if len(machine.fitted) == machine.is_free.sum():
         machine.drop_idle(("kernel", "observation"), _PRICE)
-    return machine.trimmed()
+    return machine
 
 
 def _normal(
@@ -141,7 +141,7 @@ def _normal(
 
 
 def _weights(errors: np.ndarray, fitted: np.ndarray) -> tuple[np.ndarray, float]:
-    """Returns what each signal's errors are multiplied by, and how many independent ones there are."""
+    """Returns the factor of each signal's errors, and how many independent ones there are."""
     errors, count = np.where(fitted, errors, 0), np.maximum(1, fitted.sum((0, 1)))
     power = np.square(np.abs(scipy.fft.rfft(errors, 2 * len(errors), axis=0))).sum(1)
     covariance = scipy.fft.irfft(power, axis=0)[: len(errors) // 4 + 1] / count

@@ -69,7 +69,7 @@ def _of_autoregressions(errors: np.ndarray, controls: np.ndarray) -> np.ndarray:
 
 
 def _responses(poles: np.ndarray, controls: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """Returns [s', s] for each control, a constant, and a kick: `[mode, frame, window, input, 2]`."""
+    """Returns [s', s] by control, constant and kick: `[mode, frame, window, input, 2]`."""
     middle = (controls + np.roll(controls, -1, 0)) / 2
     pushes = (
         np.concatenate([middle, 1 + 0 * middle[..., :1], 0 * middle[..., :1]], -1) * gaps[..., None]

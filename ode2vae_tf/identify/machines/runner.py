@@ -28,7 +28,7 @@ def simulate(
 
 
 def sensitivities(machine: Machine, setting: np.ndarray, windows: Windows) -> np.ndarray:
-    """Returns `[frame, window, signal, value]`: by the learned arrays, then by the window's start."""
+    """Returns `[frame, window, signal, value]`: by the learned arrays, then by the start."""
     function = _compiled(*_structure(machine))[1]
     weights = _weights(machine, setting[None])
     return np.asarray(function(weights, machine.starts, *_inputs(machine, windows)))

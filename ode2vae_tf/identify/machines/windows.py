@@ -15,20 +15,17 @@ _FRAMES_IN_FASTEST_PERIOD = 12
 _NEGLIGIBLE_POWER = 1e-4
 _ENOUGH_FRAMES = 1500
 _LEAST_AT_LIMIT = 10
+# One block of frames in six only judges a fit, and so does the end.
+_BLOCKS, _BLOCK_RANGE, _JUDGING_EVERY, _JUDGING_END = 22, (10, 128), 6, 0.06
 _LEAD_IN_SHARE, _LEAD_IN = 0.25, 50
 
 
 class Stretch(NamedTuple):
-    """Scaled rows with no pause among them. Those from `num_fitted` on only judge a fit.
-
-    Attributes:
-        times: In median gaps.
-    """
+    """Scaled rows with no pause among them. The times are in median gaps."""
 
     values: np.ndarray
     controls: np.ndarray
     times: np.ndarray
-    num_fitted: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,26 +72,27 @@ def find_limits(stretches: Sequence[Stretch]) -> np.ndarray:
     inner = np.where(values[:, None] == ends, np.nan, values[:, None])
     beside = (values[:, None] == [np.fmin.reduce(inner[:, 0]), np.fmax.reduce(inner[:, 1])]).sum(0)
     sits = counts >= np.maximum(_LEAST_AT_LIMIT, 3 * beside)
-    return np.where(sits, ends + [[1e-6], [-1e-6]], [[-np.inf], [np.inf]])
+    return np.where(sits, ends + np.array([[1e-5], [-1e-5]]), [[-np.inf], [np.inf]])
 
 
-def choose_stride(stretches: Sequence[Stretch]) -> int:
-    """Thins a long recording as far as its values stay smooth."""
+def time_scales(stretches: Sequence[Stretch]) -> tuple[int, int]:
+    """Returns how far a long recording can be thinned, and how many steps of RK4 a frame needs."""
     pieces = [spectrum.on_grid(one.values, one.times) for one in stretches if len(one.times) > 8]
-    most = min(sum(map(len, pieces)) // _ENOUGH_FRAMES, max(map(len, pieces), default=0) // 100)
-    if most < 2:
-        return 1
+    if not pieces:
+        return 1, 1
     frequencies, power = spectrum.periodogram(pieces)
     floor = np.median(power[len(power) // 2 :])
     above = np.where(power > 10 * floor, power, 0)[::-1].cumsum()[::-1]
-    fastest = frequencies[np.count_nonzero(above > _NEGLIGIBLE_POWER * above[0]) - 1]
-    return int(np.clip(2 * np.pi / max(fastest, 1e-9) / _FRAMES_IN_FASTEST_PERIOD, 1, most))
+    fastest = max(1e-9, frequencies[np.count_nonzero(above > _NEGLIGIBLE_POWER * above[0]) - 1])
+    most = max(1, min(sum(map(len, pieces)) // _ENOUGH_FRAMES, max(map(len, pieces)) // 100))
+    return int(np.clip(2 * np.pi / fastest / _FRAMES_IN_FASTEST_PERIOD, 1, most)), 1 + int(
+        fastest > 1
+    )
 
 
 def thinned(stretch: Stretch, stride: int) -> Stretch:
     """Averages rows to frames, and bridges each long gap with frames that have no values."""
-    values, controls, times, num_fitted = stretch
-    edge = times[num_fitted] if num_fitted < len(times) else np.inf
+    values, controls, times = stretch
     steps = np.maximum(1, np.round(np.diff(times))).astype(int)
     places = np.append(0, steps.cumsum())
     rows = np.interp(np.arange(places[-1] + 1), places, np.arange(len(times)))
@@ -107,34 +105,38 @@ def thinned(stretch: Stretch, stride: int) -> Stretch:
         np.ma.masked_invalid(part[: count * stride].reshape(count, -1, part.shape[1])).mean(1)
         for part in (filled, known)
     )
-    when = known.data[:, -1]
-    fitted = int(np.searchsorted(when, edge - (stride - 1) / 2 - 1e-6))
-    return Stretch(filled.filled(np.nan), known.data[:, :-1], when, fitted)
+    return Stretch(filled.filled(np.nan), known.data[:, :-1], known.data[:, -1])
 
 
-def cut(stretches: Sequence[Stretch], stride: int, scale: int, max_frames: int) -> Windows:
-    """Keeps an even spread of the windows, in which those that judge keep their share.
+def cut(
+    stretches: Sequence[Stretch], stride: int, scale: int, max_frames: int, judging: bool
+) -> Windows:
+    """Keeps an even spread of the windows.
 
     Args:
         scale: How many times longer than usual a window is.
+        judging: Whether to hold frames out. They are spread over the record, whose end alone may
+            lack what only the right law gets right.
     """
-    pieces = []
-    for values, controls, times, num_fitted in (thinned(one, stride) for one in stretches):
+    frames = [thinned(one, stride) for one in stretches]
+    total, pieces = sum(len(one.times) for one in frames), []
+    places = np.arange(total)
+    held = places // int(np.clip(total / _BLOCKS, *_BLOCK_RANGE)) % _JUDGING_EVERY == 2
+    held = judging & (held | (places >= (1 - _JUDGING_END) * total))
+    for values, controls, times in frames:
+        own, held = np.split(held, [len(times)])
         count = 1 if len(times) <= _LONGEST_WHOLE * scale else -(-len(times) // (_LENGTH * scale))
         for rows in np.array_split(np.arange(len(times)), count):
-            # A window's first frames must set its state, even in the validation part.
+            # A window's first frames must set its state.
             lead_in = min(_LEAD_IN * scale, int(_LEAD_IN_SHARE * len(rows)))
-            judges = (rows >= num_fitted) & (rows >= rows[0] + lead_in)
+            judges = own[rows] & (rows >= rows[0] + lead_in)
             pieces.append(
                 (values[rows], controls[rows], np.append(np.diff(times[rows]), 0), judges)
             )
     length = max(len(piece[0]) for piece in pieces)
-    share, kept = min(1.0, max_frames / length / len(pieces)), []
-    for judging in (False, True):
-        group = sorted((p for p in pieces if p[-1].any() == judging), key=lambda p: -len(p[0]))
-        group = [piece for piece in group if 8 * len(piece[0]) > len(group[0][0])]
-        places = np.linspace(0, len(group) - 1, int(np.ceil(share * len(group))))
-        kept += [group[place] for place in np.unique(places.round().astype(int))]
+    pieces = [piece for piece in pieces if 8 * len(piece[0]) > length]
+    spread = np.linspace(0, len(pieces) - 1, max(1, max_frames // length))
+    kept = [pieces[place] for place in np.unique(spread.round().astype(int))]
 
     def stacked(index: int, blank: float) -> np.ndarray:
         whole = np.full((length, len(kept), *kept[0][index].shape[1:]), blank)

@@ -102,6 +102,9 @@ class RunDirectory:
                     f"{self.path} already holds '{part.name}', which a new run would overwrite. "
                     "Choose another --run_dir."
                 )
+        self.rewrite(config)
+
+    def rewrite(self, config: Mapping[str, Any]) -> None:
         header = {"format_version": FORMAT_VERSION, "package": self.package}
         files.write_json(self.config, header | dict(config))
 
