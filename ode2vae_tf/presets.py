@@ -99,7 +99,7 @@ _COLLIDING: dict[str, Any] = {
     "time_per_frame": 1.0,
     "steps_per_frame": 8,
     "max_gradient_growth": 10.0,
-    "trajectory_kl": 0.0,
+    "trajectory_kl": 1e-4,
     "weight_kl": 1e-4,
     "initial_weight_variance": 1e-8,
     "learning_rate": 0.02,

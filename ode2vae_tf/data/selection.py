@@ -31,6 +31,8 @@ def longer_than(data: Sequences, length: int, need: str) -> Sequences:
     if kept.all():
         return data
     data = named(data)
+    if not data.lengths.any():
+        raise InputError("every value is missing.")
     if not kept.any():
         require_longer(data[[data.lengths.argmax()]], length, need)
     short = listed([repr(data.names[row]) for row in np.flatnonzero(~kept)])

@@ -19,6 +19,9 @@ from vae_zoo.core.errors import DivergenceError
 from vae_zoo.core.training import job as jobs
 from vae_zoo.core.training.checkpoints import Position
 
+# In so few rows, the test part may hold what the others lack. The refit then searches anew.
+_SHORT = 5000
+
 
 def fit(job: jobs.Job, splits: Splits, config: Config) -> Forecaster:
     """It takes a few minutes, and starts again if it is stopped."""
@@ -38,12 +41,7 @@ def fit(job: jobs.Job, splits: Splits, config: Config) -> Forecaster:
     console.describe_data(job.console, spec, splits)
     job.console.print("Fitting laws of motion to free runs of the machine.")
     study = Study(config.settled(), spec, specs.measure(splits.train, spec, config.scaling))
-    members = study.choose(known, open_options)
-    laws = [
-        (one.trimmed().describe(), int(one.is_free.sum()), one.error, one is members[0])
-        for one, *_ in study.found
-    ]
-    console.print_candidates(job.console, f"With --stride={study.stride}", laws)
+    members = _chosen(job, study, known, open_options, "Before the test part")
     best = Position(config.num_steps, members[0].error)
     members = study.polished(members, known)
     model = _built(study, members, known)
@@ -54,10 +52,24 @@ def fit(job: jobs.Job, splits: Splits, config: Config) -> Forecaster:
     if job.publishes:
         figures = assess.test(model, splits, run.figures, config, seed=config.seed)
     if config.refit and splits.recording is not None:
+        if sum(one.size for one in whole) <= _SHORT:
+            members = _chosen(job, study, whole, open_options, "Whole record")
         model = _built(study, study.polished(members, whole), whole)
         fit_law.keep_refit(run, model, fingerprint, best)
         seen.keep(runs.refit_of(run), whole)
     return conclude.publish(job, model, splits, figures, "error", best)
+
+
+def _chosen(
+    job: jobs.Job, study: Study, rows: Sequence[Timeline], open_options: set[str], title: str
+) -> list[Machine]:
+    members = study.choose(rows, open_options)
+    laws = [
+        (one.trimmed().describe(), int(one.is_free.sum()), one.error, one is members[0])
+        for one, *_ in study.found
+    ]
+    console.print_candidates(job.console, f"{title}, with --stride={study.stride}", laws)
+    return members
 
 
 def _built(study: Study, members: Sequence[Machine], rows: Sequence[Timeline]) -> Forecaster:

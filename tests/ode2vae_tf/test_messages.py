@@ -43,7 +43,7 @@ def folder(tmp_path, monkeypatch):
         ("train --data=text.npz", "cannot be read as an .npz"),
         ("train --data=keys.npz", "observations, but it holds frames"),
         ("train --data=pickled.npz", "allow_pickle=False"),
-        ("train --data=short.npz", "longer than the context"),
+        ("train --data=short.npz", "has 3 frames, and needs more than the context"),
         ("train --data=empty.npz", "missing"),
         ("train --data=vectors.npz --network=conv", "[height, width, channels]"),
         ("train --data=vectors.npz --augment=flip_x", "needs images"),

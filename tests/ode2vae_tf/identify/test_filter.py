@@ -12,7 +12,7 @@ from ode2vae_tf.identify import proposals, runner
 from ode2vae_tf.identify.law import flat
 from ode2vae_tf.identify.series import Stretch, thinned
 from ode2vae_tf.models.binning import binned
-from ode2vae_tf.models.filtered import _cholesky
+from ode2vae_tf.models.filtering import cholesky
 from ode2vae_tf.scoring import curves
 from vae_zoo.core.errors import Notice
 
@@ -65,7 +65,7 @@ def test_frames_are_means_counted_back_from_the_last_row():
 def test_the_factor_of_a_singular_covariance():
     root = np.random.default_rng(0).normal(size=(1, 5, 3)) * [[[1], [1e-6], [1], [0], [1]]]
     covariance = root @ root.swapaxes(1, 2)
-    factor = _cholesky(tf.constant(covariance)).numpy()
+    factor = cholesky(tf.constant(covariance)).numpy()
     np.testing.assert_allclose(factor @ factor.swapaxes(1, 2), covariance, atol=1e-8)
 
 

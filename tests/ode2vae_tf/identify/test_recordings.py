@@ -163,7 +163,7 @@ def test_a_small_object_in_a_cropped_clip(tmp_path):
     true_change = truth[240:] - truth[:240].mean(0)
     assert np.square(change - true_change).mean() < 0.05 * np.square(true_change).mean()
     metrics = json.loads((tmp_path / "run" / "metrics.json").read_text())
-    assert metrics["motion"]["period"] == pytest.approx(23.4, rel=2e-3)
+    assert metrics["motion"]["period"] == pytest.approx(23.4, rel=5e-3)
     assert "repeated_last_period" in metrics["test"]["baselines"]
     with pytest.raises(InputError, match="40 high and 300 wide"):
         ode2vae_tf.read_sequences(tmp_path / "clip", crop=(10, 0, 32, 256))

@@ -45,7 +45,7 @@ assert "tensorflow" not in sys.modules
 @pytest.mark.parametrize(
     ("binary", "flags", "next_step"),
     [
-        (train, ["--data=run/log.csv", "--run_dir=new"], "jobs.fit._fit"),
+        (train, ["--data=run/log.csv", "--run_dir=new"], "jobs.fit_law.fit"),
         (evaluate, ["--data=run/log.csv", "--run_dir=run"], "store.weights.best_of"),
         (evaluate, ["--run_dir=run"], "store.weights.best_of"),
     ],
@@ -64,7 +64,7 @@ def test_a_good_table_is_read_once(binary, flags, next_step):
 
 def test_fit_reads_a_frame_by_its_configuration():
     config = ode2vae_tf.Config(time_column="when", drop_columns=("y",))
-    with mock.patch("ode2vae_tf.jobs.fit._fit") as fit:
+    with mock.patch("ode2vae_tf.jobs.fit_law.fit") as fit:
         ode2vae_tf.fit(FRAME, config, verbose=False)
     part = fit.call_args.args[1].train
     assert part.observations.ravel().tolist() == FRAME["x"][:12].tolist()

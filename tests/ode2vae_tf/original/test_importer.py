@@ -9,6 +9,7 @@ import tensorflow as tf
 import ode2vae_tf
 from ode2vae_tf import InputError, evaluate, import_original, train
 from ode2vae_tf.original import checkpoint
+from ode2vae_tf.store import runs
 from tests.helpers import PARITY
 
 
@@ -51,7 +52,8 @@ def test_the_saved_model_gives_the_recorded_mean_path(case, activation, tmp_path
     assert import_case(case, activation, tmp_path) == 0
     values = np.load(PARITY / case / "values.npz")
     serve = tf.saved_model.load(tmp_path / "saved_model").signatures["serving_default"]
-    shape = serve.structured_input_signature[1]["context"].shape[1:]
+    length = runs.read(runs.at(tmp_path)).config.context_length
+    shape = length, *serve.structured_input_signature[1]["context"].shape[2:]
     times = np.tile(values["t"].astype(float), (3, 1))
     context = values["x"][:, : shape[0]].reshape(3, *shape)
     outputs = serve(context=context, context_times=times[:, : shape[0]], times=times)
