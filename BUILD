@@ -58,7 +58,9 @@ filegroup(
         "compare",
         "evaluate",
         "export",
+        "impute",
         "sample",
+        "score",
         "train",
     ]
 ]

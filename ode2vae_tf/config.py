@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from ode2vae_tf import kinds
 from vae_zoo.core.errors import InputError
-from vae_zoo.core.options import MAX_SEED, Options, option, reader_version
+from vae_zoo.core.options import MAX_SEED, Options, TableOptions, option, reader_version
 from vae_zoo.core.training.options import TrainingOptions
 
 ACTIVATIONS = ("tanh", "relu", "silu", "softplus", "identity")
@@ -14,24 +14,16 @@ ORIGINAL_FAULTS = ("density", "window", "likelihood", "weight_count")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ReadingOptions(Options):
+class ReadingOptions(TableOptions):
     """How to read a user's file."""
 
     time_column: str = option(
         "", "A table's times, by name or by position from 0; none for evenly spaced rows."
     )
     sequence_column: str = option("", "The column that names each row's sequence, or none.")
-    columns: tuple[str, ...] = option((), "The values' columns, if not all the others.")
     control_columns: tuple[str, ...] = option(
         (), "Measured inputs that push the system. They are given to a forecast, never predicted."
     )
-    drop_columns: tuple[str, ...] = option((), "Columns to leave out, by name or as in B*.")
-    header_line: int | None = option(
-        None, "The line, from 1, that names a table's columns; 0 if none does.", minimum=0
-    )
-    encoding: str = option("", "A table's text encoding, as in cp1252; detected if not given.")
-    sheet: str = option("", "Which sheet of a workbook to read; the first if not given.")
-    decimal: str = option("auto", "A table's decimal mark.", choices=("auto", "point", "comma"))
     date_format: str = option("", "How a table spells its dates, as in %d/%m/%Y.")
     data_key: str = option("", "Which array of the file holds the observations.")
     image_size: tuple[int, ...] = option(

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from vae_zoo import kinds
 from vae_zoo.core.errors import InputError
-from vae_zoo.core.options import MAX_SEED, Options, option, reader_version
+from vae_zoo.core.options import MAX_SEED, Options, TableOptions, option, reader_version
 from vae_zoo.core.training.options import TrainingOptions
 
 MODELS = tuple(kinds.MODELS)
@@ -16,14 +16,22 @@ AUXILIARY_MODELS = tuple(
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DataOptions(Options):
+class DataOptions(TableOptions):
     """Where the examples come from."""
 
     dataset: str = option("", "mnist, pose or celeba. It also selects the preset.")
-    data: str = option("", "An .npz, .npy, .mat or HDF5 file, or a folder of images.")
+    data: str = option("", "A table; an .npz, .npy, .mat or HDF5 file; or a folder of images.")
     data_dir: str = option("", "The folder that holds a named dataset's files.")
     data_seed: int = option(0, "Seeds splitting and binarisation.", minimum=0, maximum=MAX_SEED)
     data_key: str = option("", "Which array of the file, if it holds several.")
+    categorical_columns: tuple[str, ...] = option((), "Columns whose numbers name categories.")
+    label_column: str = option(
+        "",
+        "The column or array of the classes, of which any may be missing; or folder, for images.",
+    )
+    num_labels: int | None = option(
+        None, "Train with only so many labels, spread evenly over the classes.", minimum=2
+    )
     examples_in_columns: bool = option(False, "The array's last axis counts the examples.")
     event_shape: tuple[int, ...] = option((), "Reshape each example, as in 28,20.", minimum=1)
     image_size: tuple[int, ...] = option(
@@ -44,6 +52,12 @@ class DataOptions(Options):
             raise InputError(f"--image_size takes one or two numbers, not {len(self.image_size)}.")
         if self.split_by == "person" and self.dataset != "pose":
             raise InputError("--split_by=person needs --dataset=pose.")
+        if self.wants_labels and self.dataset not in ("", "mnist"):
+            raise InputError(f"--dataset={self.dataset} has no labels.")
+
+    @property
+    def wants_labels(self) -> bool:
+        return bool(self.label_column or self.num_labels)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -52,8 +66,14 @@ class ModelOptions(Options):
 
     model: str = option("vae", "See docs/zoo.md.", choices=MODELS)
     latent_dim: int = option(16, "Size of z, and of the auxiliary variable.", minimum=1)
+    lower_dim: int = option(0, "Size of a second stochastic layer, between z and x.", minimum=0)
+    prior: str = option(
+        "standard", "p(z): N(0, I), or one that is learned.", choices=("standard", *kinds.PRIORS)
+    )
     num_flows: int = option(4, "Steps of a householder, iaf or planar flow.", minimum=1)
-    flow_units: tuple[int, ...] = option((128,), "Hidden layers of each IAF step.", minimum=1)
+    flow_units: tuple[int, ...] = option(
+        (128,), "Hidden layers of each step of IAF or the prior.", minimum=1
+    )
 
     network: str = option("dense", "Kind of encoder and decoder.", choices=("dense", "conv"))
     hidden_units: tuple[int, ...] = option(
@@ -71,9 +91,11 @@ class ModelOptions(Options):
 
     likelihood: str = option(
         "auto",
-        "auto is bernoulli for binary data and for pixels that are uint8 or within [0, 1].",
-        choices=("auto", "bernoulli", "gaussian"),
+        "auto is bernoulli for binary data and for pixels that are uint8 or within [0, 1], "
+        "student for your own tables and vectors, and otherwise gaussian.",
+        choices=("auto", "bernoulli", "gaussian", "student"),
     )
+    degrees_of_freedom: float = option(4.0, "Of the Student-t likelihood.", above=1)
     binarization: str = option(
         "none",
         "Replace each pixel by a Bernoulli draw: anew in every batch, once, or never.",
@@ -97,8 +119,8 @@ class ModelOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.binarization != "none" and self.likelihood == "gaussian":
-            raise InputError("--likelihood=gaussian needs --binarization=none.")
+        if self.binarization != "none" and self.likelihood in ("gaussian", "student"):
+            raise InputError(f"--likelihood={self.likelihood} needs --binarization=none.")
         if self.model == "iaf" and not self.flow_units:
             raise InputError("--flow_units needs a layer, through which the context enters.")
 
@@ -135,13 +157,21 @@ class Config(TrainingOptions, ModelOptions, DataOptions):
         "it there.",
         choices=("auto", "dreg", "standard"),
     )
+    label_weight: float = option(
+        50.0, "Of the classifier's cross-entropy on labelled examples, beside the bound.", minimum=0
+    )
+    smoothing: float = option(
+        0.0, "How far an example may be moved without changing its class.", minimum=0
+    )
     test_samples: int = option(50, "Draws for the test figures at the end of training.", minimum=1)
     init_from: str = option("", "Start from this run's best weights, with its model options.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.gradient == "dreg" and not self._allows_dreg:
-            raise InputError("--gradient=dreg needs --model=iwae, or vae with --bound=iwae.")
+            raise InputError(
+                "--gradient=dreg needs --model=iwae, or vae with --bound=iwae, and no --lower_dim."
+            )
 
     @property
     def is_importance_weighted(self) -> bool:
@@ -165,7 +195,9 @@ class Config(TrainingOptions, ModelOptions, DataOptions):
 
     @property
     def _allows_dreg(self) -> bool:
-        return self.is_importance_weighted and self.kind.has_gaussian_posterior
+        return (
+            self.is_importance_weighted and self.kind.has_gaussian_posterior and not self.lower_dim
+        )
 
     def replace(self, **changes: Any) -> Self:
         """Returns a changed copy, in which a new `num_steps` wins over any `num_epochs`."""

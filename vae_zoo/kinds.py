@@ -39,3 +39,9 @@ MODELS = {
     "iaf": Model(posterior=f"{_POSTERIORS}:inverse_autoregressive", num_flows=4),
     "planar": Model(posterior=f"{_POSTERIORS}:planar", num_flows=8),
 }
+
+# What --prior can name. Each takes (options, rng), and gives a layer with `log_prob` and `sample`.
+PRIORS = {
+    "mixture": "vae_zoo.models.learned_priors:Mixture",
+    "flow": "vae_zoo.models.learned_priors:Couplings",
+}

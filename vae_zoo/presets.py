@@ -49,6 +49,6 @@ def preset(dataset: str = "", **overrides: Any) -> Config:
         settings["num_flows"] = kinds.MODELS[overrides["model"]].num_flows
     if (dataset, overrides.get("model")) == ("pose", "iwae"):
         settings["gradient"] = "standard"  # At this preset's learning rate, dreg diverges.
-    if overrides.get("likelihood") == "gaussian":
+    if overrides.get("likelihood") in ("gaussian", "student"):
         settings["binarization"] = "none"
     return Config(**settings).replace(**overrides)

@@ -7,10 +7,12 @@ Flags override the dataset's preset, which overrides the defaults below.
 
 import dataclasses
 import sys
+from pathlib import Path
 
 from vae_zoo.config import FLOW_MODELS, Config
 from vae_zoo.core import cli
 from vae_zoo.core.options import Options, option
+from vae_zoo.data import catalog
 from vae_zoo.jobs.from_flags import from_flags
 
 
@@ -23,9 +25,11 @@ def _train(flags: cli.Given, given: cli.Given) -> None:
     config, run_dir = from_flags(given, Flags(**flags).run_dir)
     if "num_flows" in given and config.model not in FLOW_MODELS:
         print(f"--num_flows has no effect on --model={config.model}.")
+    # A bad table is refused before TensorFlow loads.
+    loaded = catalog.load_dataset(config) if catalog.is_table(Path(config.data)) else None
     from vae_zoo.jobs.fit import fit
 
-    fit(None, config, run_dir)
+    fit(None, config, run_dir, loaded=loaded)
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -62,6 +62,20 @@ class Options:
         return self.from_dict(self.to_dict() | changes)
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TableOptions(Options):
+    """How a table is read."""
+
+    columns: tuple[str, ...] = option((), "The values' columns, if not all the others.")
+    drop_columns: tuple[str, ...] = option((), "Columns to leave out, by name or as in B*.")
+    header_line: int | None = option(
+        None, "The line, from 1, that names a table's columns; 0 if none does.", minimum=0
+    )
+    encoding: str = option("", "A table's text encoding, as in cp1252; detected if not given.")
+    sheet: str = option("", "Which sheet of a workbook to read; the first if not given.")
+    decimal: str = option("auto", "A table's decimal mark.", choices=("auto", "point", "comma"))
+
+
 def as_flags(values: Mapping[str, Any]) -> str:
     """Spells options as a command line would. Those that are None are left out."""
 
@@ -141,7 +155,7 @@ def given_or_default(config: object, kind: type[AnyOptions]) -> AnyOptions:
     if not isinstance(config, kind):
         package = kind.__module__.partition(".")[0]
         raise InputError(
-            f"'config' must be a {package}.Config, but it is {type(config).__name__}. The models "
-            "learn without labels or targets: call fit(data), or fit(data, Config(...), run_dir)."
+            f"'config' must be a {package}.Config, but it is {type(config).__name__}. Call "
+            "fit(data), or fit(data, Config(...), run_dir). Only the zoo takes labels, as labels=."
         )
     return config

@@ -18,6 +18,9 @@ class Batch(NamedTuple):
         observations: float32 `[batch, *event]`.
         noise: Standard normal, `[batch, sample, size]`.
         kl_weight: The warm-up's factor.
+
+    With labels it is extended by `known`, each example's class or -1, and by `labelled` and
+    `answers`: a second batch, of examples whose class is known.
     """
 
     observations: Any
@@ -27,7 +30,11 @@ class Batch(NamedTuple):
 
 def for_training(train: Examples, step: int, config: Config, spec: DataSpec) -> np.ndarray:
     size = min(config.batch_size, len(train))
-    batch = train[seeds.shuffled_indices(config.seed, step, size, len(train))]
+    rows = seeds.shuffled_indices(config.seed, step, size, len(train))
+    return of_rows(train[rows], step, config, spec)
+
+
+def of_rows(batch: Examples, step: int, config: Config, spec: DataSpec) -> np.ndarray:
     if config.binarization != "dynamic":
         return for_scoring(batch, config, spec)
     values = _checked(batch, spec)

@@ -13,8 +13,10 @@ from vae_zoo.core.io.array_files import ArrayFile
 from vae_zoo.core.options import require_choice
 from vae_zoo.data import examples, image_files, pose
 from vae_zoo.data.examples import Examples, Splits
+from vae_zoo.data.spec import DataSpec
 
 _MNIST_VALIDATION_SHARE = 1 / 6
+_TABLES = (".csv", ".tsv", ".txt", ".dat", ".data", ".xlsx", ".xlsm", ".parquet", ".pq")
 
 
 def load_dataset(options: DataOptions) -> Splits:
@@ -31,21 +33,35 @@ def load_dataset(options: DataOptions) -> Splits:
     return _LOADERS[options.dataset](options)
 
 
-def read_examples(path: Path, options: DataOptions) -> Examples:
+def is_table(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in _TABLES
+
+
+def read_examples(path: Path, options: DataOptions, like: DataSpec | None = None) -> Examples:
+    """`like` is a trained run's. A table's columns are then matched to it, and labels optional."""
     if path.is_dir():
-        return image_files.read_folder(path, options)
+        data = image_files.read_folder(path, options)
+        folders = [name.rpartition("/")[0] for name in data.names]
+        return data.with_labels(folders) if options.wants_labels else data
+    if is_table(path):
+        from vae_zoo.data import tables  # It loads pandas.
+
+        return tables.read(path, options, *((like.columns, like.levels) if like else ()))
     file = _open(path, options)
     if names := file.part_names(options.data_key):
         notice(f"{path}: read only '{names[-1]}' of the parts {', '.join(names)}.")
         return _read_array(file, names[-1], options)
     name = file.main_name(options.data_key)
     data = _read_array(file, name, options)
-    file.report_unread([name])
+    if options.label_column and (like is None or options.label_column in file.headers):
+        with located(path):
+            data = data.with_labels(file.read(file.main_name(options.label_column)).squeeze())
+    file.report_unread([name, *[options.label_column] * bool(options.label_column)])
     return data
 
 
 def _read_parts(path: Path, options: DataOptions) -> Splits | None:
-    if path.is_dir():
+    if path.is_dir() or is_table(path):
         return None
     file = _open(path, options)
     names = file.part_names(options.data_key)
@@ -65,9 +81,8 @@ def _open(path: Path, options: DataOptions) -> ArrayFile:
         if path.suffix.lower() in array_files.SUFFIXES or not path.is_file():
             raise
         raise InputError(
-            f"{path}: expected arrays in .npz, .npy, .mat or HDF5, or a folder of images. The zoo "
-            "reads no tables or other files.\nSave the numbers with numpy.save, or pass a "
-            "DataFrame to vae_zoo.fit."
+            f"{path}: expected a table ({', '.join(_TABLES)}), arrays in .npz, .npy, .mat or HDF5, "
+            "or a folder of images."
         ) from error
 
 
@@ -95,6 +110,8 @@ def _load_mnist(options: DataOptions) -> Splits:
     if train[0].shape[1:] != test[0].shape[1:]:
         raise InputError(f"{directory}: the training and the test images differ in size.")
     data = Examples(np.concatenate([train[0], test[0]])[..., None] / np.float32(255))
+    if options.wants_labels:
+        data = data.with_labels(np.concatenate([train[1], test[1]]))
     end = len(train[0])
     start = end - max(1, round(_MNIST_VALIDATION_SHARE * end))
     return Splits(data[:start], data[start:end], data[end:])

@@ -17,6 +17,8 @@ from vae_zoo.data.columns import names_of, positions
 
 MAX_EVENT_SIZE = 2**20
 _SAMPLE_BYTES = 2**28
+Levels = tuple[tuple[str, ...], ...]
+BINARY = ("0", "1")
 
 
 class Examples:
@@ -25,7 +27,8 @@ class Examples:
     Attributes:
         rows: Their places in the array.
         names: Where each row of the array came from, if from a file of its own.
-        columns: The names of a DataFrame's columns.
+        columns: The names of a table's columns.
+        levels: The categories of each of them, which the values index. A real one has none.
     """
 
     def __init__(
@@ -33,6 +36,8 @@ class Examples:
         observations: ArrayLike | StoredArray,
         event_shape: Sequence[int] = (),
         names: Sequence[str] = (),
+        *,
+        allow_missing: bool = False,
     ) -> None:
         try:
             source = observations if isinstance(observations, StoredArray) else _dense(observations)
@@ -58,8 +63,11 @@ class Examples:
             )
         self._source, self.names, self.rows = source, names, np.arange(len(source))
         self.columns = names_of(observations)
+        self.levels: Levels = ()
+        self._labels: np.ndarray | None = None
+        self._allow_missing = allow_missing
         if isinstance(source, np.ndarray):
-            _as_finite(source, self.rows)
+            _as_finite(source, self.rows, allow_missing)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -68,6 +76,25 @@ class Examples:
         selected = copy.copy(self)
         selected.rows = self.rows[index]
         return selected
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Each example's class as text, which is empty where it is not known."""
+        return np.full(len(self), "") if self._labels is None else self._labels[self.rows]
+
+    def with_labels(self, labels: Any) -> "Examples":
+        """Takes numbers or text. None, NaN, an empty text and -1 mark a label that is not known."""
+        if np.ndim(labels) != 1 or len(labels) != len(self):
+            raise InputError(
+                f"Expected one label for each of {len(self)} examples, but the labels have the "
+                f"shape {list(np.shape(labels))}."
+            )
+        from vae_zoo.data import categories  # It loads pandas.
+
+        words, labelled = categories.as_labels(labels), copy.copy(self)
+        labelled._labels = np.zeros(len(self._source), words.dtype)
+        labelled._labels[self.rows] = words
+        return labelled
 
     @property
     def streams(self) -> bool:
@@ -80,7 +107,9 @@ class Examples:
     def read(self, index: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Returns float32 `[example, *event]`."""
         rows = self.rows[index]
-        values = _as_finite(self._source[rows], rows).astype(np.float32, copy=False)
+        values = _as_finite(self._source[rows], rows, self._allow_missing).astype(
+            np.float32, copy=False
+        )
         return values.reshape(len(rows), *self.event_shape)
 
     def representative(self) -> np.ndarray:
@@ -96,18 +125,24 @@ class Splits:
     test: Examples
 
 
-def by_name(data: Any, columns: Sequence[str], event_shape: Sequence[int] = ()) -> Examples:
+def by_name(
+    data: Any, columns: Sequence[str], event_shape: Sequence[int] = (), allow_missing: bool = False
+) -> Examples:
     """Returns an array, a DataFrame or `Examples` as examples, with named `columns` in order."""
     found = names_of(data)
     if not columns or not found or found == tuple(columns):
-        return data if isinstance(data, Examples) else Examples(data, event_shape)
+        if isinstance(data, Examples):
+            return data
+        return Examples(data, event_shape, allow_missing=allow_missing)
     order = positions(columns, found)
     if not isinstance(data, Examples):
         return Examples(data.iloc[:, order], event_shape)
     if len(order) == len(found):
         event_shape = data.event_shape
-    ordered = Examples(np.asarray(data._source)[:, order], event_shape, data.names)
-    ordered.rows, ordered.columns = data.rows, tuple(columns)
+    ordered = Examples(
+        np.asarray(data._source)[:, order], event_shape, data.names, allow_missing=True
+    )
+    ordered.rows, ordered.columns, ordered._labels = data.rows, tuple(columns), data._labels
     return ordered
 
 
@@ -129,8 +164,10 @@ def _dense(values: ArrayLike) -> np.ndarray:
     return np.asarray(values)
 
 
-def _as_finite(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    limit = float(np.finfo(np.float32).max)
+def _as_finite(values: np.ndarray, rows: np.ndarray, allow_missing: bool) -> np.ndarray:
+    limit, given = float(np.finfo(np.float32).max), values
+    if allow_missing:
+        values = np.where(np.isnan(values), 0, values)
     if (
         values.dtype.kind == "f"
         and not -limit <= float(values.min()) <= float(values.max()) <= limit
@@ -140,4 +177,4 @@ def _as_finite(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
             f"Example {rows[bad[0]]} holds {values[tuple(bad)]}, but values must be finite in "
             "float32. Drop such examples, or fill them in."
         )
-    return values
+    return given

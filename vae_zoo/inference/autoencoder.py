@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 from numpy.typing import ArrayLike
 
@@ -12,14 +13,14 @@ from vae_zoo.config import Config
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.io import files, saved_model
 from vae_zoo.core.options import require_count
-from vae_zoo.data import spec
-from vae_zoo.data.columns import names_of
-from vae_zoo.data.examples import Examples, by_name
+from vae_zoo.data import categories, given, spec, tables
+from vae_zoo.data.examples import Examples
 from vae_zoo.inference.signatures import signatures
 from vae_zoo.models.vae import VAE
 from vae_zoo.scoring.metrics import NUM_SAMPLES, Evaluator, Scores
 
 _ROWS_AT_ONCE = 256
+_DRAWS_AT_ONCE = 1024
 
 
 class Autoencoder:
@@ -38,6 +39,11 @@ class Autoencoder:
     def config(self) -> Config:
         return self.network.config
 
+    @property
+    def classes(self) -> np.ndarray:
+        """The labels that the run knows, if it has any."""
+        return categories.as_values(self.network.spec.classes)
+
     def encode(self, observations: ArrayLike) -> np.ndarray:
         """Returns the posterior's centre, its draw of z at zero noise."""
         return self._in_batches("serving_default", "latent", self._checked(observations))
@@ -45,19 +51,56 @@ class Autoencoder:
     def reconstruct(self, observations: ArrayLike) -> np.ndarray:
         return self._in_batches("serving_default", "reconstruction", self._checked(observations))
 
-    def decode(self, latent: ArrayLike) -> np.ndarray:
-        """Returns the mean of p(x | z). SDGM takes a at its mean given z."""
+    def decode(self, latent: ArrayLike, label: Any = None) -> np.ndarray:
+        """Returns the mean of p(x | z), with any other latent at its mean given z.
+
+        Args:
+            label: For a run with labels: one class, or one for each row.
+        """
         latent = Examples(latent).read()
         if latent.shape[1:] != (self.config.latent_dim,):
             raise InputError(
                 f"'latent' must have the shape [batch, {self.config.latent_dim}], "
                 f"but it is {list(latent.shape)}."
             )
-        return self._in_batches("decode", "mean", latent)
+        labels = (
+            [self._indices(label, len(latent))] if self.classes.size or label is not None else []
+        )
+        return self._in_batches("decode", "mean", latent, *labels)
 
-    def sample(self, num_samples: int = 64, seed: int = 0) -> np.ndarray:
-        """Returns the mean of p(x | latents) for draws from the prior."""
-        return np.asarray(self._signatures["sample"](*_sampling(num_samples, seed))["mean"])
+    def sample(self, num_samples: int = 64, seed: int = 0, label: Any = None) -> np.ndarray:
+        """Returns the mean of p(x | latents) for draws from the prior, or from one class's."""
+        count, key = _sampling(num_samples, seed)
+        if label is None:
+            return np.asarray(self._signatures["sample"](count, key)["mean"])
+        labels = self._indices(label, num_samples)
+        return np.asarray(self._signatures["sample_class"](labels, key)["mean"])
+
+    def classify(self, observations: ArrayLike) -> np.ndarray:
+        """Returns the likeliest of `classes` for each example."""
+        return np.asarray(self.classes[self.class_probabilities(observations).argmax(1)])
+
+    def class_probabilities(self, observations: ArrayLike) -> np.ndarray:
+        """Returns `[example, class]`."""
+        self._require_classes()
+        return self._in_batches("classify", "probabilities", self._checked(observations))
+
+    def impute(self, data: Any, num_samples: int = 50, seed: int = 0) -> Any:
+        """Fills each missing cell with its mean given the row's others, or its likeliest category.
+
+        Returns a DataFrame for a DataFrame, and otherwise an array. Other cells stay as they are.
+        """
+        if not self.network.spec.is_table:
+            raise InputError("Only a model of a table fills gaps. Train with --likelihood=student.")
+        examples, sampling = self._as_examples(data), _sampling(num_samples, seed)
+        values = self._checked(examples)
+        gaps = np.flatnonzero(np.isnan(values).reshape(len(values), -1).any(1))
+        step = max(1, _DRAWS_AT_ONCE // num_samples)
+        for rows in (gaps[start : start + step] for start in range(0, len(gaps), step)):
+            values[rows] = self._signatures["impute"](values[rows], *sampling)["filled"]
+        if isinstance(data, pd.DataFrame) and self.network.spec.columns:
+            return tables.filled(data, self.config, examples, values)
+        return values if isinstance(data, Examples) else np.where(np.isnan(data), values, data)
 
     def interpolate(self, start: ArrayLike, end: ArrayLike, num_steps: int = 10) -> np.ndarray:
         """Decodes the straight line between each pair's latents: `[pair, step, *event]`."""
@@ -97,7 +140,9 @@ class Autoencoder:
         self, data: ArrayLike | Examples, num_samples: int = NUM_SAMPLES, seed: int = 0
     ) -> dict[str, Any]:
         """Returns the figures of metrics.json."""
-        return self.score(data, num_samples, seed).summary()
+        examples = self._as_examples(data)
+        figures = self.score(examples, num_samples, seed).summary()
+        return figures | self.evaluator.classification(examples)
 
     def export(self, path: files.PathLike) -> None:
         """Writes a SavedModel that needs only TensorFlow."""
@@ -107,19 +152,31 @@ class Autoencoder:
         spec.require_fit(data.representative(), self.network.spec, name)
 
     def _as_examples(self, data: ArrayLike | Examples) -> Examples:
-        trained = self.network.spec
-        # Named columns are flat, whatever --event_shape made of them in training.
-        is_named = trained.columns and names_of(data)
-        return by_name(data, trained.columns, trained.event_shape if is_named else ())
+        return given.as_examples(data, self.config, self.network.spec)
+
+    def _require_classes(self) -> None:
+        if not self.network.spec.classes:
+            raise InputError("This run has no labels. Train with --label_column, or labels=.")
+
+    def _indices(self, label: Any, count: int) -> np.ndarray:
+        self._require_classes()
+        words = categories.as_labels(np.atleast_1d(label))
+        places = categories.indices(words, self.network.spec.classes)
+        if (places < 0).any() or len(places) not in (1, count):
+            raise InputError(
+                f"'label' must be one of {self.classes.tolist()}, or one for each row."
+            )
+        return np.resize(places, count)
 
     def _checked(self, observations: ArrayLike) -> np.ndarray:
         values = self._as_examples(observations).read()
         spec.require_fit(values, self.network.spec, "observations")
         return values
 
-    def _in_batches(self, signature: str, output: str, inputs: np.ndarray) -> np.ndarray:
-        parts = np.split(inputs, range(_ROWS_AT_ONCE, len(inputs), _ROWS_AT_ONCE))
-        return np.concatenate([self._signatures[signature](part)[output] for part in parts])
+    def _in_batches(self, signature: str, output: str, *inputs: np.ndarray) -> np.ndarray:
+        edges = range(_ROWS_AT_ONCE, len(inputs[0]), _ROWS_AT_ONCE)
+        parts = zip(*(np.split(part, edges) for part in inputs), strict=True)
+        return np.concatenate([self._signatures[signature](*part)[output] for part in parts])
 
 
 def _sampling(num_samples: int, seed: int) -> tuple[np.int32, np.ndarray]:

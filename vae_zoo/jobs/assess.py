@@ -13,7 +13,7 @@ from vae_zoo.core.training.run_dir import RunDirectory, name_for
 from vae_zoo.data.examples import Examples, Splits
 from vae_zoo.inference.autoencoder import Autoencoder
 from vae_zoo.reports import gallery
-from vae_zoo.reports.console import print_figures, print_written
+from vae_zoo.reports.console import print_figures, print_verdict, print_written
 from vae_zoo.scoring import baselines, published
 from vae_zoo.scoring.metrics import NUM_SAMPLES
 from vae_zoo.store import runs, weights
@@ -45,6 +45,7 @@ def evaluate_run(
             results.update_metrics({"test": figures})
             if results is run:
                 print_written(console, run.metrics, run.path / "scores.csv")
+            print_verdict(console, figures)
             return figures
         examples = runs.load_examples(run, data, data_dir)
         model.require_fit(examples, str(data or "test data"))
@@ -87,6 +88,7 @@ def _score(
     with display.counting(console, "Scoring", len(data)) as advance:
         scores = model.score(data, num_samples, seed, advance)
     figures: Figures = scores.summary() | {"binarization": model.config.binarization}
+    figures |= model.evaluator.classification(data)
     if not math.isfinite(figures["elbo"]):
         raise DivergenceError(
             "Evaluation gave non-finite values: some examples lie far from the training data. "

@@ -1,6 +1,7 @@
 """A whole run: train or resume, then evaluate and export. `train` is a thin wrapper of `fit`."""
 
-from collections.abc import Sequence
+import dataclasses
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -10,8 +11,11 @@ from vae_zoo.core.io import files
 from vae_zoo.core.options import given_or_default
 from vae_zoo.core.training import job as jobs
 from vae_zoo.core.training.options import steps_per_epoch
-from vae_zoo.data import catalog, examples
+from vae_zoo.data import catalog, examples, given
+from vae_zoo.data.columns import names_of
 from vae_zoo.data.examples import Examples, Splits
+from vae_zoo.data.labels import thinned
+from vae_zoo.data.spec import DataSpec
 from vae_zoo.inference.autoencoder import Autoencoder
 from vae_zoo.jobs import assess
 from vae_zoo.jobs.task import make_task
@@ -26,6 +30,8 @@ def fit(
     run_dir: files.PathLike | None = None,
     *,
     verbose: bool = True,
+    labels: ArrayLike | None = None,
+    loaded: Splits | None = None,
 ) -> Autoencoder:
     """Trains a model, or continues the run in `run_dir`, and returns its best weights.
 
@@ -33,13 +39,15 @@ def fit(
         data: An array `[example, *event]` or a DataFrame, of which a tenth each is held out for
             validation and the test; your own three parts; or None for the data that `config` names.
         run_dir: Receives the checkpoints, metrics, figures and SavedModel. None keeps nothing.
+        labels: Each example's class, with None, NaN or -1 where it is not known.
+        loaded: The data that `config` names, if it has been read already.
     """
     config = given_or_default(config, Config)
     if data is not None:
         config = config.replace(dataset="", data="", split_by="frame")
     with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose) as job:
         config = job.run.with_own_reader(config)
-        return run_job(job, _as_splits(data, config), config)
+        return run_job(job, loaded or _as_splits(data, config, labels), config)
 
 
 def load(run_dir: files.PathLike) -> Autoencoder:
@@ -59,9 +67,10 @@ def run_job(job: jobs.Job, splits: Splits, config: Config) -> Autoencoder:
             console.print_figures(job.console, "Test", run.read_metrics()["test"], model.network)
             return model
 
+    splits = thinned(splits, config)
     with job.team.scope():
         model = Autoencoder(weights.initial(splits.train, config, run))
-    splits = _by_name(splits, model.network.spec.columns, config)
+    splits = _by_name(splits, model.network.spec, config)
     for name, part in vars(splits).items():
         model.require_fit(part, f"{config.data or 'data'}, {name} part")
     task = make_task(model.network, splits, model.evaluator)
@@ -75,10 +84,15 @@ def run_job(job: jobs.Job, splits: Splits, config: Config) -> Autoencoder:
         model.export(run.saved_model)
         figures = assess.test(model, splits, run, config.test_samples, config.seed, job.console)
         job.finish(figures, task.score, best)
+        console.print_verdict(job.console, figures)
     return model
 
 
-def _as_splits(data: ArrayLike | Examples | Splits | None, config: Config) -> Splits:
+def _as_splits(data: ArrayLike | Examples | Splits | None, config: Config, labels: Any) -> Splits:
+    if labels is not None and (data is None or isinstance(data, Splits)):
+        raise InputError(
+            "'labels' go with an array or a DataFrame. Parts take them by with_labels."
+        )
     if data is None:
         return catalog.load_dataset(config)
     if isinstance(data, Splits):
@@ -88,13 +102,17 @@ def _as_splits(data: ArrayLike | Examples | Splits | None, config: Config) -> Sp
                     f"Splits needs examples for all three parts, but '{name}' is None. "
                     "To have parts held out, pass the examples alone."
                 )
-        return _by_name(data, (), config)
-    return examples.split(examples.by_name(data, (), config.event_shape), config.data_seed)
+        with located("The train part"):
+            train = given.as_examples(data.train, config)
+        return _by_name(dataclasses.replace(data, train=train), train, config)
+    found = given.as_examples(data, config)
+    return examples.split(found if labels is None else found.with_labels(labels), config.data_seed)
 
 
-def _by_name(splits: Splits, names: Sequence[str], config: Config) -> Splits:
+def _by_name(splits: Splits, like: DataSpec | Examples, config: Config) -> Splits:
     parts = {}
     for name, part in vars(splits).items():
         with located(f"The {name} part"):
-            parts[name] = examples.by_name(part, names, config.event_shape)
+            is_named = like.columns and names_of(part)
+            parts[name] = given.as_examples(part, config, like if is_named else None)
     return Splits(**parts)

@@ -20,12 +20,16 @@ class Encoder(keras.Layer):
         self.trunk = (
             networks.ConvEncoder(options.filters, options.kernel_size, rng, "trunk")
             if options.network == "conv"
-            else _dense(options.hidden_units, options, rng)
+            else dense(options.hidden_units, options, rng)
         )
-        self.whitening = _square_weight(self, "whitening", spec.size) if options.whiten else None
+        self.whitening = square_weight(self, "whitening", spec.size) if options.whiten else None
         self._limit = options.encoder_limit
 
     def call(self, scaled: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return self.trunk(self.prepared(scaled, training), training=training)
+
+    def prepared(self, scaled: tf.Tensor, training: bool) -> tf.Tensor:
+        """Returns what the trunk sees."""
         inputs = tf.reshape(scaled, [-1, *self._shape])
         if self.whitening is not None:
             inputs = tf.matmul(inputs, self.whitening)
@@ -34,7 +38,7 @@ class Encoder(keras.Layer):
             axes = list(range(1, len(self._shape) + 1))
             excess = tf.reduce_mean(tf.square(inputs / self._limit), axes, keepdims=True)
             inputs *= tf.math.rsqrt(tf.maximum(excess, 1.0))
-        return self.trunk(inputs, training=training)
+        return inputs
 
     def adapt(self, scaled: np.ndarray) -> None:
         if self.whitening is not None:
@@ -63,11 +67,11 @@ class Decoder(keras.Layer):
                 shape, options.filters, options.kernel_size, rng, "trunk"
             )
         else:
-            self.trunk = _dense(options.hidden_units[::-1], options, rng)
+            self.trunk = dense(options.hidden_units[::-1], options, rng)
             self.location = networks.linear(spec.size, "location", rng)
             if self.likelihood is None:
                 self.raw_scale = networks.linear(spec.size, "raw_scale", rng, gain=0.1)
-        self.colouring = _square_weight(self, "colouring", spec.size) if options.whiten else None
+        self.colouring = square_weight(self, "colouring", spec.size) if options.whiten else None
         # Keras cannot tell that the likelihood, which is never called, is whole.
         self.built = True
 
@@ -80,7 +84,9 @@ class Decoder(keras.Layer):
             location = tf.matmul(location, self.colouring)
         return (location,) if self.raw_scale is None else (location, self.raw_scale(outputs))
 
-    def distribution(self, parameters: tuple[tf.Tensor, ...]) -> tfd.Distribution:
+    def distribution(
+        self, parameters: tuple[tf.Tensor, ...], training: bool = False
+    ) -> tfd.Distribution:
         """Returns p(x | latents), elementwise, over scaled values."""
         location, *raw_scale = parameters
         if self.likelihood is None:
@@ -97,14 +103,18 @@ class Decoder(keras.Layer):
             bias.assign(logits.reshape(-1, bias.shape[0]).mean(0))
 
 
-def _dense(units: tuple[int, ...], options: ModelOptions, rng: np.random.Generator) -> keras.Layer:
+def dense(units: tuple[int, ...], options: ModelOptions, rng: np.random.Generator) -> keras.Layer:
     return networks.DenseStack(units, options.activation, rng, "trunk", options.batch_norm)
 
 
-def _square_weight(layer: keras.Layer, name: str, size: int) -> keras.Variable:
+def square_weight(layer: keras.Layer, name: str, size: int) -> keras.Variable:
     return layer.add_weight((size, size), "identity", trainable=False, name=name)
 
 
 def _covariance_power(scaled: np.ndarray, power: float) -> np.ndarray:
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(scaled.T, bias=True)))
+    return matrix_power(np.atleast_2d(np.cov(scaled.T, bias=True)), power)
+
+
+def matrix_power(covariance: np.ndarray, power: float) -> np.ndarray:
+    variances, axes = np.linalg.eigh(covariance)
     return np.asarray(axes * (variances.clip(0) + _WHITENING_FLOOR) ** power @ axes.T)

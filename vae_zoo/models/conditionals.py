@@ -29,12 +29,15 @@ class ConditionalGaussian(keras.Layer):
         return self.output_layer(self.trunk(inputs))
 
     def given(self, *conditions: tf.Tensor) -> tfd.Distribution:
-        """Features, `[batch, size]`, broadcast against a first condition that has a sample axis."""
-        zeros = tf.zeros_like(conditions[0][..., :1])
-        inputs = tf.concat([conditions[0], *(other + zeros for other in conditions[1:])], -1)
-        mean, log_variance = tf.split(over_leading_axes(self, inputs), 2, -1)
+        mean, log_variance = tf.split(over_leading_axes(self, joined(*conditions)), 2, -1)
         limit = _LOG_VARIANCE_LIMIT
         return diagonal_normal(mean, tf.clip_by_value(log_variance, -limit, limit))
+
+
+def joined(first: tf.Tensor, *others: tf.Tensor) -> tf.Tensor:
+    """Features, `[batch, size]`, broadcast against a first part that has a sample axis."""
+    zeros = tf.reduce_sum(first[..., :0], -1, keepdims=True)
+    return tf.concat([first, *(other + zeros for other in others)], -1)
 
 
 def transform(gaussian: tfd.Distribution, noise: tf.Tensor) -> tf.Tensor:

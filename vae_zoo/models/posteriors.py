@@ -1,4 +1,7 @@
-"""q(latents | x). Each maps the encoder's features and standard normal noise to draws and log q."""
+"""q(latents | x). Each maps the encoder's features and standard normal noise to draws and log q.
+
+With labels, the class is inferred from `auxiliary_of`, and z from `classed`: features that know it.
+"""
 
 import pkgutil
 from collections.abc import Callable
@@ -27,7 +30,13 @@ class FlowPosterior(keras.Layer):
         self.base = ConditionalGaussian(options.latent_dim, (), options.activation, rng, "z")
         self.flow = flow
 
-    def call(self, features: tf.Tensor, noise: tf.Tensor) -> tuple[Latents, tf.Tensor]:
+    def auxiliary_of(self, features: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+        return noise[..., :0]
+
+    def call(
+        self, features: tf.Tensor, noise: tf.Tensor, classed: tf.Tensor | None = None
+    ) -> tuple[Latents, tf.Tensor]:
+        features = features if classed is None else classed
         base = self.base.given(features)
         latent = transform(base, noise)
         log_density = base.log_prob(latent)
@@ -57,11 +66,16 @@ class AuxiliaryPosterior(keras.Layer):
         self.auxiliary = ConditionalGaussian(size, (), activation, rng, "a")
         self.latent = ConditionalGaussian(size, options.auxiliary_units, activation, rng, "z")
 
-    def call(self, features: tf.Tensor, noise: tf.Tensor) -> tuple[Latents, tf.Tensor]:
+    def auxiliary_of(self, features: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+        return transform(self.auxiliary.given(features), tf.split(noise, 2, -1)[1])
+
+    def call(
+        self, features: tf.Tensor, noise: tf.Tensor, classed: tf.Tensor | None = None
+    ) -> tuple[Latents, tf.Tensor]:
         latent_noise, auxiliary_noise = tf.split(noise, 2, -1)
         first = self.auxiliary.given(features)
         auxiliary = transform(first, auxiliary_noise)
-        second = self.latent.given(auxiliary, features)
+        second = self.latent.given(auxiliary, features if classed is None else classed)
         latent = transform(second, latent_noise)
         return Latents(latent, auxiliary), first.log_prob(auxiliary) + second.log_prob(latent)
 

@@ -3,38 +3,98 @@
 Calling a prior with draws and the encoder's features gives their log-density, `[sample, batch]`.
 """
 
+import math
 import pkgutil
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
+from tensorflow_probability import distributions as tfd
 
+from vae_zoo import kinds
 from vae_zoo.config import ModelOptions
+from vae_zoo.core import records
 from vae_zoo.core.nn.likelihoods import standard_normal_like
 from vae_zoo.models.bounds import Latents
 from vae_zoo.models.conditionals import ConditionalGaussian, transform
 
 
 class StandardPrior(keras.Layer):
-    """p(z) = N(0, I), for p(z) p(x | z)."""
+    """p(z), for p(z) p(x | z). It is N(0, I) unless `extend` gives it a learned density.
+
+    Attributes:
+        lower: p(h | z) of a second stochastic layer. The latents hold h in units of it.
+        log_shares: log p(y), of the classes.
+    """
 
     def __init__(self) -> None:
         super().__init__(name="prior")
+        self.learned: Any = None
+        self.lower: Any = None
+        self.log_shares: Any = None
 
-    def call(self, latents: Latents, features: tf.Tensor) -> tf.Tensor:
-        return standard_normal_like(latents.latent).log_prob(latents.latent)
+    def extend(self, options: ModelOptions, num_classes: int, rng: np.random.Generator) -> None:
+        """Adds the parts that combine with every model."""
+        self._lower_dim = options.lower_dim
+        if options.prior in kinds.PRIORS:
+            self.learned = pkgutil.resolve_name(kinds.PRIORS[options.prior])(options, rng)
+        if options.lower_dim:
+            self.lower = ConditionalGaussian(
+                options.lower_dim, options.auxiliary_units, options.activation, rng, "h"
+            )
+        if num_classes:
+            even = keras.initializers.Constant(-math.log(num_classes))
+            self.log_shares = self.add_weight([num_classes], even, trainable=False, name="classes")
 
-    def sample(self, num_samples: tf.Tensor, size: int, seed: tf.Tensor) -> Latents:
-        """Draws all that the decoder needs, with z of shape `[num_samples, size]`."""
+    def call(self, latents: Any, features: tf.Tensor) -> tf.Tensor:
+        total = (self.learned or standard_normal_like(latents.latent)).log_prob(latents.latent)
+        if self.lower is not None:
+            total += standard_normal_like(latents.lower).log_prob(latents.lower)
+        if self.log_shares is not None:
+            total += tf.reduce_sum(latents.label * self.log_shares, -1)
+        return total
+
+    def sample(
+        self, num_samples: tf.Tensor, size: int, seed: tf.Tensor, label: Any = None
+    ) -> Latents:
+        """Draws all that the decoder needs, with z of shape `[num_samples, size]`.
+
+        Args:
+            label: The index of each one's class. None draws it.
+        """
         latent, noise = tf.unstack(tf.random.stateless_normal([2, num_samples, size], seed))
-        return self.complete(latent, noise)
+        seeds, lower = tf.unstack(tf.random.split(seed, 3)), None
+        if self.learned is not None:
+            latent = self.learned.sample(latent, seeds[0])
+        if self.lower is not None:
+            lower = tf.random.stateless_normal([num_samples, self._lower_dim], seeds[1])
+        if self.log_shares is not None and label is None:
+            label = tfd.Categorical(self.log_shares.value).sample(num_samples, seed=seeds[2])
+        return self.complete(latent, noise, label, lower)
 
-    def complete(self, latent: tf.Tensor, noise: tf.Tensor) -> Latents:
-        """Given z, draws whatever else the decoder needs. `noise` has z's shape."""
-        return Latents(latent, latent[..., :0])
+    def complete(
+        self, latent: tf.Tensor, noise: tf.Tensor, label: Any = None, lower: Any = None
+    ) -> Latents:
+        """Given z and a class, draws whatever else the decoder needs. `noise` has z's shape."""
+        latents = Latents(latent, latent[..., :0])
+        if self.log_shares is not None:
+            latents = records.extended(latents, label=tf.one_hot(label, self.log_shares.shape[0]))
+        if self.lower is not None:
+            centre = tf.zeros([tf.shape(latent)[0], self._lower_dim])
+            latents = records.extended(latents, lower=centre if lower is None else lower)
+        return latents
 
-    def decoder_inputs(self, latents: Latents) -> tf.Tensor:
-        return latents.latent
+    def decoder_inputs(self, latents: Any) -> tf.Tensor:
+        inputs = parents(latents)
+        if self.lower is not None:
+            inputs += [transform(self.lower.given(*inputs), latents.lower)]
+        return tf.concat(inputs, -1)
+
+
+def parents(latents: Any) -> list[tf.Tensor]:
+    """Returns what every other variable depends on: z, and any class."""
+    return [latents.latent, *([latents.label] if hasattr(latents, "label") else [])]
 
 
 class _WithAuxiliary(StandardPrior):
@@ -49,7 +109,7 @@ class AuxiliaryPrior(_WithAuxiliary):
     """ADGM's p(z) p(a | x, z). It sees x through the encoder's features."""
 
     def call(self, latents: Latents, features: tf.Tensor) -> tf.Tensor:
-        auxiliary = self.auxiliary.given(latents.latent, features)
+        auxiliary = self.auxiliary.given(*parents(latents), features)
         return super().call(latents, features) + auxiliary.log_prob(latents.auxiliary)
 
 
@@ -57,19 +117,24 @@ class SkipPrior(_WithAuxiliary):
     """SDGM's p(z) p(a | z), for a decoder p(x | a, z)."""
 
     def call(self, latents: Latents, features: tf.Tensor) -> tf.Tensor:
-        auxiliary = self.auxiliary.given(latents.latent)
+        auxiliary = self.auxiliary.given(*parents(latents))
         return super().call(latents, features) + auxiliary.log_prob(latents.auxiliary)
 
-    def complete(self, latent: tf.Tensor, noise: tf.Tensor) -> Latents:
-        return Latents(latent, transform(self.auxiliary.given(latent), noise))
+    def complete(
+        self, latent: tf.Tensor, noise: tf.Tensor, label: Any = None, lower: Any = None
+    ) -> Latents:
+        latents = super().complete(latent, noise, label, lower)
+        return latents._replace(auxiliary=transform(self.auxiliary.given(*parents(latents)), noise))
 
     def decoder_inputs(self, latents: Latents) -> tf.Tensor:
-        return tf.concat([latents.latent, latents.auxiliary], -1)
+        return tf.concat([super().decoder_inputs(latents), latents.auxiliary], -1)
 
 
 def standard(options: ModelOptions, rng: np.random.Generator) -> StandardPrior:
     return StandardPrior()
 
 
-def make(options: ModelOptions, rng: np.random.Generator) -> StandardPrior:
-    return pkgutil.resolve_name(options.kind.prior)(options, rng)
+def make(options: ModelOptions, rng: np.random.Generator, num_classes: int = 0) -> StandardPrior:
+    prior: StandardPrior = pkgutil.resolve_name(options.kind.prior)(options, rng)
+    prior.extend(options, num_classes, rng)
+    return prior

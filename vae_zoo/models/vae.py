@@ -8,14 +8,15 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from vae_zoo.config import Config
-from vae_zoo.core import devices, seeds
+from vae_zoo.core import devices, records, seeds
 from vae_zoo.core.nn import networks, scaling
 from vae_zoo.core.nn.scaler import Scaler
 from vae_zoo.data.spec import DataSpec
-from vae_zoo.models import posteriors, priors
-from vae_zoo.models.bounds import Draws, Latents
+from vae_zoo.models import classes, posteriors, priors
+from vae_zoo.models.bounds import Draws, Latents, log_weights
 from vae_zoo.models.coders import Decoder, Encoder
-from vae_zoo.models.conditionals import over_leading_axes
+from vae_zoo.models.conditionals import ConditionalGaussian, over_leading_axes, transform
+from vae_zoo.models.rows import RowDecoder, RowEncoder
 
 
 class VAE(keras.Layer):
@@ -28,12 +29,22 @@ class VAE(keras.Layer):
         self.spec = spec
         rng = seeds.generator(config.seed, "weights")
         # Within, examples are flat: XLA is several times slower over a short last axis.
-        self.scaler = Scaler((spec.size,), has_density=spec.likelihood == "gaussian")
-        self.encoder = Encoder(config, spec, rng)
-        self.decoder = Decoder(config, spec, rng)
+        self.scaler = Scaler((spec.size,), has_density=spec.likelihood != "bernoulli")
+        self.encoder = (RowEncoder if spec.is_table else Encoder)(config, spec, rng)
+        self.decoder = (RowDecoder if spec.is_table else Decoder)(config, spec, rng)
         self.posterior = posteriors.make(config, rng)
-        self.prior = priors.make(config, rng)
-        self.draw(tf.zeros([1, *spec.event_shape]), tf.zeros([1, 1, self.posterior.noise_size]))
+        self.prior = priors.make(config, rng, len(spec.classes))
+        self.classifier: Any = None
+        self.lower: Any = None
+        if spec.classes:
+            self.classifier = classes.Classifier(config, len(spec.classes), rng)
+        if config.lower_dim:
+            self.lower = ConditionalGaussian(
+                config.lower_dim, config.auxiliary_units, config.activation, rng, "lower"
+            )
+        self._noise_sizes = [self.posterior.noise_size, len(spec.classes), config.lower_dim]
+        self.noise_size = sum(self._noise_sizes)
+        self.draw(tf.zeros([1, *spec.event_shape]), tf.zeros([1, 1, self.noise_size]))
         self.built = True
 
     def adapt(self, examples: np.ndarray) -> None:
@@ -41,18 +52,17 @@ class VAE(keras.Layer):
         # A pixel that is nearly always dark has no spread of its own worth dividing by.
         kind = "shared" if self.spec.is_image else "feature"
         kind = "none" if self.spec.likelihood == "bernoulli" else kind
-        self.scaler.adapt(
-            scaling.measure(examples.reshape(len(examples), -1), kind, self.spec.peak)
-        )
+        statistics = scaling.measure(examples.reshape(len(examples), -1), kind, self.spec.peak)
+        places = self.spec.categorical
+        statistics.offset[places], statistics.scale[places] = 0, 1
+        self.scaler.adapt(statistics)
         scaled = self._scaled(examples).numpy()
         self.encoder.adapt(scaled)
         self.decoder.adapt(scaled)
 
     def sample_noise(self, num_samples: Any, batch_size: Any, seed: tf.Tensor) -> tf.Tensor:
         """Returns standard normal `[sample, batch, size]`."""
-        noise = tf.random.stateless_normal(
-            [batch_size, num_samples, self.posterior.noise_size], seed
-        )
+        noise = tf.random.stateless_normal([batch_size, num_samples, self.noise_size], seed)
         return tf.transpose(noise, [1, 0, 2])
 
     def infer(
@@ -61,26 +71,62 @@ class VAE(keras.Layer):
         noise: tf.Tensor,
         training: bool = False,
         hook: posteriors.Hook | None = None,
+        choose: classes.Choice | None = None,
     ) -> tuple[Latents, tf.Tensor, tf.Tensor]:
         """Returns draws from the posterior, their log q, and the encoder's features.
 
         Args:
             hook: For `bounds.with_dreg`.
+            choose: For `classes.summed`. By default a class is drawn.
         """
         features = self.encoder(self._scaled(observations), training=training)
         if hook is not None:
             return *self.posterior.without_score(features, noise, hook), features
-        return *self.posterior(features, noise), features
+        noise, class_noise, lower_noise = tf.split(noise, self._noise_sizes, -1)
+        if self.classifier is None:
+            latents, log_q = self.posterior(features, noise)
+        else:
+            auxiliary = self.posterior.auxiliary_of(features, noise)
+            choose = choose or classes.drawn(class_noise)
+            label, log_share = choose(self.classifier.log_probabilities(auxiliary, features))
+            latents, log_q = self.posterior(
+                features, noise, self.classifier.classed(label, features)
+            )
+            latents, log_q = records.extended(latents, label=label), log_q + log_share
+        if self.lower is not None:
+            second = self.lower.given(*priors.parents(latents), features)
+            lower = transform(second, lower_noise)
+            latents, log_q = records.extended(latents, lower=lower), log_q + second.log_prob(lower)
+        return latents, log_q, features
+
+    def class_log_probabilities(self, features: tf.Tensor, noise: Any = None) -> tf.Tensor:
+        """Returns log q(y | a, x), `[batch, class]`, for `[batch, size]` of noise or else none."""
+        size = self.posterior.noise_size
+        noise = tf.zeros([tf.shape(features)[0], size]) if noise is None else noise[:, :size]
+        auxiliary = self.posterior.auxiliary_of(features, noise)
+        return self.classifier.log_probabilities(auxiliary, features)
+
+    def trunk_inputs(self, observations: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return self.encoder.prepared(self._scaled(observations), training)
+
+    def impute(self, observations: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+        """Fills each NaN of a table's rows, by importance sampling."""
+        draws = self.draw(observations, noise)
+        shares = tf.nn.softmax(log_weights(draws), 0)
+        expected = self.decode(draws.latents).expected(self._scaled(observations), shares)
+        expected = tf.reshape(self.scaler.to_data(expected), tf.shape(observations))
+        return tf.where(tf.math.is_nan(observations), expected, observations)
 
     def centre(self, observations: tf.Tensor) -> Latents:
         """Returns the draw at zero noise, `[batch, size]`: a Gaussian posterior's mean."""
-        noise = tf.zeros([1, tf.shape(observations)[0], self.posterior.noise_size])
+        noise = tf.zeros([1, tf.shape(observations)[0], self.noise_size])
         return tf.nest.map_structure(lambda part: part[0], self.infer(observations, noise)[0])
 
     def decode(self, latents: Latents, training: bool = False) -> tfd.Distribution:
         """Returns p(x | latents), elementwise, over scaled and flattened values."""
         inputs = self.prior.decoder_inputs(latents)
-        return self.decoder.distribution(over_leading_axes(self.decoder, inputs, training=training))
+        parameters = over_leading_axes(self.decoder, inputs, training=training)
+        return self.decoder.distribution(parameters, training)
 
     def decode_mean(self, latents: Latents) -> tf.Tensor:
         """Maps latents `[batch, size]` to `[batch, *event]`."""
@@ -90,8 +136,12 @@ class VAE(keras.Layer):
     def log_likelihood(
         self, observations: tf.Tensor, latents: Latents, training: bool = False
     ) -> tf.Tensor:
-        elementwise = self.decode(latents, training).log_prob(self._scaled(observations))
-        return tf.reduce_sum(elementwise, -1) + tf.reduce_sum(self.scaler.log_jacobian())
+        scaled, log_jacobian = self._scaled(observations), self.scaler.log_jacobian()
+        elementwise = self.decode(latents, training).log_prob(scaled)
+        if self.spec.is_table:
+            missing = tf.where(tf.math.is_nan(scaled), log_jacobian, 0.0)
+            elementwise -= tf.reduce_sum(missing, -1, keepdims=True)
+        return tf.reduce_sum(elementwise, -1) + tf.reduce_sum(log_jacobian)
 
     def draw(
         self,
@@ -99,9 +149,10 @@ class VAE(keras.Layer):
         noise: tf.Tensor,
         training: bool = False,
         hook: posteriors.Hook | None = None,
+        choose: classes.Choice | None = None,
     ) -> Draws:
         """Maps `[batch, *event]` and `sample_noise` to the record behind every bound."""
-        latents, log_posterior, features = self.infer(observations, noise, training, hook)
+        latents, log_posterior, features = self.infer(observations, noise, training, hook, choose)
         log_likelihood = self.log_likelihood(observations, latents, training)
         return Draws(latents, log_likelihood, self.prior(latents, features), log_posterior)
 

@@ -28,8 +28,10 @@ def introduce(job: Job, network: VAE, splits: Splits) -> None:
 
 
 def describe_likelihood(config: Config, spec: DataSpec) -> str:
-    if spec.likelihood == "gaussian":
-        return "Gaussian likelihood in the data's units"
+    if spec.likelihood != "bernoulli":
+        name = "Gaussian" if spec.likelihood == "gaussian" else "Student-t"
+        beside = f", beside {len(spec.categorical)} categories" * bool(spec.categorical)
+        return f"{name} likelihood in the data's units{beside}"
     kind = "no" if config.binarization == "none" else config.binarization
     return f"Bernoulli likelihood with {kind} binarisation"
 
@@ -45,18 +47,27 @@ def print_figures(console: Console, title: str, figures: dict[str, Any], network
     if figures.get("published"):
         rows.append(["Bound of D'Cruz (2017)", f"{figures['published']:.2f}", ""])
     for name, value in figures.get("baselines", {}).items():
-        rows.append(
-            [
-                f"log p(x), {name.replace('_', ' ').replace('gaussian', 'Gaussian')}",
-                f"{value:.2f}",
-                "",
-            ]
-        )
+        rows.append([f"log p(x), {_spelled(name)}", f"{value:.2f}", ""])
     display.print_table(console, [title, "Nats", "Standard error"], rows)
     console.print(
         f"{figures['num_examples']} examples; {describe_likelihood(network.config, network.spec)}; "
         f"{figures['active_units']} active units."
     )
+    if "class_error" in figures:
+        console.print(f"{figures['class_error']:.2%} of the labelled examples are misclassified.")
+
+
+def print_verdict(console: Console, figures: dict[str, Any]) -> None:
+    baselines = figures.get("baselines")
+    if baselines and (gap := max(baselines.values()) + figures["nll"]) > 0:
+        console.print(
+            f"The model loses to a baseline, {_spelled(max(baselines, key=baselines.get))}, by "
+            f"{gap:.3g} nats. Try more examples or steps, or use that baseline."
+        )
+
+
+def _spelled(name: str) -> str:
+    return name.replace("student_t", "Student-t").replace("gaussian", "Gaussian").replace("_", " ")
 
 
 def print_written(console: Console, metrics: Path, scores: Path) -> None:

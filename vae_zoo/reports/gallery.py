@@ -13,6 +13,7 @@ from vae_zoo.reports import plots
 _COLUMNS = 10
 _NUM_PAIRS = 4
 _MAX_ROWS = 10
+_NUM_CODES = 2000
 
 
 def write(
@@ -39,8 +40,24 @@ def write(
         "reconstructions": [(source, originals), ("model", content["reconstructions"])],
         "interpolations": [("", row) for row in content["interpolations"]],
     }
+    if spec.classes:
+        pictures["class_samples"] = [
+            (name, model.sample(_COLUMNS, seed, name)) for name in spec.classes[:_MAX_ROWS]
+        ]
     paths = [directory / f"{name}.png" for name in pictures]
     for path, rows in zip(paths, pictures.values(), strict=True):
         plots.grid(path, rows, spec, skeletons=model.config.dataset == "pose")
+    if spec.classes and data is not None:
+        shown = data[array_files.evenly_within(len(data), 1, _NUM_CODES)]
+        paths.append(directory / "codes.png")
+        plots.codes(paths[-1], *_codes(model, shown))
     arrays.write_npz(directory / "samples.npz", content)
     return [*paths, directory / "samples.npz"]
+
+
+def _codes(model: Autoencoder, data: Examples) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Returns the codes, with each example's label, or else its predicted class."""
+    log_q = model.evaluator.class_log_probabilities(data)
+    predicted = np.array(model.network.spec.classes)[log_q.argmax(1)]
+    codes = {"z": model.encode(data), "The classifier's logits": log_q - log_q.mean(1)[:, None]}
+    return codes, np.where(data.labels == "", predicted, data.labels)

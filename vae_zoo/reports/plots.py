@@ -10,6 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from vae_zoo.core.io import figures
+from vae_zoo.core.nn import scaling
 from vae_zoo.data import pose
 from vae_zoo.data.spec import DataSpec
 
@@ -21,7 +22,7 @@ def grid(
 ) -> None:
     """Draws labelled rows `[column, *event]`, all on one scale: images, skeletons or curves."""
     values = np.concatenate([row for _, row in rows])
-    low, high = (0, spec.peak) if spec.likelihood == "bernoulli" else (values.min(), values.max())
+    low, high = (0, spec.peak) if spec.likelihood == "bernoulli" else scaling.value_range(values)
     span = high - low or 1.0
     columns = max(len(row) for _, row in rows)
     aspect = np.clip(spec.event_shape[0] / spec.event_shape[1], 0.5, 2) if spec.is_image else 1.3
@@ -32,7 +33,7 @@ def grid(
     for index, (label, row) in enumerate(rows):
         for column, example in enumerate(row):
             ax = figure.add_subplot(cells[index, column], xticks=[], yticks=[])
-            ax.set_ylabel(label if column == 0 else "")
+            ax.set_ylabel(label if column == 0 else "", parse_math=False)
             if skeletons:
                 _skeleton(ax, example.reshape(pose.NUM_JOINTS, 3))
             elif spec.is_image:
@@ -43,6 +44,23 @@ def grid(
                 ax.plot(example.ravel(), ".-", markersize=3, linewidth=0.8)
                 ax.set_ylim(low - 0.05 * span, high + 0.05 * span)
     figures.save(figure, path, bbox_inches="tight")
+
+
+def codes(path: Path, found: Mapping[str, np.ndarray], labels: np.ndarray) -> None:
+    """Draws each kind of code along its first two principal axes, by class."""
+    figure, names = Figure(figsize=(10, 4.5), layout="constrained"), np.unique(labels)[:20]
+    for ax, (title, values) in zip(figure.subplots(1, len(found)), found.items(), strict=True):
+        centred = np.pad(values - values.mean(0), [(0, 0), (0, 1)])
+        points = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
+        marks = [
+            ax.scatter(*points[labels == name].T, s=6, marker=_MARKERS[index // 10])
+            for index, name in enumerate(names)
+        ]
+        ax.set_title(title)
+    legend = figure.legend(marks, names.tolist(), loc="outside right center", markerscale=2)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    figures.save(figure, path)
 
 
 def _skeleton(ax: Axes, joints: np.ndarray) -> None:

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from vae_zoo.config import Config
 from vae_zoo.core import devices, seeds
-from vae_zoo.data import batches
+from vae_zoo.data import batches, categories
 from vae_zoo.data.examples import Examples
 from vae_zoo.models import bounds
 from vae_zoo.models.vae import VAE
@@ -63,7 +63,9 @@ class Evaluator:
     def __init__(self, model: VAE) -> None:
         self._model = model
         self._draws = max(1, min(_MAX_DRAWS, _MAX_ELEMENTS // model.spec.size))
-        self._score = tf.function(self._weigh, jit_compile=compiles(model.config), autograph=False)
+        # XLA's batched factorisations, which a row with gaps needs, are slow.
+        jit_compile = compiles(model.config) and not model.spec.is_table
+        self._score = tf.function(self._weigh, jit_compile=jit_compile, autograph=False)
 
     def __call__(
         self,
@@ -83,7 +85,7 @@ class Evaluator:
         rounds = math.ceil(total / self._draws)
         at_once = math.ceil(total / rounds)
         batch_size = min(len(examples), self._draws // at_once)
-        shape = (at_once, batch_size, self._model.posterior.noise_size)
+        shape = (at_once, batch_size, self._model.noise_size)
         parts = []
         for start in range(0, len(examples), batch_size):
             values = batches.for_scoring(
@@ -104,6 +106,26 @@ class Evaluator:
             advance(count)
         elbo, bound, nll, centres = (np.concatenate(part) for part in zip(*parts, strict=True))
         return Scores(elbo, bound, nll, centres, group, num_samples)
+
+    def class_log_probabilities(self, examples: Examples) -> np.ndarray:
+        model, parts = self._model, []
+        for start in range(0, len(examples), self._draws):
+            inputs = model.trunk_inputs(examples.read(slice(start, start + self._draws)))
+            parts.append(model.class_log_probabilities(model.encoder.trunk(inputs)))
+        return np.concatenate(parts)
+
+    def classification(self, examples: Examples) -> dict[str, float]:
+        """Scores the examples that have a label. A class that training lacked is an error."""
+        examples = examples[examples.labels != ""]
+        if not len(examples) or not self._model.spec.classes:
+            return {}
+        answers = categories.indices(examples.labels, self._model.spec.classes)
+        found = self.class_log_probabilities(examples)
+        own = found[np.arange(len(found)), answers][answers >= 0]
+        return {
+            "class_error": float((found.argmax(1) != answers).mean()),
+            "cross_entropy": float(-own.sum() / max(1, len(own))),
+        }
 
     def _weigh(self, observations: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         weights = bounds.log_weights(self._model.draw(observations, noise))

@@ -2,8 +2,9 @@
 
 import dataclasses
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vae_zoo.config import Config
 from vae_zoo.core.io import files
@@ -52,6 +53,7 @@ def fingerprint(splits: Splits) -> str:
     for part in (splits.train, splits.validation, splits.test):
         digest.update(part.rows.tobytes())
         digest.update(part.representative().ravel().data)
+        digest.update("\n".join(part.labels).strip().encode())
     return digest.hexdigest()
 
 
@@ -66,13 +68,16 @@ def load_splits(run: RunDirectory, data_dir: files.PathLike | None = None) -> Sp
 
 
 def load_examples(
-    run: RunDirectory, data: files.PathLike | None, data_dir: files.PathLike | None = None
+    run: RunDirectory,
+    data: files.PathLike | None,
+    data_dir: files.PathLike | None = None,
+    reading: Mapping[str, Any] | None = None,
 ) -> Examples:
     """Returns the examples in `data`, read as the run's own were, or else its test part."""
     if not data:
         return load_splits(run, data_dir).test
     config, spec, _ = read(run)
-    examples = catalog.read_examples(Path(data), config)
+    examples = catalog.read_examples(Path(data), config.replace(**reading or {}), spec)
     # An axis of one value, such as a grey image's channels, may be there or not.
     if [n for n in examples.event_shape if n > 1] == [n for n in spec.event_shape if n > 1]:
         examples.event_shape = spec.event_shape

@@ -2,10 +2,12 @@
 
 import dataclasses
 
+import numpy as np
+
 from vae_zoo.config import Config, ModelOptions
 from vae_zoo.core.training import checkpoints
 from vae_zoo.core.training.run_dir import RunDirectory
-from vae_zoo.data import spec
+from vae_zoo.data import categories, labels, spec
 from vae_zoo.data.examples import Examples
 from vae_zoo.models.vae import VAE
 from vae_zoo.store import runs
@@ -33,7 +35,11 @@ def initial(train: Examples, config: Config, run: RunDirectory) -> VAE:
     if config.init_from:
         return best_of(runs.at(config.init_from), config)
     values = train.representative()
-    described = spec.describe(values, train.is_uint8, config)
-    network = VAE(config, dataclasses.replace(described, columns=train.columns))
+    described = spec.describe(values, train.is_uint8, config, train.levels)
+    classes = labels.classes_of(train, config)
+    network = VAE(config, dataclasses.replace(described, columns=train.columns, classes=classes))
     network.adapt(values)
+    if classes:
+        counts = np.bincount(categories.indices(train.labels, classes) + 1)[1:]
+        network.prior.log_shares.assign(np.log(counts / counts.sum()))
     return network

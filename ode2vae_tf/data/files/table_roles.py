@@ -41,7 +41,7 @@ class Roles(NamedTuple):
 def assign(table: Table, options: DataOptions, like: Labels | None) -> Roles:
     legacy = options.reader_version == 1
     # A later file need not have the columns that the run dropped.
-    dropped = _dropped(table, options.drop_columns, strict=like is None)
+    dropped = table.dropped(options.drop_columns, strict=like is None)
     options = _as_in_run(table, options, like) if like else options
     chosen = [index for name in options.columns for index in table.find(name, "--columns")]
     controls = [
@@ -70,16 +70,6 @@ def assign(table: Table, options: DataOptions, like: Labels | None) -> Roles:
         sequence = table_sequences.guess(table, free(*time, *chosen), cells, legacy)
     values = chosen if options.columns else None
     return Roles(table, time, cells, sequence, values, free(*time, *sequence), controls)
-
-
-def _dropped(table: Table, patterns: Sequence[str], strict: bool) -> set[int]:
-    found = [table.matching(pattern) for pattern in patterns]
-    if strict and not all(found):
-        raise InputError(
-            f"no column matches {patterns[found.index([])]!r}, which --drop_columns names. "
-            + table.listing()
-        )
-    return set().union(*found)
 
 
 def _as_in_run(table: Table, options: DataOptions, like: Labels) -> DataOptions:

@@ -52,14 +52,9 @@ def with_digits(table: Table, free: Sequence[int]) -> list[int]:
     return [
         index
         for index in free
-        if not _is_unnamed_index(table, index)
+        if not table.is_unnamed_index(index)
         and matches(as_text(table.columns[index]), r".*\d.*").any()
     ]
-
-
-def _is_unnamed_index(table: Table, index: int) -> bool:
-    """pandas and R write the row index as an unnamed first column."""
-    return index == 0 and any(table.header) and not any(table.aliases[0][:1])
 
 
 def _reason(
@@ -72,7 +67,7 @@ def _reason(
         if numbers.is_truth(column):
             return "true or false"
         return "a second clock" if table_time.holds_stamps(column) else "text"
-    if _is_unnamed_index(table, index) or naming.is_row_index(name):
+    if table.is_unnamed_index(index) or naming.is_row_index(name):
         return "a row index"
     core, words = naming.core(name), set(naming.words(name))
     likelihoods = _LIKELIHOODS | _SCORES if has_coordinates else _LIKELIHOODS

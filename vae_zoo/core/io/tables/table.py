@@ -83,6 +83,10 @@ class Table:
         """The main header row as it is written."""
         return [aliases[0] if aliases else "" for aliases in self.aliases]
 
+    def is_unnamed_index(self, index: int) -> bool:
+        """pandas and R write the row index as an unnamed first column."""
+        return index == 0 and any(self.header) and not any(self.aliases[0][:1])
+
     def called(self, name: str) -> list[int]:
         """Returns the columns with this name, else this name in any header row, else position."""
         for same, places in self._places:
@@ -116,6 +120,15 @@ class Table:
             ]:
                 return found
         return self.called(pattern)
+
+    def dropped(self, patterns: Sequence[str], strict: bool) -> set[int]:
+        found = [self.matching(pattern) for pattern in patterns]
+        if strict and not all(found):
+            raise InputError(
+                f"no column matches {patterns[found.index([])]!r}, which --drop_columns names. "
+                + self.listing()
+            )
+        return set().union(*found)
 
     def listing(self) -> str:
         if not any(self.header):
