@@ -17,6 +17,7 @@ BINARIES = ["train", "evaluate", "export", "generate", "reproduce"]
 BINARIES += ["import_original", "compare_original", "forecast"]
 BINARIES = [f"ode2vae_tf.{name}" for name in BINARIES]
 BINARIES += [f"vae_zoo.{name}" for name in ("train", "evaluate", "sample", "export", "compare")]
+BINARIES += ["vae_zoo.score", "vae_zoo.impute"]
 
 
 def configured(*argv):

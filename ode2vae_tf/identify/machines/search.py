@@ -15,7 +15,8 @@ _CONTENDER = 1.25
 
 
 def cost(machine: Machine) -> float:
-    return float(machine.error * machine.is_free.sum() ** _PRICE)
+    """Held-out frames alone are too few: one event among them can decide their error."""
+    return float(np.sqrt(machine.error * machine.fitted_error) * machine.is_free.sum() ** _PRICE)
 
 
 class Search:
