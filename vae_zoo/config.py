@@ -160,9 +160,6 @@ class Config(TrainingOptions, ModelOptions, DataOptions):
     label_weight: float = option(
         50.0, "Of the classifier's cross-entropy on labelled examples, beside the bound.", minimum=0
     )
-    smoothing: float = option(
-        0.0, "How far an example may be moved without changing its class.", minimum=0
-    )
     test_samples: int = option(50, "Draws for the test figures at the end of training.", minimum=1)
     init_from: str = option("", "Start from this run's best weights, with its model options.")
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -37,11 +38,13 @@ class Forecaster:
 
     Attributes:
         backtest: What the run's backtest showed, if it had one.
+        history: A Keras `History`, of the terms and the figures at each validation.
     """
 
     def __init__(self, network: Any) -> None:
         self.network = network
         self.backtest: Mapping[str, Any] | None = None
+        self.history = keras.callbacks.History()
         self.evaluator = Evaluator(network)
         self.predictor = Predictor(network)
 

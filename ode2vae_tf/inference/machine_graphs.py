@@ -1,7 +1,7 @@
 """The inference graphs of a driven table's model. Its paths start at the end of the context.
 
-A time within the context gets the filter's estimate. The mean path averages the members' values,
-and its latents are the first member's.
+A time within the context gets the filter's estimate. The mean path averages the middle half of the
+members' values, so that one which runs away does no harm. Its latents are the first member's.
 """
 
 import math
@@ -46,7 +46,11 @@ def build(model: DrivenODE2VAE) -> Graphs:
         low, high = tf.unstack(tf.cast(model.limits, tf.float64))
         values = joint[..., size : size + signals]
         values = tf.where(values < low, low, tf.where(values > high, high, values))
-        return values if sampled else tf.reduce_mean(values, 0, keepdims=True)
+        if sampled:
+            return values
+        trimmed = (model.config.num_members + 1) // 4
+        middle = tf.sort(values, 0)[trimmed : model.config.num_members - trimmed]
+        return tf.reduce_mean(middle, 0, keepdims=True)
 
     def shaped(flat: tf.Tensor) -> tf.Tensor:
         shape = tf.concat([tf.shape(flat)[:3], model.spec.event_shape], 0)

@@ -11,6 +11,7 @@ from ode2vae_tf.reports import console, recording
 from ode2vae_tf.scoring import published
 from ode2vae_tf.store import weights
 from vae_zoo.core.training import job as jobs
+from vae_zoo.core.training import watchers
 from vae_zoo.core.training.checkpoints import Position
 from vae_zoo.core.training.run_dir import RunDirectory
 
@@ -45,6 +46,7 @@ def reopened(job: jobs.Job, config: Config) -> Forecaster:
 
 def final_model(run: RunDirectory) -> Forecaster:
     model = Forecaster(weights.final_of(run))
+    model.history = watchers.history_of(run)
     model.backtest = run.read_metrics().get("test", {}).get("backtest")
     return model
 

@@ -1,6 +1,6 @@
 """A whole run: train or resume, then evaluate and export. `train` is a thin wrapper of `fit`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -19,10 +19,11 @@ from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.reports import console
 from ode2vae_tf.scoring import arx, calibration
 from ode2vae_tf.store import runs, weights
-from vae_zoo.core.errors import InputError
+from vae_zoo.core.errors import InputError, notice
 from vae_zoo.core.io import files
 from vae_zoo.core.options import given_or_default
 from vae_zoo.core.training import job as jobs
+from vae_zoo.core.training import watchers
 
 
 def fit(
@@ -34,6 +35,7 @@ def fit(
     encoder: keras.Layer | None = None,
     decoder: keras.Layer | None = None,
     field: type[Field] | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] | None = None,
     loaded: Splits | None = None,
 ) -> Forecaster:
     """Trains a model, or continues the run in `run_dir`, and returns its best weights.
@@ -46,6 +48,7 @@ def fit(
         decoder: Your own network from `[batch, latent]` to a frame's logits or scaled means.
             Copies of the two are trained.
         field: Your own subclass of `Field`, in place of the dense acceleration field.
+        callbacks: Keras callbacks. An epoch of theirs ends at each validation.
         loaded: The data that `config` names, if it has been read already.
     """
     config = given_or_default(config, Config)
@@ -53,13 +56,22 @@ def fit(
         config = config.replace(dataset="", data="")
     given = {"encoder": encoder, "decoder": decoder}
     layers = {role: layer for role, layer in given.items() if layer is not None}
-    with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose) as job:
+    with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose, callbacks) as job:
         config = runs.continued(job.run, config)
         splits = splitting.prepared(loaded or _as_splits(data, config), config)
         spec.require_usable(splits.train, config.context_length, "training data")
         if fit_law.applies(job, splits, config, bool(layers or field)):
-            return (fit_machine if splits.train.control_names else fit_law).fit(job, splits, config)
-        return _fit(job, splits, config, layers, field)
+            if job.callbacks:
+                notice(
+                    "This data gets a law that takes no gradient steps, so no callback is called."
+                )
+            model = (fit_machine if splits.train.control_names else fit_law).fit(
+                job, splits, config
+            )
+        else:
+            model = _fit(job, splits, config, layers, field)
+        model.history = watchers.history_of(job.run)
+        return model
 
 
 def load(run_dir: files.PathLike) -> Forecaster:

@@ -33,5 +33,5 @@ def train(job: jobs.Job, network: ODE2VAE, splits: Splits, fingerprint: str | No
     )
     job.console.print("Training goes on over the whole recording. --norefit skips this.")
     task = make_task(network, whole, Evaluator(network), options)
-    dataclasses.replace(job, run=run).train(task, options, fingerprint)
+    dataclasses.replace(job, run=run, callbacks=()).train(task, options, fingerprint)
     run.update_metrics({"finished": True})

@@ -1,7 +1,6 @@
 """The default command from start to finish, at a small size, and the binaries that follow it."""
 
 import json
-import re
 import shutil
 
 import imageio.v3 as iio
@@ -15,11 +14,6 @@ from tests.helpers import run_python
 
 FLAGS = ["--dataset=projectile", "--num_steps=200", "--num_sequences=200", "--resolution=16"]
 FLAGS += ["--num_validations=2"]
-
-# On processors where TensorFlow turns oneDNN on, it says so before it reads its log level.
-_ONEDNN_NOTICE = re.compile(
-    r"WARNING: All log messages before absl::InitializeLog.*\n.*oneDNN custom operations are on.*\n"
-)
 
 _OFFLINE_TRAINING = """
 import runpy, sys
@@ -68,7 +62,7 @@ def contents(run_dir):
 
 def test_it_learns_offline_and_prints_only_its_own_report(job):
     run_dir, result = job
-    assert _ONEDNN_NOTICE.sub("", result.stderr) == ""
+    assert result.stderr == ""
     assert result.stdout.startswith("Device: ")
     assert all(text in result.stdout for text in ("dopri5", "ETA", "Last context frame"))
     figures = read_metrics(run_dir)["test"]

@@ -13,7 +13,7 @@ from typing import Any
 
 from absl import flags
 
-from vae_zoo.core import display, environment, options
+from vae_zoo.core import display, environment, options, quiet
 from vae_zoo.core.errors import DivergenceError, InputError, Notice, Stopped
 
 Given = dict[str, Any]
@@ -45,7 +45,7 @@ def run(
         print(_help(description, option_classes))
         return 0
     try:
-        with _plain_notices(), environment.keras_on_tensorflow():
+        with _plain_notices(), environment.keras_on_tensorflow(), quiet.importing_tensorflow():
             return main(*parse(argv, *option_classes)) or 0
     except InputError as error:
         return _fail(str(error), 2)

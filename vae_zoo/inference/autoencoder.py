@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 import pandas as pd
 import tensorflow as tf
@@ -28,10 +29,14 @@ class Autoencoder:
 
     Examples are `[batch, *event]`, in the training data's units. If that was a DataFrame, another's
     columns are matched to it by name.
+
+    Attributes:
+        history: A Keras `History`, of the terms and the figures at each validation.
     """
 
     def __init__(self, network: VAE) -> None:
         self.network = network
+        self.history = keras.callbacks.History()
         self.evaluator = Evaluator(network)
         self._signatures = signatures(network)
 

@@ -35,7 +35,7 @@ def signatures(model: VAE) -> dict[str, Any]:
         return {"mean": model.decode_mean(latents)}
 
     def classify(observations: tf.Tensor) -> Outputs:
-        found = model.class_log_probabilities(model.encoder.trunk(model.trunk_inputs(observations)))
+        found = model.class_log_probabilities(model.features(observations))
         label = tf.argmax(found, -1, tf.int32)
         name = tf.gather(model.spec.classes, label)
         return {"label": label, "name": name, "probabilities": tf.exp(found)}

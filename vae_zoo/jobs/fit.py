@@ -1,8 +1,10 @@
 """A whole run: train or resume, then evaluate and export. `train` is a thin wrapper of `fit`."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
+import keras
 from numpy.typing import ArrayLike
 
 from vae_zoo.config import Config
@@ -10,6 +12,7 @@ from vae_zoo.core.errors import InputError, located
 from vae_zoo.core.io import files
 from vae_zoo.core.options import given_or_default
 from vae_zoo.core.training import job as jobs
+from vae_zoo.core.training import watchers
 from vae_zoo.core.training.options import steps_per_epoch
 from vae_zoo.data import catalog, examples, given
 from vae_zoo.data.columns import names_of
@@ -31,6 +34,7 @@ def fit(
     *,
     verbose: bool = True,
     labels: ArrayLike | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] | None = None,
     loaded: Splits | None = None,
 ) -> Autoencoder:
     """Trains a model, or continues the run in `run_dir`, and returns its best weights.
@@ -40,19 +44,22 @@ def fit(
             validation and the test; your own three parts; or None for the data that `config` names.
         run_dir: Receives the checkpoints, metrics, figures and SavedModel. None keeps nothing.
         labels: Each example's class, with None, NaN or -1 where it is not known.
+        callbacks: Keras callbacks. An epoch of theirs ends at each validation.
         loaded: The data that `config` names, if it has been read already.
     """
     config = given_or_default(config, Config)
     if data is not None:
         config = config.replace(dataset="", data="", split_by="frame")
-    with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose) as job:
+    with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose, callbacks) as job:
         config = job.run.with_own_reader(config)
         return run_job(job, loaded or _as_splits(data, config, labels), config)
 
 
 def load(run_dir: files.PathLike) -> Autoencoder:
     """Returns a run's best weights. It needs no data."""
-    return Autoencoder(weights.best_of(runs.at(run_dir)))
+    model = Autoencoder(weights.best_of(runs.at(run_dir)))
+    model.history = watchers.history_of(runs.at(run_dir))
+    return model
 
 
 def run_job(job: jobs.Job, splits: Splits, config: Config) -> Autoencoder:
@@ -80,6 +87,7 @@ def run_job(job: jobs.Job, splits: Splits, config: Config) -> Autoencoder:
     best = job.train(task, config, fingerprint)
     if job.team.strategy:
         model = Autoencoder(jobs.undistributed(model.network, VAE(config, model.network.spec)))
+    model.history = watchers.history_of(run)
     if job.publishes:
         model.export(run.saved_model)
         figures = assess.test(model, splits, run, config.test_samples, config.seed, job.console)

@@ -68,8 +68,8 @@ def make_task(model: VAE, splits: Splits, evaluator: Evaluator) -> Task:
             "loss": -bounds.bound(bounds.log_weights(draws, kl_weight), weighted),
         }
         if len(labelled):
-            own = _classifier_terms(model, batch)
-            terms |= own | {"loss": terms["loss"] + config.label_weight * sum(own.values())}
+            terms["cross_entropy"] = _cross_entropy(model, batch)
+            terms["loss"] += config.label_weight * terms["cross_entropy"]
         return {name: tf.reduce_mean(value) for name, value in terms.items()}
 
     def validate() -> dict[str, float]:
@@ -89,15 +89,7 @@ def make_task(model: VAE, splits: Splits, evaluator: Evaluator) -> Task:
     )
 
 
-def _classifier_terms(model: VAE, batch: Any) -> dict[str, tf.Tensor]:
-    def log_q(inputs: tf.Tensor) -> tf.Tensor:
-        features = model.encoder.trunk(inputs, training=True)
-        return model.class_log_probabilities(features, batch.noise[:, 0])
-
-    found = log_q(model.trunk_inputs(batch.labelled, True))
-    answers = tf.one_hot(batch.answers, found.shape[-1])
-    terms = {"cross_entropy": -tf.reduce_sum(answers * found, -1)}
-    if model.config.smoothing:
-        inputs = model.trunk_inputs(batch.observations, True)
-        terms["roughness"] = classes.roughness(log_q, inputs, log_q(inputs), model.config.smoothing)
-    return terms
+def _cross_entropy(model: VAE, batch: Any) -> tf.Tensor:
+    features = model.features(batch.labelled, training=True)
+    log_q = model.class_log_probabilities(features, batch.noise[:, 0])
+    return -tf.reduce_sum(tf.one_hot(batch.answers, log_q.shape[-1]) * log_q, -1)

@@ -76,26 +76,3 @@ def summed(
         for name in ("log_likelihood", "log_prior", "log_posterior")
     }
     return each._replace(**terms)
-
-
-def roughness(
-    log_q_of: Callable[[tf.Tensor], tf.Tensor], inputs: tf.Tensor, log_q: tf.Tensor, reach: float
-) -> tf.Tensor:
-    """Returns the KL by which q(y) changes if each input moves by `reach` in its worst direction.
-
-    That direction is one step of power iteration (Miyato et al. 2018), from the next example's.
-    """
-    log_q, axes = tf.stop_gradient(log_q), list(range(1, len(inputs.shape)))
-
-    def change(direction: tf.Tensor) -> tf.Tensor:
-        return tf.reduce_sum(tf.exp(log_q) * (log_q - log_q_of(inputs + direction)), -1)
-
-    def step(direction: tf.Tensor) -> tf.Tensor:
-        direction /= tf.reduce_max(tf.abs(direction), axes, keepdims=True) + 1e-30
-        return tf.stop_gradient(reach * tf.math.l2_normalize(direction, axes))
-
-    probe = step(tf.roll(inputs, 1, 0) - inputs)
-    with tf.GradientTape() as tape:
-        tape.watch(probe)
-        first = change(probe)
-    return change(step(tape.gradient(first, probe)))

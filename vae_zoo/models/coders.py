@@ -26,10 +26,6 @@ class Encoder(keras.Layer):
         self._limit = options.encoder_limit
 
     def call(self, scaled: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return self.trunk(self.prepared(scaled, training), training=training)
-
-    def prepared(self, scaled: tf.Tensor, training: bool) -> tf.Tensor:
-        """Returns what the trunk sees."""
         inputs = tf.reshape(scaled, [-1, *self._shape])
         if self.whitening is not None:
             inputs = tf.matmul(inputs, self.whitening)
@@ -38,7 +34,7 @@ class Encoder(keras.Layer):
             axes = list(range(1, len(self._shape) + 1))
             excess = tf.reduce_mean(tf.square(inputs / self._limit), axes, keepdims=True)
             inputs *= tf.math.rsqrt(tf.maximum(excess, 1.0))
-        return inputs
+        return self.trunk(inputs, training=training)
 
     def adapt(self, scaled: np.ndarray) -> None:
         if self.whitening is not None:

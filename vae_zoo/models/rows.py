@@ -33,9 +33,6 @@ class RowEncoder(keras.Layer):
         )
 
     def call(self, scaled: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return self.trunk(self.prepared(scaled, training), training=training)
-
-    def prepared(self, scaled: tf.Tensor, training: bool) -> tf.Tensor:
         spec, (real, codes) = self._spec, _apart(scaled, self._spec)
         real = _completed(real, self.whitening, tf.ones(real.shape[-1]), spec, training)[0]
         # Far outliers must not drive the networks far.
@@ -45,7 +42,7 @@ class RowEncoder(keras.Layer):
             inputs += [tf.gather(hot, np.flatnonzero(_level_exists(spec)), axis=-1)]
         if spec.has_missing:
             inputs += [tf.cast(tf.math.is_nan(scaled), tf.float32)]
-        return tf.concat(inputs, -1)
+        return self.trunk(tf.concat(inputs, -1), training=training)
 
     def adapt(self, scaled: np.ndarray) -> None:
         if self.whitening is not None:

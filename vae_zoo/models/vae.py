@@ -79,7 +79,7 @@ class VAE(keras.Layer):
             hook: For `bounds.with_dreg`.
             choose: For `classes.summed`. By default a class is drawn.
         """
-        features = self.encoder(self._scaled(observations), training=training)
+        features = self.features(observations, training)
         if hook is not None:
             return *self.posterior.without_score(features, noise, hook), features
         noise, class_noise, lower_noise = tf.split(noise, self._noise_sizes, -1)
@@ -106,8 +106,8 @@ class VAE(keras.Layer):
         auxiliary = self.posterior.auxiliary_of(features, noise)
         return self.classifier.log_probabilities(auxiliary, features)
 
-    def trunk_inputs(self, observations: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return self.encoder.prepared(self._scaled(observations), training)
+    def features(self, observations: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return self.encoder(self._scaled(observations), training=training)
 
     def impute(self, observations: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         """Fills each NaN of a table's rows, by importance sampling."""

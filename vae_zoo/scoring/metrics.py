@@ -110,8 +110,8 @@ class Evaluator:
     def class_log_probabilities(self, examples: Examples) -> np.ndarray:
         model, parts = self._model, []
         for start in range(0, len(examples), self._draws):
-            inputs = model.trunk_inputs(examples.read(slice(start, start + self._draws)))
-            parts.append(model.class_log_probabilities(model.encoder.trunk(inputs)))
+            features = model.features(examples.read(slice(start, start + self._draws)))
+            parts.append(model.class_log_probabilities(features))
         return np.concatenate(parts)
 
     def classification(self, examples: Examples) -> dict[str, float]:

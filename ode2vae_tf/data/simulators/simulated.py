@@ -17,6 +17,7 @@ from vae_zoo.core.errors import InputError
 
 MAX_BYTES = 8 * 2**30
 _TRAIN_PER_HELD_OUT = 20
+_SEQUENCES_AT_ONCE = 256
 _CONSTANTS: dict[object, Callable[[Motion], np.ndarray]] = {pendulum.simulate: pendulum.rod_length}
 
 
@@ -113,7 +114,10 @@ def simulate(options: DataOptions, part: str) -> Simulation:
     motions = []
     for index, kind in enumerate(simulator.kinds):
         motions.append(kind.move(int(np.sum(kinds == index)), times, rng))
-        frames[kinds == index] = kind.look.draw(motions[-1].positions, options.resolution)
+        own = frames[index :: len(simulator.kinds)]
+        for start in range(0, len(own), _SEQUENCES_AT_ONCE):
+            part = slice(start, start + _SEQUENCES_AT_ONCE)
+            own[part] = kind.look.draw(motions[-1].positions[part], options.resolution)
     return Simulation(Sequences(frames, times), _interleave(motions, kinds), kinds)
 
 

@@ -4,6 +4,7 @@ Those errors are far from independent, so each counts only as a share of an inde
 keeps the priors, and the price of a term, meaningful however densely the machine was sampled.
 """
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ _LEAST_INDEPENDENT = 30
 _LEAST_ERROR = 1e-5
 _ENOUGH_NATS, _ENOUGH_SHARE = 0.05, 1e-3
 _PRICE = 2.0
+_STRESS, _FAR_OUT, _RUNAWAY_PRICE = 1.3, 300.0, 10.0
 
 
 class _Normal(NamedTuple):
@@ -99,7 +101,15 @@ def fit(machine: Machine, windows: Windows, max_steps: int, starts_first: int = 
     machine.error, machine.fitted_error = (
         _size(errors, part) for part in (windows.judged, windows.fitted)
     )
+    if _runs_away(machine, windows):
+        machine.error *= _RUNAWAY_PRICE
     return machine
+
+
+def _runs_away(machine: Machine, windows: Windows) -> bool:
+    """A law may be unstable just off its fitted path. Other, larger controls show that."""
+    other = dataclasses.replace(windows, controls=_STRESS * windows.controls[::-1])
+    return not (np.abs(run(machine, other)[1][..., machine.size :]) < _FAR_OUT).all()
 
 
 def run(machine: Machine, windows: Windows) -> tuple[np.ndarray, np.ndarray]:

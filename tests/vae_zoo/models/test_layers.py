@@ -86,18 +86,3 @@ def test_the_sum_over_classes_is_the_mean_of_the_labelled_bounds(name):
         kept /= kept.sum(-1, keepdims=True)
         expected = (kept * given + scipy.special.entr(kept)).sum(-1)
         np.testing.assert_allclose(bound(-1, count), expected, atol=1e-4)
-
-
-def test_roughness_finds_the_direction_across_a_linear_boundary():
-    normal, inputs = np.float32([3, 0, 4]), np.random.default_rng(0).normal(0, 0.1, (5, 3))
-
-    def log_q(values):
-        return tf.nn.log_softmax(
-            tf.pad(tf.linalg.matvec(values, normal)[:, None], [[0, 0], [0, 1]])
-        )
-
-    inputs = np.float32(inputs)
-    found = classes.roughness(log_q, inputs, log_q(inputs), 0.2)
-    ends = [np.exp(log_q(inputs + sign * 0.2 * normal / 5)) for sign in (1, -1)]
-    either = np.array([scipy.stats.entropy(np.exp(log_q(inputs)), end, axis=1) for end in ends])
-    assert np.abs(either - found).min(0).max() < 1e-5

@@ -5,7 +5,7 @@ import dataclasses
 import tempfile
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import keras
@@ -14,7 +14,7 @@ from rich.console import Console
 from vae_zoo.core import devices, display
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.io import files
-from vae_zoo.core.training import loop
+from vae_zoo.core.training import loop, watchers
 from vae_zoo.core.training import team as teams
 from vae_zoo.core.training.checkpoints import Checkpoints, Position
 from vae_zoo.core.training.options import TrainingOptions
@@ -39,6 +39,7 @@ class Job:
     publishes: bool
     resumed: bool
     started: float
+    callbacks: Sequence[keras.callbacks.Callback] = ()
 
     def is_finished(self) -> bool:
         """A team goes through the loop once more, in which the chief hands out the weights."""
@@ -51,7 +52,7 @@ class Job:
         checksum = zlib.crc32(repr((identity(options), fingerprint)).encode())
         if self.team.largest(self.team.from_chief(checksum) != checksum):
             raise InputError("The workers' options or data differ. Give each the same command.")
-        best = loop.train(task, options, self.run, self.console, self.team)
+        best = loop.train(task, options, self.run, self.console, self.team, self.callbacks)
         self.console.print(
             f"Keeping step {best.step}, with validation {task.score} {best.score:.4g}."
         )
@@ -76,10 +77,14 @@ class Job:
 
 @contextlib.contextmanager
 def start(
-    run_dir: files.PathLike | None, package: str, strategy: str, verbose: bool
+    run_dir: files.PathLike | None,
+    package: str,
+    strategy: str,
+    verbose: bool,
+    callbacks: Any = None,
 ) -> Iterator[Job]:
     """Claims `run_dir`. Without one, or on a worker that is not the chief, nothing is kept."""
-    started = time.monotonic()
+    started, callbacks = time.monotonic(), watchers.checked(callbacks)
     team = teams.assemble(strategy)
     console = display.make_console(verbose and team.is_chief)
     if reason := devices.why_gpu_is_unused():
@@ -89,7 +94,7 @@ def start(
         path = stack.enter_context(tempfile.TemporaryDirectory()) if kept is None else kept
         run = RunDirectory(path, package)
         stack.enter_context(run.claim())
-        yield Job(run, team, console, kept is not None, run.exists(), started)
+        yield Job(run, team, console, kept is not None, run.exists(), started, callbacks)
 
 
 def undistributed(trained: keras.Layer, blank: Layer) -> Layer:

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -21,6 +21,7 @@ from vae_zoo.core.training.run_dir import RunDirectory
 from vae_zoo.core.training.signals import StopRequest
 from vae_zoo.core.training.step import LossFunction, TrainingStep
 from vae_zoo.core.training.team import Team
+from vae_zoo.core.training.watchers import Watchers
 
 _LOG_EVERY = 25
 _BATCHES_AHEAD = 2
@@ -57,6 +58,7 @@ def train(
     run: RunDirectory,
     console: Console,
     team: Team | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
 ) -> Position:
     """Trains from the run's latest checkpoint up to `options.num_steps`.
 
@@ -74,6 +76,9 @@ def train(
     team.copy_from_chief([*task.model.variables, *take_step.optimizer.variables])
     validation_steps = _spread(options.num_validations, options.num_steps)
     skipped, saved = 0, start
+    watchers = Watchers(
+        callbacks if team.is_chief else (), task.model, run, start, validation_steps
+    )
     with (
         _logging_to(run) if team.is_chief else contextlib.nullcontext(),
         display.TrainingProgress(console, start, options.num_steps) as bar,
@@ -82,7 +87,9 @@ def train(
         for step, batch in enumerate(_batches(task, range(start, options.num_steps)), start):
             learning_rate = learning_rate_at(step, options)
             seed = seeds.stateless(options.seed, "step", step)
+            watchers.begin_step(step)
             applied, terms = take_step(batch, seed, learning_rate)
+            watchers.end_step(step, terms)
             skipped = 0 if applied else skipped + 1
             done = step + 1
             if skipped == 1:
@@ -92,14 +99,15 @@ def train(
             if applied and (done % _LOG_EVERY == 0 or done in validation_steps):
                 _log("train", {**terms, "learning_rate": learning_rate}, done)
             bar.advance(terms["loss"])
-            if team.is_chief and done in validation_steps:
+            if team.is_chief and (done in validation_steps or watchers.stops):
                 figures = task.validate()
                 _log("validation", figures, done)
                 bar.validated(task.score, figures[task.score])
+                watchers.end_epoch(done, terms, {"loss": figures[task.score], **figures})
                 if done - skipped > saved and math.isfinite(figures[task.score]):
                     saved = done
                     keeper.save(Position(done, figures[task.score]), task.keep_last)
-                elif done == options.num_steps and keeper.best is None:
+                elif (done == options.num_steps or watchers.stops) and keeper.best is None:
                     raise _divergence(keeper, "the last steps", {**terms, **figures})
             signal_number = team.largest(stop.number)
             due = signal_number or (applied and keeper.is_overdue())
@@ -107,6 +115,9 @@ def train(
                 keeper.save_state(done)
             if signal_number:
                 raise Stopped(signal_number, done)
+            if callbacks and team.largest(watchers.stops):
+                break
+    watchers.end()
     best = Position(0, math.inf)
     if team.is_chief:
         if options.num_steps == 0:
