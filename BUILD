@@ -79,7 +79,7 @@ filegroup(
             ":flagfiles",
             ":parity_cases",
         ] + glob([
-            "docs/*.md",
+            "docs/**/*.md",
             "tests/cases/**",
             "tests/stored/**",
         ]),

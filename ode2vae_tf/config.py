@@ -265,6 +265,10 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
     """A whole run. `ode2vae_tf.preset` returns the tuned one for a named dataset.
 
     On your own data, `fit` chooses some of the options that were not given: see `jobs.from_data`.
+
+    Examples:
+        >>> ode2vae_tf.Config(dynamics="potential").replace(latent_dim=2).latent_dim
+        2
     """
 
     init_from: str = option("", "Start from this run's best weights, with its model options.")

@@ -117,7 +117,12 @@ VARIANTS = {"ode2vae": (1.0, 1.0), "beta": (2.0, 4.0), "content": (1.0, 1.0)}
 
 
 def preset(dataset: str, **overrides: Any) -> Config:
-    """Returns the tuned configuration for a named dataset, with `overrides` laid over it."""
+    """Returns the tuned configuration for a named dataset, with `overrides` laid over it.
+
+    Examples:
+        >>> ode2vae_tf.preset("projectile", seed=1).solver
+        'dopri5'
+    """
     config = base(dataset, overrides)
     return as_variant(config, overrides.get("model", config.model)).replace(**overrides)
 

@@ -68,7 +68,9 @@ class ModelOptions(Options):
     latent_dim: int = option(16, "Size of z, and of the auxiliary variable.", minimum=1)
     lower_dim: int = option(0, "Size of a second stochastic layer, between z and x.", minimum=0)
     prior: str = option(
-        "standard", "p(z): N(0, I), or one that is learned.", choices=("standard", *kinds.PRIORS)
+        "auto",
+        "p(z): N(0, I), or one that is learned. auto is mixture for a table.",
+        choices=("auto", "standard", *kinds.PRIORS),
     )
     num_flows: int = option(4, "Steps of a householder, iaf or planar flow.", minimum=1)
     flow_units: tuple[int, ...] = option(
@@ -95,7 +97,7 @@ class ModelOptions(Options):
         "student for your own tables and vectors, and otherwise gaussian.",
         choices=("auto", "bernoulli", "gaussian", "student"),
     )
-    degrees_of_freedom: float = option(4.0, "Of the Student-t likelihood.", above=1)
+    degrees_of_freedom: float = option(10.0, "Of the Student-t likelihood.", above=1)
     binarization: str = option(
         "none",
         "Replace each pixel by a Bernoulli draw: anew in every batch, once, or never.",
@@ -131,7 +133,12 @@ class ModelOptions(Options):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(TrainingOptions, ModelOptions, DataOptions):
-    """A whole run. `vae_zoo.preset` returns the tuned one for a named dataset."""
+    """A whole run. `vae_zoo.preset` returns the tuned one for a named dataset.
+
+    Examples:
+        >>> vae_zoo.Config(model="iaf", bound="iwae").label
+        'iaf_T4_iwae_K5'
+    """
 
     batch_size: int = option(128, "Examples in a batch.", minimum=1)
     optimizer: str = option(

@@ -41,7 +41,12 @@ _PRESETS: dict[str, dict[str, Any]] = {
 
 
 def preset(dataset: str = "", **overrides: Any) -> Config:
-    """Returns the tuned configuration of a dataset and `model`, with `overrides` laid over it."""
+    """Returns the tuned configuration of a dataset and `model`, with `overrides` laid over it.
+
+    Examples:
+        >>> vae_zoo.preset("mnist", model="iaf").binarization
+        'dynamic'
+    """
     if dataset:
         require_choice("dataset", dataset, _PRESETS)
     settings: dict[str, Any] = _PRESETS.get(dataset, {}) | {"dataset": dataset}

@@ -29,7 +29,13 @@ LOADERS: dict[str, Callable[[DataOptions], Splits]] = {
 
 
 def load_dataset(options: DataOptions) -> Splits:
-    """Returns the three parts of `options.dataset` or of the file `options.data`."""
+    """Returns the three parts of `options.dataset` or of the file `options.data`.
+
+    Examples:
+        >>> config = ode2vae_tf.preset("pendulum", num_sequences=20)
+        >>> ode2vae_tf.load_dataset(config).train.observations.shape
+        (20, 10, 32, 32, 1)
+    """
     if options.data:
         if parts := read_parts(Path(options.data), options):
             if options.crop:

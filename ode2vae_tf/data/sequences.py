@@ -34,6 +34,10 @@ class Sequences:
         lengths: Each sequence's frames up to its last observation.
         given_lengths: The same, but up to its last time that was given.
         names: Of the sequences, if they have any.
+
+    Examples:
+        >>> ode2vae_tf.Sequences(np.zeros((4, 10, 2)), 0.1 * np.arange(10)).event_shape
+        (2,)
     """
 
     _controls: Ragged | None = None
@@ -63,7 +67,12 @@ class Sequences:
         times: Sequence[ArrayLike] | None = None,
         controls: Sequence[ArrayLike] | None = None,
     ) -> "Sequences":
-        """Takes a list of arrays `[time, *event]`, one of their times and one of their controls."""
+        """Takes a list of arrays `[time, *event]`, one of their times and one of their controls.
+
+        Examples:
+            >>> ode2vae_tf.Sequences.of_unequal_length([np.ones((5, 1)), np.ones((3, 1))]).lengths
+            array([5, 3])
+        """
         parts = [as_numbers(part, "observations") for part in observations]
         frames, sizes = as_frames(parts, "observations"), np.array([len(part) for part in parts])
         stamps = [np.arange(size) for size in sizes] if times is None else times

@@ -23,11 +23,16 @@ class Recording(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Splits:
-    """Attributes:
+    """Your own training, validation and test parts.
+
+    Attributes:
     imputed_frame: If set, `test` holds the training sequences whole, and the test is to predict
         this one frame of each from its context in `train`.
     stream: If set, the training sequences on the disk, of which `train` is a sample.
     recording: If set, what the parts were cut from.
+
+    Examples:
+        >>> parts = ode2vae_tf.Splits(data[:30], data[30:40], data[40:])
     """
 
     train: Sequences

@@ -29,6 +29,14 @@ class Field(keras.Layer):
         output_gain: What --initialization asks of the first accelerations' size.
         kind: --field: "bayesian", "tied" or "deterministic".
         rng: Seeds the initial weights.
+
+    Examples:
+        >>> class Spring(ode2vae_tf.Field):
+        ...     def create_weights(self):
+        ...         self.add_bayesian_weight("stiffness", [self.latent_dim], "ones")
+        ...
+        ...     def acceleration(self, draw, state):
+        ...         return -draw["stiffness"] * state[..., self.latent_dim :]
     """
 
     has_energy = False

@@ -6,7 +6,7 @@ resolution and memory are those that best forecast the latest frames.
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -120,7 +120,8 @@ def _regressed(law: Law, series: Series, rows: Sequence[Rows], readout: Readout)
     for name, values in 2 * list(
         zip(_Choice._fields, (counts, _RIDGES, _HALF_LIVES, _HALF_LIVES, _BLURS), strict=True)
     ):
-        best = min((best._replace(**{name: value}) for value in values), key=error)
+        changes: list[dict[str, Any]] = [{name: value} for value in values]
+        best = min((best._replace(**change) for change in changes), key=error)
     kernel = solver(best, usable).astype(np.float32) @ frames
     return Painting(kernel, best.num_bumps, reach, best.blur / np.mean(ends))
 

@@ -39,6 +39,10 @@ class Forecaster:
     Attributes:
         backtest: What the run's backtest showed, if it had one.
         history: A Keras `History`, of the terms and the figures at each validation.
+
+    Examples:
+        >>> model.config.latent_dim
+        2
     """
 
     def __init__(self, network: Any) -> None:
@@ -77,6 +81,10 @@ class Forecaster:
             times: Any times, in any order: `[time]` or `[batch, time]`.
             controls, control_times: For a driven run, `[batch, row, control]` and their times,
                 from the start of the context to the last of `times`.
+
+        Examples:
+            >>> model.forecast(data.observations[:5, :3], data.times[0, :3], [1.0, 9.5]).mean.shape
+            (5, 2, 1)
         """
         _require_sampling(num_samples, seed)
         inputs, drive = self._checked(context, context_times, times, controls, control_times)
@@ -103,6 +111,10 @@ class Forecaster:
             horizon: How many steps of the data's median gap, or of its calendar, to predict.
             times: Or the times to predict, `[time]` or `[sequence, time]`.
                 With neither, a driven run does what `simulate` does.
+
+        Examples:
+            >>> model.extend(data[:5], horizon=10).upper.shape
+            (5, 10, 1)
         """
         data, inputs, drive, asked = self._continued(data, horizon, times)
         bands = self._bands(*inputs, num_samples, seed, drive)
@@ -111,7 +123,11 @@ class Forecaster:
         return Prediction(inputs[2], *bands).about(data)
 
     def simulate(self, plan: SequencesOrFrame, num_samples: int = 50, seed: int = 0) -> Prediction:
-        """Predicts the rows after each sequence's last observation, from their controls."""
+        """Predicts the rows after each sequence's last observation, from their controls.
+
+        Examples:
+            >>> model.simulate(pd.read_csv("plan.csv")).to_frame()  # doctest: +SKIP
+        """
         if not self.network.spec.controls:
             raise InputError("Only a run with controls simulates a plan. Use 'extend'.")
         return self.extend(plan, None, None, num_samples, seed)
@@ -119,7 +135,12 @@ class Forecaster:
     def rates(
         self, data: SequencesOrFrame, horizon: int | None = None, times: ArrayLike | None = None
     ) -> PredictedRows:
-        """As `extend`, but gives the mean path with each value's velocity and acceleration."""
+        """As `extend`, but gives the mean path with each value's velocity and acceleration.
+
+        Examples:
+            >>> len(model.rates(data[:1], horizon=10).to_frame())
+            10
+        """
         data, inputs, drive, asked = self._continued(data, horizon, times)
         self._require_room(asked.size)
         rows = self.rate_rows(data, inputs, drive)
@@ -136,7 +157,12 @@ class Forecaster:
         return PredictedRows(source, rows, times.ravel(), mean, rates[0], rates[1], names)
 
     def fill_gaps(self, data: SequencesOrFrame, num_samples: int = 50, seed: int = 0) -> Prediction:
-        """Returns `data` with each missing value predicted from the observations near it."""
+        """Returns `data` with each missing value predicted from the observations near it.
+
+        Examples:
+            >>> model.fill_gaps(data[:5]).mean.shape
+            (5, 20, 1)
+        """
         data = self._on_own_clock(data)
         filled = (
             padding.Ragged(part, data.sizes) for part in self._filled(data, num_samples, seed)
@@ -153,7 +179,13 @@ class Forecaster:
     def mean_path(
         self, context: ArrayLike, context_times: ArrayLike, times: ArrayLike, **drive: ArrayLike
     ) -> Arrays:
-        """Returns the outputs of the SavedModel's "serving_default" signature."""
+        """Returns the outputs of the SavedModel's "serving_default" signature.
+
+        Examples:
+            >>> path = model.mean_path(data.observations[:5, :3], data.times[0, :3], [1.0])
+            >>> path["velocity"].shape
+            (5, 1, 2)
+        """
         inputs, pair = self._checked(context, context_times, times, **drive)
         return self.predictor.mean_path(*inputs, pair)
 
@@ -166,7 +198,13 @@ class Forecaster:
         seed: int = 0,
         **drive: ArrayLike,
     ) -> Arrays:
-        """Returns the outputs of the SavedModel's "sample" signature for the seed `[seed, 0]`."""
+        """Returns the outputs of the SavedModel's "sample" signature for the seed `[seed, 0]`.
+
+        Examples:
+            >>> paths = model.sample(data.observations[:5, :3], data.times[0, :3], [1.0], 7)
+            >>> paths["log_density"].shape
+            (7, 5, 1)
+        """
         _require_sampling(num_samples, seed)
         inputs, pair = self._checked(context, context_times, times, **drive)
         return self.predictor.sample(*inputs, num_samples, seed, pair)
@@ -183,6 +221,9 @@ class Forecaster:
 
         Args:
             content_from: Contexts, shaped like `context`, whose first frames give the content code.
+
+        Examples:
+            >>> model.swap_content(squares, [0, 1, 2], [3, 4], hearts)  # doctest: +SKIP
         """
         if not self.config.content_size:
             raise InputError("Only a run with --model=content has a content code to swap.")
@@ -203,6 +244,9 @@ class Forecaster:
 
         A model with a filter is given half of each sequence or more, in a backtest. A driven
         table is given `num_given` rows, by default 50, and then runs free.
+
+        Examples:
+            >>> error = model.evaluate(data[:5])["mse_forecast"]
         """
         _require_sampling(num_samples, seed)
         data = as_sequences(data, self.config, self.network.spec)
@@ -224,7 +268,11 @@ class Forecaster:
         return figures
 
     def export(self, path: files.PathLike) -> None:
-        """Writes a SavedModel that needs only TensorFlow."""
+        """Writes a SavedModel that needs only TensorFlow.
+
+        Examples:
+            >>> model.export("served")  # doctest: +SKIP
+        """
         saved_model.write(Path(path), self.network, signatures(self.network, self.predictor.graphs))
 
     def require_fit(self, data: Sequences, name: str) -> None:

@@ -66,7 +66,8 @@ def build(model: ODE2VAE) -> Graphs:
         return _predict(model, times, posterior._replace(content=content), *others)
 
     def latents(context: tf.Tensor, given: tf.Tensor, times: tf.Tensor, *rest: Any) -> Outputs:
-        draw = _generate(model, times, *begin(context, given, rest), density=False)
+        posterior, used, drive, noise_draw = begin(context, given, rest)
+        draw = _generate(model, times, posterior, used, drive, noise_draw, density=False)
         return {"position": draw.path.position[:, :, 1:], "content": draw.content}
 
     def decode(

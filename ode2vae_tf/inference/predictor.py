@@ -129,7 +129,7 @@ class Predictor:
     def _inputs(
         self, context: Array, given: Array, times: Array, drive: DriveArrays
     ) -> list[Array]:
-        pair = [np.float32(drive[0]), drive[1]] if drive else []
+        pair = [drive[0].astype(np.float32), drive[1]] if drive else []
         return [self.network.spec.centred(context), given, times, *pair]
 
     def _draws(self, inputs: list[Array], num_samples: int, seed: int) -> Arrays:

@@ -27,6 +27,9 @@ class Prediction(_Bands):
     Attributes:
         source: The sequences that were continued or filled, one for each row. It is no item of
             the tuple.
+
+    Examples:
+        >>> times, mean, lower, upper = model.extend(data[:5], horizon=10)
     """
 
     source: Sequences | None = None
@@ -72,6 +75,11 @@ class Forecast:
         energy: The mean path's, `[batch, time]`, if the field has one.
         static: The static units, `[batch, static]`, if the run has any.
         source: The contexts, under the run's labels.
+
+    Examples:
+        >>> forecast = model.forecast(data.observations[:5, :3], data.times[0, :3], [1.0, 9.5])
+        >>> len(forecast.to_frame())
+        10
     """
 
     times: np.ndarray

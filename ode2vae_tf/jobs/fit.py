@@ -50,6 +50,12 @@ def fit(
         field: Your own subclass of `Field`, in place of the dense acceleration field.
         callbacks: Keras callbacks. An epoch of theirs ends at each validation.
         loaded: The data that `config` names, if it has been read already.
+
+    Examples:
+        >>> times = np.linspace(0, 4, 20)
+        >>> waves = np.sin(2 * times + np.arange(50)[:, None])[..., None]
+        >>> data = ode2vae_tf.Sequences(waves, times)
+        >>> model = ode2vae_tf.fit(data, ode2vae_tf.Config(latent_dim=2), verbose=False)
     """
     config = given_or_default(config, Config)
     if data is not None:
@@ -75,7 +81,11 @@ def fit(
 
 
 def load(run_dir: files.PathLike) -> Forecaster:
-    """Returns a run's best weights, or its refit's. It needs no data."""
+    """Returns a run's best weights, or its refit's. It needs no data.
+
+    Examples:
+        >>> model = ode2vae_tf.load("runs/projectile")  # doctest: +SKIP
+    """
     return conclude.final_model(runs.at(run_dir))
 
 

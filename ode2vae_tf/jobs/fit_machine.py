@@ -9,7 +9,7 @@ from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.data.timelines import Timeline
 from ode2vae_tf.identify.machines import widths
 from ode2vae_tf.identify.machines.machine import Machine
-from ode2vae_tf.identify.machines.study import FOUND, Study
+from ode2vae_tf.identify.machines.study import FOUND, Study, is_short
 from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.jobs import assess, conclude, fit_law
 from ode2vae_tf.reports import console
@@ -18,9 +18,6 @@ from ode2vae_tf.store import runs, seen, weights
 from vae_zoo.core.errors import DivergenceError
 from vae_zoo.core.training import job as jobs
 from vae_zoo.core.training.checkpoints import Position
-
-# In so few rows, the test part may hold what the others lack. The refit then searches anew.
-_SHORT = 5000
 
 
 def fit(job: jobs.Job, splits: Splits, config: Config) -> Forecaster:
@@ -52,7 +49,7 @@ def fit(job: jobs.Job, splits: Splits, config: Config) -> Forecaster:
     if job.publishes:
         figures = assess.test(model, splits, run.figures, config, seed=config.seed)
     if config.refit and splits.recording is not None:
-        if sum(one.size for one in whole) <= _SHORT:
+        if is_short(whole):  # The test part may hold what the others lack.
             members = _chosen(job, study, whole, open_options, "Whole record")
         model = _built(study, study.polished(members, whole), whole)
         fit_law.keep_refit(run, model, fingerprint, best)

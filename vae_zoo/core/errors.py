@@ -6,11 +6,22 @@ from collections.abc import Iterator
 
 
 class InputError(ValueError):
-    """A bad option, file or array. The message says what was expected and what was found."""
+    """A bad option, file or array. The message says what was expected and what was found.
+
+    Examples:
+        >>> ode2vae_tf.Config(latent_dim=0)
+        Traceback (most recent call last):
+        vae_zoo.core.errors.InputError: 'latent_dim' must be at least 1, but it is 0.
+    """
 
 
 class DivergenceError(RuntimeError):
-    """A computation stopped giving finite numbers."""
+    """A computation stopped giving finite numbers.
+
+    Examples:
+        >>> issubclass(vae_zoo.DivergenceError, RuntimeError)
+        True
+    """
 
 
 class Stopped(KeyboardInterrupt):

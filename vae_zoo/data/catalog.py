@@ -20,7 +20,13 @@ _TABLES = (".csv", ".tsv", ".txt", ".dat", ".data", ".xlsx", ".xlsm", ".parquet"
 
 
 def load_dataset(options: DataOptions) -> Splits:
-    """Returns the three parts of `options.dataset` or of `options.data`."""
+    """Returns the three parts of `options.dataset` or of `options.data`.
+
+    Examples:
+        >>> np.save("rows.npy", data)
+        >>> len(vae_zoo.load_dataset(vae_zoo.Config(data="rows.npy")).train)
+        400
+    """
     if options.data:
         if parts := _read_parts(Path(options.data), options):
             return parts

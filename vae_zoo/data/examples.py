@@ -29,6 +29,10 @@ class Examples:
         names: Where each row of the array came from, if from a file of its own.
         columns: The names of a table's columns.
         levels: The categories of each of them, which the values index. A real one has none.
+
+    Examples:
+        >>> vae_zoo.Examples(np.zeros((9, 784)), event_shape=(28, 28))[:2].read().shape
+        (2, 28, 28)
     """
 
     def __init__(
@@ -83,7 +87,12 @@ class Examples:
         return np.full(len(self), "") if self._labels is None else self._labels[self.rows]
 
     def with_labels(self, labels: Any) -> "Examples":
-        """Takes numbers or text. None, NaN, an empty text and -1 mark a label that is not known."""
+        """Takes numbers or text. None, NaN, an empty text and -1 mark a label that is not known.
+
+        Examples:
+            >>> vae_zoo.Examples(np.eye(3)).with_labels([7, None, 2]).labels.tolist()
+            ['7', '', '2']
+        """
         if np.ndim(labels) != 1 or len(labels) != len(self):
             raise InputError(
                 f"Expected one label for each of {len(self)} examples, but the labels have the "
@@ -120,6 +129,12 @@ class Examples:
 
 @dataclasses.dataclass(frozen=True)
 class Splits:
+    """Your own training, validation and test parts.
+
+    Examples:
+        >>> parts = vae_zoo.Splits(*map(vae_zoo.Examples, np.split(data, [300, 400])))
+    """
+
     train: Examples
     validation: Examples
     test: Examples

@@ -8,6 +8,7 @@ import scipy.special
 
 # Of each feature's variance. It keeps a constant or a copied column from a singular covariance.
 _RIDGE = 1e-6
+HEAVY_TAILS = 4.0
 _NUM_ITERATIONS = 15
 _MATRIX_VALUES = 2**22
 
@@ -73,10 +74,10 @@ def fit(values: np.ndarray, freedom: float = math.inf) -> Ellipse:
     return found
 
 
-def shrunk(scaled: np.ndarray) -> np.ndarray:
-    """Returns the covariance, drawn towards the identity as far as the rows are too few for it."""
-    share = min(0.5, (scaled.shape[1] / len(scaled)) ** 2)
-    return np.asarray((1 - share) * fit(scaled).scatter + share * np.eye(scaled.shape[1]))
+def shrunk(scaled: np.ndarray, freedom: float = math.inf) -> Ellipse:
+    """As `fit`, but drawn towards the identity as far as the rows are too few."""
+    share, found = min(0.5, scaled.shape[1] / len(scaled)), fit(scaled, freedom)
+    return found._replace(scatter=(1 - share) * found.scatter + share * np.eye(scaled.shape[1]))
 
 
 def _cost(values: np.ndarray) -> int:

@@ -63,7 +63,9 @@ def open_table(source: Path | pd.DataFrame, options: DataOptions, columns: Seque
     if isinstance(source, pd.DataFrame):
         source = source.reset_index(drop=True)
         names = list(map(str, source.columns))
-        if repeated := [name for name in columns if names.count(name) > 1]:
+        if repeated := [
+            name for name in columns if names.count(name) > 1 and len(names) != len(columns)
+        ]:
             raise InputError(f"The column '{repeated[0]}' is repeated. Rename it.")
     wanted = {fold(name) for name in (*columns, *options.columns, options.label_column) if name}
     hints = Hints(
@@ -107,7 +109,7 @@ def _why_not(table: Table, index: int, is_file: bool) -> str:
     if not numbers.holds_numbers(column):
         found = categories.words(column)
         count = len(categories.levels_of(found))
-        repeats = count <= max(2, min(MAX_LEVELS, np.count_nonzero(found) // 2))
+        repeats = count <= max(2, min(MAX_LEVELS, int(np.count_nonzero(found)) // 2))
         return "" if repeats else "text with too many different values for a category"
     # A DataFrame keeps its row index apart, and all of its numbers are meant.
     is_suspect = table.is_unnamed_index(index) or fold(table.names[index]) in _COUNTERS
@@ -129,7 +131,8 @@ def _levels(column: Column, is_named: bool, decimal: str) -> tuple[str, ...]:
 
 
 def _values(column: Column, levels: Sequence[str], decimal: str) -> np.ndarray:
-    if not levels or (tuple(levels) == BINARY and is_text(column) and numbers.is_truth(column)):
+    is_plain = numbers.is_truth(column) if is_text(column) else column.dropna().isin([0, 1]).all()
+    if not levels or (tuple(levels) == BINARY and is_plain):
         return numbers.parse(column, decimal)
     found = categories.words(column, decimal)
     places = categories.indices(found, levels)

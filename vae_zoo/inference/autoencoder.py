@@ -32,6 +32,10 @@ class Autoencoder:
 
     Attributes:
         history: A Keras `History`, of the terms and the figures at each validation.
+
+    Examples:
+        >>> model.classes.tolist()
+        ['high', 'low']
     """
 
     def __init__(self, network: VAE) -> None:
@@ -49,11 +53,22 @@ class Autoencoder:
         """The labels that the run knows, if it has any."""
         return categories.as_values(self.network.spec.classes)
 
-    def encode(self, observations: ArrayLike) -> np.ndarray:
-        """Returns the posterior's centre, its draw of z at zero noise."""
+    def encode(self, observations: ArrayLike | Examples) -> np.ndarray:
+        """Returns the posterior's centre, its draw of z at zero noise.
+
+        Examples:
+            >>> model.encode(data[:5]).shape
+            (5, 2)
+        """
         return self._in_batches("serving_default", "latent", self._checked(observations))
 
     def reconstruct(self, observations: ArrayLike) -> np.ndarray:
+        """Decodes the centre of each posterior.
+
+        Examples:
+            >>> model.reconstruct(data[:5]).shape
+            (5, 3)
+        """
         return self._in_batches("serving_default", "reconstruction", self._checked(observations))
 
     def decode(self, latent: ArrayLike, label: Any = None) -> np.ndarray:
@@ -61,6 +76,10 @@ class Autoencoder:
 
         Args:
             label: For a run with labels: one class, or one for each row.
+
+        Examples:
+            >>> model.decode([[0, 1]], label="low").shape
+            (1, 3)
         """
         latent = Examples(latent).read()
         if latent.shape[1:] != (self.config.latent_dim,):
@@ -74,7 +93,12 @@ class Autoencoder:
         return self._in_batches("decode", "mean", latent, *labels)
 
     def sample(self, num_samples: int = 64, seed: int = 0, label: Any = None) -> np.ndarray:
-        """Returns the mean of p(x | latents) for draws from the prior, or from one class's."""
+        """Returns the mean of p(x | latents) for draws from the prior, or from one class's.
+
+        Examples:
+            >>> model.sample(4, label="high").shape
+            (4, 3)
+        """
         count, key = _sampling(num_samples, seed)
         if label is None:
             return np.asarray(self._signatures["sample"](count, key)["mean"])
@@ -82,11 +106,21 @@ class Autoencoder:
         return np.asarray(self._signatures["sample_class"](labels, key)["mean"])
 
     def classify(self, observations: ArrayLike) -> np.ndarray:
-        """Returns the likeliest of `classes` for each example."""
+        """Returns the likeliest of `classes` for each example.
+
+        Examples:
+            >>> model.classify(data[:5]).shape
+            (5,)
+        """
         return np.asarray(self.classes[self.class_probabilities(observations).argmax(1)])
 
     def class_probabilities(self, observations: ArrayLike) -> np.ndarray:
-        """Returns `[example, class]`."""
+        """Returns `[example, class]`.
+
+        Examples:
+            >>> model.class_probabilities(data[:5]).shape
+            (5, 2)
+        """
         self._require_classes()
         return self._in_batches("classify", "probabilities", self._checked(observations))
 
@@ -94,6 +128,10 @@ class Autoencoder:
         """Fills each missing cell with its mean given the row's others, or its likeliest category.
 
         Returns a DataFrame for a DataFrame, and otherwise an array. Other cells stay as they are.
+
+        Examples:
+            >>> model.impute(np.array([[1, np.nan, 2]]))[0, ::2]
+            array([1., 2.])
         """
         if not self.network.spec.is_table:
             raise InputError("Only a model of a table fills gaps. Train with --likelihood=student.")
@@ -108,7 +146,12 @@ class Autoencoder:
         return values if isinstance(data, Examples) else np.where(np.isnan(data), values, data)
 
     def interpolate(self, start: ArrayLike, end: ArrayLike, num_steps: int = 10) -> np.ndarray:
-        """Decodes the straight line between each pair's latents: `[pair, step, *event]`."""
+        """Decodes the straight line between each pair's latents: `[pair, step, *event]`.
+
+        Examples:
+            >>> model.interpolate(data[:2], data[2:4]).shape
+            (2, 10, 3)
+        """
         require_count("num_steps", num_steps, minimum=2)
         first, last = (self.network.centre(self._checked(side)) for side in (start, end))
         if len(first.latent) != len(last.latent):
@@ -124,7 +167,12 @@ class Autoencoder:
     def log_weights(
         self, observations: ArrayLike, num_samples: int = 1, seed: int = 0
     ) -> np.ndarray:
-        """Returns log p(x, latents) - log q(latents | x), `[sample, batch]`, without binarising."""
+        """Returns log p(x, latents) - log q(latents | x), `[sample, batch]`, without binarising.
+
+        Examples:
+            >>> model.log_weights(data[:5], num_samples=7).shape
+            (7, 5)
+        """
         inputs = self._checked(observations), *_sampling(num_samples, seed)
         return np.asarray(self._signatures["log_weights"](*inputs)["log_weights"])
 
@@ -135,7 +183,12 @@ class Autoencoder:
         seed: int = 0,
         advance: Callable[[int], None] = lambda count: None,
     ) -> Scores:
-        """Returns each example's ELBO, bound and NLL, binarised as the training data was."""
+        """Returns each example's ELBO, bound and NLL, binarised as the training data was.
+
+        Examples:
+            >>> model.score(data[:5], num_samples=100).nll.shape
+            (5,)
+        """
         _sampling(num_samples, seed)
         examples = self._as_examples(data)
         self.require_fit(examples, "data")
@@ -144,13 +197,22 @@ class Autoencoder:
     def evaluate(
         self, data: ArrayLike | Examples, num_samples: int = NUM_SAMPLES, seed: int = 0
     ) -> dict[str, Any]:
-        """Returns the figures of metrics.json."""
+        """Returns the figures of metrics.json.
+
+        Examples:
+            >>> model.evaluate(data[:5], num_samples=100)["num_examples"]
+            5
+        """
         examples = self._as_examples(data)
         figures = self.score(examples, num_samples, seed).summary()
         return figures | self.evaluator.classification(examples)
 
     def export(self, path: files.PathLike) -> None:
-        """Writes a SavedModel that needs only TensorFlow."""
+        """Writes a SavedModel that needs only TensorFlow.
+
+        Examples:
+            >>> model.export("served")  # doctest: +SKIP
+        """
         saved_model.write(Path(path), self.network, self._signatures)
 
     def require_fit(self, data: Examples, name: str) -> None:
@@ -173,7 +235,7 @@ class Autoencoder:
             )
         return np.resize(places, count)
 
-    def _checked(self, observations: ArrayLike) -> np.ndarray:
+    def _checked(self, observations: ArrayLike | Examples) -> np.ndarray:
         values = self._as_examples(observations).read()
         spec.require_fit(values, self.network.spec, "observations")
         return values

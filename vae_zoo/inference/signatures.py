@@ -4,7 +4,6 @@ from typing import Any
 
 import tensorflow as tf
 
-from vae_zoo.models import bounds
 from vae_zoo.models.vae import VAE
 
 Outputs = dict[str, tf.Tensor]
@@ -20,7 +19,7 @@ def signatures(model: VAE) -> dict[str, Any]:
 
     def log_weights(observations: tf.Tensor, num_samples: tf.Tensor, seed: tf.Tensor) -> Outputs:
         noise = model.sample_noise(num_samples, tf.shape(observations)[0], seed)
-        return {"log_weights": bounds.log_weights(model.draw(observations, noise))}
+        return {"log_weights": model.log_weights(observations, noise)}
 
     def sample(num_samples: tf.Tensor, seed: tf.Tensor) -> Outputs:
         return {"mean": model.decode_mean(model.prior.sample(num_samples, size, seed))}

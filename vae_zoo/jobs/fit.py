@@ -46,6 +46,12 @@ def fit(
         labels: Each example's class, with None, NaN or -1 where it is not known.
         callbacks: Keras callbacks. An epoch of theirs ends at each validation.
         loaded: The data that `config` names, if it has been read already.
+
+    Examples:
+        >>> data = np.random.default_rng(0).normal(size=(500, 3))
+        >>> labels = np.where(data[:, 0] > 0, "high", "low")
+        >>> config = vae_zoo.Config(latent_dim=2)
+        >>> model = vae_zoo.fit(data, config, labels=labels, verbose=False)
     """
     config = given_or_default(config, Config)
     if data is not None:
@@ -56,7 +62,11 @@ def fit(
 
 
 def load(run_dir: files.PathLike) -> Autoencoder:
-    """Returns a run's best weights. It needs no data."""
+    """Returns a run's best weights. It needs no data.
+
+    Examples:
+        >>> model = vae_zoo.load("runs/mnist_vae")  # doctest: +SKIP
+    """
     model = Autoencoder(weights.best_of(runs.at(run_dir)))
     model.history = watchers.history_of(runs.at(run_dir))
     return model

@@ -16,6 +16,7 @@ from vae_zoo import kinds
 from vae_zoo.config import ModelOptions
 from vae_zoo.core import records
 from vae_zoo.core.nn.likelihoods import standard_normal_like
+from vae_zoo.data.spec import DataSpec
 from vae_zoo.models.bounds import Latents
 from vae_zoo.models.conditionals import ConditionalGaussian, transform
 
@@ -34,16 +35,17 @@ class StandardPrior(keras.Layer):
         self.lower: Any = None
         self.log_shares: Any = None
 
-    def extend(self, options: ModelOptions, num_classes: int, rng: np.random.Generator) -> None:
+    def extend(self, options: ModelOptions, spec: DataSpec, rng: np.random.Generator) -> None:
         """Adds the parts that combine with every model."""
         self._lower_dim = options.lower_dim
-        if options.prior in kinds.PRIORS:
-            self.learned = pkgutil.resolve_name(kinds.PRIORS[options.prior])(options, rng)
+        kind = "mixture" if options.prior == "auto" and spec.is_table else options.prior
+        if kind in kinds.PRIORS:
+            self.learned = pkgutil.resolve_name(kinds.PRIORS[kind])(options, rng)
         if options.lower_dim:
             self.lower = ConditionalGaussian(
                 options.lower_dim, options.auxiliary_units, options.activation, rng, "h"
             )
-        if num_classes:
+        if num_classes := len(spec.classes):
             even = keras.initializers.Constant(-math.log(num_classes))
             self.log_shares = self.add_weight([num_classes], even, trainable=False, name="classes")
 
@@ -134,7 +136,10 @@ def standard(options: ModelOptions, rng: np.random.Generator) -> StandardPrior:
     return StandardPrior()
 
 
-def make(options: ModelOptions, rng: np.random.Generator, num_classes: int = 0) -> StandardPrior:
+def make(
+    options: ModelOptions, rng: np.random.Generator, spec: DataSpec | None = None
+) -> StandardPrior:
     prior: StandardPrior = pkgutil.resolve_name(options.kind.prior)(options, rng)
-    prior.extend(options, num_classes, rng)
+    if spec is not None:
+        prior.extend(options, spec, rng)
     return prior

@@ -4,7 +4,7 @@ A category is held as its index. The real cells are whitened by the training dat
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -19,6 +19,7 @@ from vae_zoo.models import elliptical
 from vae_zoo.models.coders import dense, matrix_power, square_weight
 
 _NO_SUCH_LEVEL = -1e9
+_BANDWIDTH_SHARE = 0.5
 
 
 class RowEncoder(keras.Layer):
@@ -38,15 +39,17 @@ class RowEncoder(keras.Layer):
         # Far outliers must not drive the networks far.
         inputs = [tf.asinh(_times(real, self.whitening))]
         if spec.categorical:
-            hot = networks.flatten(tf.one_hot(codes, _level_exists(spec).shape[1]))
-            inputs += [tf.gather(hot, np.flatnonzero(_level_exists(spec)), axis=-1)]
+            hot = networks.flatten(tf.one_hot(codes, level_exists(spec).shape[1]))
+            inputs += [tf.gather(hot, np.flatnonzero(level_exists(spec)), axis=-1)]
         if spec.has_missing:
             inputs += [tf.cast(tf.math.is_nan(scaled), tf.float32)]
         return self.trunk(tf.concat(inputs, -1), training=training)
 
     def adapt(self, scaled: np.ndarray) -> None:
         if self.whitening is not None:
-            self.whitening.assign(matrix_power(moments.shrunk(scaled[:, self._spec.real]), -0.5))
+            self.whitening.assign(
+                matrix_power(moments.shrunk(scaled[:, self._spec.real]).scatter, -0.5)
+            )
 
 
 class RowDecoder(keras.Layer):
@@ -56,7 +59,9 @@ class RowDecoder(keras.Layer):
         super().__init__(name="decoder")
         self.spec, size = spec, len(spec.real)
         self.freedom = options.degrees_of_freedom if spec.likelihood == "student" else math.inf
-        self._floor = options.noise_scale
+        start = keras.initializers.Constant(options.noise_scale)
+        self.floor = self.add_weight((), start, trainable=False, name="floor")
+        self._chooses_floor = options.noise_scale == ModelOptions.noise_scale
         self.trunk = dense(options.hidden_units[::-1], options, rng)
         self.noise = None
         if options.noise != "decoded" and size:
@@ -76,10 +81,10 @@ class RowDecoder(keras.Layer):
         outputs = self.output_layer(self.trunk(latents, training=training))
         location, raw_scale, logits = tf.split(outputs, self._sizes, -1)
         if self.noise is None:
-            scale = self._floor + tf.nn.softplus(raw_scale)
+            scale = self.floor + tf.nn.softplus(raw_scale)
         else:
             scale = self.noise.distribution(location).stddev()
-        exists = _level_exists(self.spec)
+        exists = level_exists(self.spec)
         places = exists.cumsum().reshape(exists.shape) - 1
         logits = tf.where(exists, tf.gather(logits, places, axis=-1), _NO_SUCH_LEVEL)
         return _times(location, self.colouring), scale, tf.nn.log_softmax(logits)
@@ -88,8 +93,11 @@ class RowDecoder(keras.Layer):
         return Row(self, training, *parameters)
 
     def adapt(self, scaled: np.ndarray) -> None:
+        if self._chooses_floor:
+            # Scott's bandwidth. Finer detail belongs to the rows at hand, or to their twins.
+            self.floor.assign(_BANDWIDTH_SHARE * len(scaled) ** (-1 / (len(self.spec.real) + 4)))
         if self.whitening is not None and self.colouring is not None:
-            covariance = moments.shrunk(scaled[:, self.spec.real])
+            covariance = moments.shrunk(scaled[:, self.spec.real]).scatter
             self.whitening.assign(matrix_power(covariance, -0.5))
             self.colouring.assign(matrix_power(covariance, 0.5))
             self.log_det.assign(np.linalg.slogdet(self.whitening.numpy().astype(float))[1])
@@ -98,7 +106,7 @@ class RowDecoder(keras.Layer):
 class Row(NamedTuple):
     """p(row | latents), over scaled values. `log_levels` is `[..., category, level]`."""
 
-    decoder: RowDecoder
+    decoder: Any
     training: bool
     location: tf.Tensor
     scale: tf.Tensor
@@ -122,18 +130,26 @@ class Row(NamedTuple):
         is_binary = np.equal(spec.level_counts, 2)
         return _together(self.location, tf.where(is_binary, chances[..., 1], likeliest), spec)
 
-    def expected(self, scaled: tf.Tensor, shares: tf.Tensor) -> tf.Tensor:
-        """Returns each cell's mean or likeliest level, given `scaled`, over weighted samples."""
+    def given(self, scaled: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the real cells' means given those of `scaled`, and each level's probability."""
         real = self.location + self._residual(_apart(scaled, self.decoder.spec)[0])[0]
-        chances = tf.reduce_sum(shares[..., None, None] * tf.exp(self.log_levels), 0)
-        likeliest = tf.cast(tf.argmax(chances, -1), tf.float32)
-        return _together(tf.reduce_sum(shares[..., None] * real, 0), likeliest, self.decoder.spec)
+        return real, tf.exp(self.log_levels)
 
     def _residual(self, real: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         decoder = self.decoder
         return _completed(
             real - self.location, decoder.whitening, self.scale, decoder.spec, self.training
         )
+
+
+def expected(parts: Sequence[tuple[Row, tf.Tensor]], scaled: tf.Tensor) -> tf.Tensor:
+    """Returns each cell's mean or likeliest level given `scaled`, over rows with weights."""
+    real = chances = 0.0
+    for row, shares in parts:
+        means, levels = row.given(scaled)
+        real += tf.reduce_sum(shares[..., None] * means, 0)
+        chances += tf.reduce_sum(shares[..., None, None] * levels, 0)
+    return _together(real, tf.cast(tf.argmax(chances, -1), tf.float32), parts[0][0].decoder.spec)
 
 
 def _completed(
@@ -164,7 +180,7 @@ def _together(real: tf.Tensor, codes: tf.Tensor, spec: DataSpec) -> tf.Tensor:
     )
 
 
-def _level_exists(spec: DataSpec) -> np.ndarray:
+def level_exists(spec: DataSpec) -> np.ndarray:
     return np.arange(max([2, *spec.level_counts])) < np.array(spec.level_counts)[:, None]
 
 

@@ -12,8 +12,8 @@ from vae_zoo.core import devices, records, seeds
 from vae_zoo.core.nn import networks, scaling
 from vae_zoo.core.nn.scaler import Scaler
 from vae_zoo.data.spec import DataSpec
-from vae_zoo.models import classes, posteriors, priors
-from vae_zoo.models.bounds import Draws, Latents, log_weights
+from vae_zoo.models import bounds, classes, fallback, posteriors, priors, rows
+from vae_zoo.models.bounds import Draws, Latents
 from vae_zoo.models.coders import Decoder, Encoder
 from vae_zoo.models.conditionals import ConditionalGaussian, over_leading_axes, transform
 from vae_zoo.models.rows import RowDecoder, RowEncoder
@@ -33,7 +33,7 @@ class VAE(keras.Layer):
         self.encoder = (RowEncoder if spec.is_table else Encoder)(config, spec, rng)
         self.decoder = (RowDecoder if spec.is_table else Decoder)(config, spec, rng)
         self.posterior = posteriors.make(config, rng)
-        self.prior = priors.make(config, rng, len(spec.classes))
+        self.prior = priors.make(config, rng, spec)
         self.classifier: Any = None
         self.lower: Any = None
         if spec.classes:
@@ -42,6 +42,8 @@ class VAE(keras.Layer):
             self.lower = ConditionalGaussian(
                 config.lower_dim, config.auxiliary_units, config.activation, rng, "lower"
             )
+        has_fallback = spec.likelihood == "student" and spec.is_whitened
+        self.fallback = fallback.Fallback(spec) if has_fallback else None
         self._noise_sizes = [self.posterior.noise_size, len(spec.classes), config.lower_dim]
         self.noise_size = sum(self._noise_sizes)
         self.draw(tf.zeros([1, *spec.event_shape]), tf.zeros([1, 1, self.noise_size]))
@@ -59,6 +61,8 @@ class VAE(keras.Layer):
         scaled = self._scaled(examples).numpy()
         self.encoder.adapt(scaled)
         self.decoder.adapt(scaled)
+        if self.fallback is not None:
+            self.fallback.adapt(scaled)
 
     def sample_noise(self, num_samples: Any, batch_size: Any, seed: tf.Tensor) -> tf.Tensor:
         """Returns standard normal `[sample, batch, size]`."""
@@ -109,11 +113,18 @@ class VAE(keras.Layer):
     def features(self, observations: tf.Tensor, training: bool = False) -> tf.Tensor:
         return self.encoder(self._scaled(observations), training=training)
 
+    def log_weights(self, observations: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+        """Returns `[sample, batch]`, whose exponentials have the mean p(x), with any fallback."""
+        terms = self._weight_terms(observations, self.draw(observations, noise))
+        return terms[0] if self.fallback is None else tf.reduce_logsumexp(terms, 0)
+
     def impute(self, observations: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         """Fills each NaN of a table's rows, by importance sampling."""
         draws = self.draw(observations, noise)
-        shares = tf.nn.softmax(log_weights(draws), 0)
-        expected = self.decode(draws.latents).expected(self._scaled(observations), shares)
+        terms, parts = self._weight_terms(observations, draws), [self.decode(draws.latents)]
+        parts += [self.fallback.row()] if self.fallback is not None else []
+        shares = tf.unstack(tf.exp(terms - tf.reduce_logsumexp(terms, [0, 1])))
+        expected = rows.expected(list(zip(parts, shares, strict=True)), self._scaled(observations))
         expected = tf.reshape(self.scaler.to_data(expected), tf.shape(observations))
         return tf.where(tf.math.is_nan(observations), expected, observations)
 
@@ -136,12 +147,7 @@ class VAE(keras.Layer):
     def log_likelihood(
         self, observations: tf.Tensor, latents: Latents, training: bool = False
     ) -> tf.Tensor:
-        scaled, log_jacobian = self._scaled(observations), self.scaler.log_jacobian()
-        elementwise = self.decode(latents, training).log_prob(scaled)
-        if self.spec.is_table:
-            missing = tf.where(tf.math.is_nan(scaled), log_jacobian, 0.0)
-            elementwise -= tf.reduce_sum(missing, -1, keepdims=True)
-        return tf.reduce_sum(elementwise, -1) + tf.reduce_sum(log_jacobian)
+        return self._log_prob(self.decode(latents, training), observations)
 
     def draw(
         self,
@@ -155,6 +161,19 @@ class VAE(keras.Layer):
         latents, log_posterior, features = self.infer(observations, noise, training, hook, choose)
         log_likelihood = self.log_likelihood(observations, latents, training)
         return Draws(latents, log_likelihood, self.prior(latents, features), log_posterior)
+
+    def _log_prob(self, distribution: Any, observations: tf.Tensor) -> tf.Tensor:
+        scaled, log_jacobian = self._scaled(observations), self.scaler.log_jacobian()
+        total = tf.reduce_sum(distribution.log_prob(scaled), -1)
+        if self.spec.is_table:
+            return total + tf.reduce_sum(tf.where(tf.math.is_nan(scaled), 0.0, log_jacobian), -1)
+        return total + tf.reduce_sum(log_jacobian)
+
+    def _weight_terms(self, observations: tf.Tensor, draws: Draws) -> tf.Tensor:
+        if self.fallback is None:
+            return bounds.log_weights(draws)[None]
+        other = self._log_prob(self.fallback.row(), observations)
+        return tf.stack(fallback.mixed(bounds.log_weights(draws), other))
 
     def _scaled(self, observations: tf.Tensor) -> tf.Tensor:
         return self.scaler.to_model(networks.flatten(observations))

@@ -26,7 +26,7 @@ def mean_log_likelihoods(
     else:
         models += [_Rows("full_covariance_gaussian", fitted, spec, math.inf)]
     if spec.likelihood == "student":
-        models += [_Rows("one_student_t", fitted, spec, config.degrees_of_freedom)]
+        models += [_Rows("one_student_t", fitted, spec, moments.HEAVY_TAILS)]
     step = max(1, _VALUES_AT_ONCE // spec.size)
     totals = dict.fromkeys((model.name for model in models), 0.0)
     for start in range(0, len(test), step):

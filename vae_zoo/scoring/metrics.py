@@ -13,7 +13,6 @@ from vae_zoo.config import Config
 from vae_zoo.core import devices, seeds
 from vae_zoo.data import batches, categories
 from vae_zoo.data.examples import Examples
-from vae_zoo.models import bounds
 from vae_zoo.models.vae import VAE
 
 NUM_SAMPLES = 5000
@@ -128,7 +127,7 @@ class Evaluator:
         }
 
     def _weigh(self, observations: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        weights = bounds.log_weights(self._model.draw(observations, noise))
+        weights = self._model.log_weights(observations, noise)
         return weights, self._model.prior.decoder_inputs(self._model.centre(observations))
 
 

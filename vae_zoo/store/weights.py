@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from vae_zoo.config import Config, ModelOptions
+from vae_zoo.core.errors import InputError
 from vae_zoo.core.training import checkpoints
 from vae_zoo.core.training.run_dir import RunDirectory
 from vae_zoo.data import categories, labels, spec
@@ -33,7 +34,10 @@ def initial(train: Examples, config: Config, run: RunDirectory) -> VAE:
     if run.can_resume():
         return VAE(config, runs.read(run).spec)
     if config.init_from:
-        return best_of(runs.at(config.init_from), config)
+        network = best_of(runs.at(config.init_from), config)
+        if not set(categories.levels_of(train.labels)) <= set(network.spec.classes):
+            raise InputError(f"These labels name classes that {config.init_from} does not have.")
+        return network
     values = train.representative()
     described = spec.describe(values, train.is_uint8, config, train.levels)
     classes = labels.classes_of(train, config)

@@ -51,6 +51,9 @@ def run_comparison(
 
     Args:
         overrides: Options of `Config`, the data among them, for every run.
+
+    Examples:
+        >>> vae_zoo.run_comparison(models=["vae", "iaf"], dataset="mnist")  # doctest: +SKIP
     """
     configs = plan(models, num_samples, num_flows, overrides)
     if not configs or not seeds:

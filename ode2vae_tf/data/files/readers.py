@@ -30,7 +30,13 @@ _NOT_TABLES = (".xls", ".ods", ".json", ".pkl", ".pickle", *images.SUFFIXES)
 
 
 def read_sequences(path: "files.PathLike | pd.DataFrame", **options: Any) -> Sequences:
-    """Reads a file, a folder or a DataFrame. `options` are the flags for reading."""
+    """Reads a file, a folder or a DataFrame. `options` are the flags for reading.
+
+    Examples:
+        >>> import pandas as pd
+        >>> ode2vae_tf.read_sequences(pd.DataFrame({"time": [0, 2], "x": [5, 6]})).times
+        array([[0., 2.]])
+    """
     if not is_frame(path) and not isinstance(path, str | os.PathLike):
         raise InputError(
             f"Expected a path or a DataFrame, but found {type(path).__name__}. Wrap arrays as "

@@ -116,8 +116,8 @@ def simulate(options: DataOptions, part: str) -> Simulation:
         motions.append(kind.move(int(np.sum(kinds == index)), times, rng))
         own = frames[index :: len(simulator.kinds)]
         for start in range(0, len(own), _SEQUENCES_AT_ONCE):
-            part = slice(start, start + _SEQUENCES_AT_ONCE)
-            own[part] = kind.look.draw(motions[-1].positions[part], options.resolution)
+            rows = slice(start, start + _SEQUENCES_AT_ONCE)
+            own[rows] = kind.look.draw(motions[-1].positions[rows], options.resolution)
     return Simulation(Sequences(frames, times), _interleave(motions, kinds), kinds)
 
 

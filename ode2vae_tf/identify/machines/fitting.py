@@ -38,7 +38,7 @@ class _Normal(NamedTuple):
         inverse = np.linalg.inv(self.starts * (1 + damping * np.eye(self.starts.shape[-1])))
         follow = inverse @ self.between
         own = self.weights * (1 + damping * np.eye(len(self.weights)))
-        return own - np.tensordot(self.between, follow, [(0, 1), (0, 1)]), follow, inverse
+        return own - np.tensordot(self.between, follow, ((0, 1), (0, 1))), follow, inverse
 
     def move(self, damping: float) -> tuple[np.ndarray, np.ndarray]:
         curvature, follow, inverse = self.reduced(damping)
@@ -115,10 +115,10 @@ def _runs_away(machine: Machine, windows: Windows) -> bool:
 def run(machine: Machine, windows: Windows) -> tuple[np.ndarray, np.ndarray]:
     """Returns the errors and the states, `[frame, window, ...]`."""
     # As many copies as a step of the fit tries, so that the same compiled program serves.
-    copies = (
+    settings, starts = (
         np.repeat(part[None], len(_DAMPINGS), 0) for part in (flat(machine.value), machine.starts)
     )
-    values, states = runner.simulate(machine, *copies, windows)
+    values, states = runner.simulate(machine, settings, starts, windows)
     return windows.errors(values[0]), states[0]
 
 

@@ -31,7 +31,7 @@ class Mode(NamedTuple):
 def find(errors: np.ndarray, windows: Windows, num_steps: int) -> Mode:
     """Tries a grid of modes, and the poles of autoregressions, by least squares."""
     kept = np.argsort(-windows.fitted.sum((0, 2)))[: max(1, _MAX_FRAMES // len(errors))]
-    fitted = windows.fitted[:, kept].all(-1)
+    fitted = np.asarray(windows.fitted[:, kept].all(-1))
     errors = np.where(fitted[..., None], np.nan_to_num(errors[:, kept]), 0)
     controls, gaps = windows.controls[:, kept], windows.gaps[:, kept]
     gap = float(np.median(gaps[gaps > 0]))

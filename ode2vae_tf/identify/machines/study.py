@@ -26,11 +26,16 @@ FOUND = (
     "steps_per_frame",
     "solver",
 )
+_SHORT = 5000
 _SEARCHED_VALUES = 2**13
 _MAX_SLOPES = 2**24
 _STEPS_FOR_STARTS = 5
 # A later record may start further out than any state of this one.
 _PRIOR_WIDENING = 4.0
+
+
+def is_short(timelines: Sequence[Timeline]) -> bool:
+    return sum(one.size for one in timelines) <= _SHORT
 
 
 class Study:
@@ -57,7 +62,7 @@ class Study:
         blank.starts, blank.num_steps = np.zeros((cut.values.shape[1], 0)), num_steps
         held = config.control_interpolation == "hold"
         blank.held = held and self.stride == 1  # Averages of rows are no steps.
-        search = Search(cut, self._max_steps, config.seed)
+        search = Search(cut, self._max_steps, config.seed, is_short(timelines))
         may_hold = "control_interpolation" in open_options and self.stride == 1
         members = search.run(blank, config.max_order // 2, config.num_members, may_hold)
         for member in members if self.stride > 1 else ():

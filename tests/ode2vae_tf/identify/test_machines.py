@@ -1,7 +1,6 @@
-"""From a driven table to a simulated plan, as docs/driven.md goes."""
+"""From a driven table to a simulated plan."""
 
 import json
-import re
 from pathlib import Path
 
 import numpy as np
@@ -143,11 +142,7 @@ def test_networks_follow_the_controls_of_a_video(uncompiled):
         model.mean_path(*inputs)
 
 
-def test_the_manuals_table_and_the_flagfiles():
-    page = (ROOT / "docs" / "driven.md").read_text(encoding="utf-8")
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
-    plan = ode2vae_tf.read_sequences("plan.csv", control_columns=["u"])
-    assert (plan.lengths.tolist(), plan.control_names) == ([10], ("u",))
+def test_the_flagfiles_name_their_controls():
     for path in (ROOT / "flags" / "driven").iterdir():
         (given,) = cli.parse([f"--flagfile={path}"], ode2vae_tf.Config)
         assert ode2vae_tf.Config(**given).control_columns == ("u",)

@@ -49,7 +49,9 @@ def patchy_images():
     ],
     ids=["conv-dopri5-content", "conv-xla-rk4-beta", "dense-gaussian-soap", "blobs"],
 )
-def test_every_weight_trains(options, tmp_path):
+def test_every_weight_trains(options, tmp_path, request):
+    if options.get("network") != "conv":
+        request.getfixturevalue("uncompiled")
     data = patchy_images()
     start = weights.initial(split(data, 0).train, small_config(**options), runs.at(tmp_path))
     trained = fit(data, gamma=0.1, **options).network
