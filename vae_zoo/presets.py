@@ -13,6 +13,8 @@ _TUNED: dict[str, Any] = {
     "kl_warmup": 0.3,
     "num_validations": 5,
 }
+# In a warm-up z is free, and takes the class over from y.
+_FEW_LABELS = {"kl_warmup": 0.0, "batch_size": 128, "learning_rate": 3e-3, "num_steps": 8000}
 _PRESETS: dict[str, dict[str, Any]] = {
     "mnist": {
         **_TUNED,
@@ -52,6 +54,8 @@ def preset(dataset: str = "", **overrides: Any) -> Config:
     settings: dict[str, Any] = _PRESETS.get(dataset, {}) | {"dataset": dataset}
     if overrides.get("model") in FLOW_MODELS:
         settings["num_flows"] = kinds.MODELS[overrides["model"]].num_flows
+    if dataset == "mnist" and overrides.get("num_labels"):
+        settings |= _FEW_LABELS
     if (dataset, overrides.get("model")) == ("pose", "iwae"):
         settings["gradient"] = "standard"  # At this preset's learning rate, dreg diverges.
     if overrides.get("likelihood") in ("gaussian", "student"):

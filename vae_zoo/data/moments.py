@@ -9,6 +9,7 @@ import scipy.special
 # Of each feature's variance. It keeps a constant or a copied column from a singular covariance.
 _RIDGE = 1e-6
 HEAVY_TAILS = 4.0
+_ROWS_FOR_A_COLUMN = 5
 _NUM_ITERATIONS = 15
 _MATRIX_VALUES = 2**22
 
@@ -76,7 +77,10 @@ def fit(values: np.ndarray, freedom: float = math.inf) -> Ellipse:
 
 def shrunk(scaled: np.ndarray, freedom: float = math.inf) -> Ellipse:
     """As `fit`, but drawn towards the identity as far as the rows are too few."""
-    share, found = min(0.5, scaled.shape[1] / len(scaled)), fit(scaled, freedom)
+    share, found = (
+        min(0.5, (_ROWS_FOR_A_COLUMN * scaled.shape[1] / len(scaled)) ** 2),
+        fit(scaled, freedom),
+    )
     return found._replace(scatter=(1 - share) * found.scatter + share * np.eye(scaled.shape[1]))
 
 

@@ -29,12 +29,7 @@ class Encoder(keras.Layer):
         inputs = tf.reshape(scaled, [-1, *self._shape])
         if self.whitening is not None:
             inputs = tf.matmul(inputs, self.whitening)
-        if self._limit:
-            # Far from the data the log-variances run wild. Any q(z | x) still gives a bound.
-            axes = list(range(1, len(self._shape) + 1))
-            excess = tf.reduce_mean(tf.square(inputs / self._limit), axes, keepdims=True)
-            inputs *= tf.math.rsqrt(tf.maximum(excess, 1.0))
-        return self.trunk(inputs, training=training)
+        return self.trunk(limited(inputs, self._limit), training=training)
 
     def adapt(self, scaled: np.ndarray) -> None:
         if self.whitening is not None:
@@ -99,6 +94,16 @@ class Decoder(keras.Layer):
             bias.assign(logits.reshape(-1, bias.shape[0]).mean(0))
 
 
+def limited(inputs: tf.Tensor, limit: float) -> tf.Tensor:
+    """Far from the data the log-variances run wild. Any q(z | x) still gives a bound."""
+    if not limit:
+        return inputs
+    excess = tf.reduce_mean(
+        tf.square(inputs / limit), [*range(1, len(inputs.shape))], keepdims=True
+    )
+    return inputs * tf.math.rsqrt(tf.maximum(excess, 1.0))
+
+
 def dense(units: tuple[int, ...], options: ModelOptions, rng: np.random.Generator) -> keras.Layer:
     return networks.DenseStack(units, options.activation, rng, "trunk", options.batch_norm)
 
@@ -108,9 +113,9 @@ def square_weight(layer: keras.Layer, name: str, size: int) -> keras.Variable:
 
 
 def _covariance_power(scaled: np.ndarray, power: float) -> np.ndarray:
-    return matrix_power(np.atleast_2d(np.cov(scaled.T, bias=True)), power)
+    return matrix_power(np.atleast_2d(np.cov(scaled.T, bias=True)), power, _WHITENING_FLOOR)
 
 
-def matrix_power(covariance: np.ndarray, power: float) -> np.ndarray:
+def matrix_power(covariance: np.ndarray, power: float, floor: float = 1e-6) -> np.ndarray:
     variances, axes = np.linalg.eigh(covariance)
-    return np.asarray(axes * (variances.clip(0) + _WHITENING_FLOOR) ** power @ axes.T)
+    return np.asarray(axes * (variances.clip(0) + floor) ** power @ axes.T)

@@ -16,7 +16,7 @@ from vae_zoo.core.nn import likelihoods, networks
 from vae_zoo.data import moments
 from vae_zoo.data.spec import DataSpec
 from vae_zoo.models import elliptical
-from vae_zoo.models.coders import dense, matrix_power, square_weight
+from vae_zoo.models.coders import dense, limited, matrix_power, square_weight
 
 _NO_SUCH_LEVEL = -1e9
 _BANDWIDTH_SHARE = 0.5
@@ -27,7 +27,7 @@ class RowEncoder(keras.Layer):
 
     def __init__(self, options: ModelOptions, spec: DataSpec, rng: np.random.Generator) -> None:
         super().__init__(name="encoder")
-        self._spec = spec
+        self._spec, self._limit = spec, options.encoder_limit
         self.trunk = dense(options.hidden_units, options, rng)
         self.whitening = (
             square_weight(self, "whitening", len(spec.real)) if spec.is_whitened else None
@@ -37,7 +37,7 @@ class RowEncoder(keras.Layer):
         spec, (real, codes) = self._spec, _apart(scaled, self._spec)
         real = _completed(real, self.whitening, tf.ones(real.shape[-1]), spec, training)[0]
         # Far outliers must not drive the networks far.
-        inputs = [tf.asinh(_times(real, self.whitening))]
+        inputs = [tf.asinh(limited(_times(real, self.whitening), self._limit))]
         if spec.categorical:
             hot = networks.flatten(tf.one_hot(codes, level_exists(spec).shape[1]))
             inputs += [tf.gather(hot, np.flatnonzero(level_exists(spec)), axis=-1)]

@@ -26,7 +26,6 @@ FOUND = (
     "steps_per_frame",
     "solver",
 )
-_SHORT = 5000
 _SEARCHED_VALUES = 2**13
 _MAX_SLOPES = 2**24
 _STEPS_FOR_STARTS = 5
@@ -35,7 +34,7 @@ _PRIOR_WIDENING = 4.0
 
 
 def is_short(timelines: Sequence[Timeline]) -> bool:
-    return sum(one.size for one in timelines) <= _SHORT
+    return sum(one.size for one in timelines) <= windows.SHORT
 
 
 class Study:

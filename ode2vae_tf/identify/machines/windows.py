@@ -11,6 +11,8 @@ from ode2vae_tf.data import spectrum
 # Up to so many frames, a stretch is simulated in one piece.
 _LONGEST_WHOLE = 3000
 _LENGTH = 1024
+# Rows, up to which a record is short.
+SHORT = 5000
 _FRAMES_IN_FASTEST_PERIOD = 12
 _NEGLIGIBLE_POWER = 1e-4
 _ENOUGH_FRAMES = 1500
@@ -122,7 +124,9 @@ def cut(
     total, pieces = sum(len(one.times) for one in frames), []
     places = np.arange(total)
     held = places // int(np.clip(total / _BLOCKS, *_BLOCK_RANGE)) % _JUDGING_EVERY == 2
-    held = judging & (held | (places >= (1 - _JUDGING_END) * total))
+    # A short record cannot spare its end, which no fitted frame would follow.
+    is_long = sum(len(one.times) for one in stretches) > SHORT
+    held = judging & (held | is_long & (places >= (1 - _JUDGING_END) * total))
     for values, controls, times in frames:
         own, held = np.split(held, [len(times)])
         count = 1 if len(times) <= _LONGEST_WHOLE * scale else -(-len(times) // (_LENGTH * scale))

@@ -154,7 +154,7 @@ def test_every_container_gives_the_same_examples(monkeypatch, stream_above):
         (bars() / 255, ("bernoulli", 1)),
         (bars().astype(float), ("gaussian", 1)),
         (RNG.random((9, 784)), ("bernoulli", 1)),
-        (RNG.random((9, 4)), ("gaussian", 1)),
+        (RNG.random((9, 4)), ("student", 1)),
         (RNG.random((9, 4)) > 0.5, ("bernoulli", 1)),
     ],
 )
