@@ -40,6 +40,12 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "test_samples": 5,
     },
 }
+_NEW_PEOPLE: dict[str, Any] = {"likelihood": "student", "num_steps": 4000}
+_FACES: dict[str, Any] = _PRESETS["celeba"] | {
+    "likelihood": "gaussian",
+}
+# Whoever sets one of these gets the preset of release 0.1.0 under it.
+_DENSITY_CHOICES = {"network", "binarization", "noise", "noise_scale", "whiten", "init_from"}
 
 
 def preset(dataset: str = "", **overrides: Any) -> Config:
@@ -51,7 +57,7 @@ def preset(dataset: str = "", **overrides: Any) -> Config:
     """
     if dataset:
         require_choice("dataset", dataset, _PRESETS)
-    settings: dict[str, Any] = _PRESETS.get(dataset, {}) | {"dataset": dataset}
+    settings: dict[str, Any] = _base(dataset, overrides) | {"dataset": dataset}
     if overrides.get("model") in FLOW_MODELS:
         settings["num_flows"] = kinds.MODELS[overrides["model"]].num_flows
     if dataset == "mnist" and overrides.get("num_labels"):
@@ -61,3 +67,17 @@ def preset(dataset: str = "", **overrides: Any) -> Config:
     if overrides.get("likelihood") in ("gaussian", "student"):
         settings["binarization"] = "none"
     return Config(**settings).replace(**overrides)
+
+
+def _base(dataset: str, overrides: dict[str, Any]) -> dict[str, Any]:
+    retuned = {("pose", "person"): _NEW_PEOPLE, ("celeba", "frame"): _FACES}.get(
+        (dataset, overrides.get("split_by", "frame"))
+    )
+    if (
+        retuned is None
+        or _DENSITY_CHOICES & set(overrides)
+        or overrides.get("likelihood") not in (None, retuned["likelihood"])
+        or overrides.get("reader_version") == 1
+    ):
+        return _PRESETS.get(dataset, {})
+    return retuned

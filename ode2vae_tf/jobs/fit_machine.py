@@ -9,6 +9,7 @@ from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.data.timelines import Timeline
 from ode2vae_tf.identify.machines import widths
 from ode2vae_tf.identify.machines.machine import Machine
+from ode2vae_tf.identify.machines.search import error_of
 from ode2vae_tf.identify.machines.study import FOUND, Study, is_short
 from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.jobs import assess, conclude, fit_law
@@ -39,7 +40,7 @@ def fit(job: jobs.Job, splits: Splits, config: Config) -> Forecaster:
     job.console.print("Fitting laws of motion to free runs of the machine.")
     study = Study(config.settled(), spec, specs.measure(splits.train, spec, config.scaling))
     members = _chosen(job, study, known, open_options, "Before the test part")
-    best = Position(config.num_steps, members[0].error)
+    best = Position(config.num_steps, error_of(study.chosen))
     members = study.polished(members, known)
     model = _built(study, members, known)
     runs.replace_record(run, runs.Record(model.config, spec, fingerprint))
@@ -62,7 +63,7 @@ def _chosen(
 ) -> list[Machine]:
     members = study.choose(rows, open_options)
     laws = [
-        (one.trimmed().describe(), int(one.is_free.sum()), one.error, one is members[0])
+        (one[0].trimmed().describe(), int(one[0].is_free.sum()), error_of(one), one is study.chosen)
         for one, *_ in study.found
     ]
     console.print_candidates(job.console, f"{title}, with --stride={study.stride}", laws)

@@ -128,7 +128,7 @@ def _linearised(
         return tf.concat([field.acceleration(draw, state), state[..., :latent]], -1)
 
     _, state = tf.while_loop(
-        lambda index, _: index < num_steps,
+        lambda index, state: index < num_steps,
         lambda index, state: (index + 1, rules.rk4(derivative, state, length, draw)),
         (0, state),
     )

@@ -30,7 +30,7 @@ def introduce(job: Job, network: VAE, splits: Splits) -> None:
 def describe_likelihood(config: Config, spec: DataSpec) -> str:
     if spec.likelihood != "bernoulli":
         name = "Gaussian" if spec.likelihood == "gaussian" else "Student-t"
-        beside = f", beside {len(spec.categorical)} categories" * bool(spec.categorical)
+        beside = f", beside {len(spec.categorical)} categorical column(s)" * bool(spec.categorical)
         return f"{name} likelihood in the data's units{beside}"
     kind = "no" if config.binarization == "none" else config.binarization
     return f"Bernoulli likelihood with {kind} binarisation"

@@ -1,109 +1,132 @@
 """Grows a machine by modes, terms and networks, for as long as held-out frames improve."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from ode2vae_tf.identify.machines import fitting, proposals
 from ode2vae_tf.identify.machines.machine import Machine
 from ode2vae_tf.identify.machines.windows import Windows
 
-# Twice the weights must lower the error by a tenth.
-_PRICE = 0.15
+# Twice the weights must lower the error by a tenth, and a mode by a twentieth.
+_PRICE, _MODE_PRICE = 0.15, 1.05
+_NUM_PRUNINGS = 3
 _NETWORK_SIZES = (3, 6)
-_FIRST_SEEDS = 2
+_FIRST_FITS = 2
 # A network that is this near the best after its first seeds gets more.
 _CONTENDER = 1.25
+
+# One law, with a fit for each fold.
+Trial = list[Machine]
 
 
 class Search:
     """Attributes:
-    found: Every fit so far. Those of one network, from different seeds, share a list.
+    found: Every law so far. The trials of one network, from different seeds, share a list.
     """
 
-    def __init__(self, windows: Windows, max_steps: int, seed: int, is_short: bool) -> None:
-        # In a short record, one event among the held-out frames can decide their error.
-        self._fitted_share = 0.5 * is_short
-        self._windows, self._max_steps = windows, max_steps
+    def __init__(self, folds: Sequence[Windows], max_steps: int, seed: int) -> None:
+        self._folds, self._max_steps = folds, max_steps
         self._rng = np.random.default_rng(seed)
-        self.found: list[list[Machine]] = []
+        self.found: list[list[Trial]] = []
 
-    def run(self, blank: Machine, max_size: int, num_members: int, may_hold: bool) -> list[Machine]:
-        """Returns the chosen law's best fits.
+    def run(self, blank: Machine, max_size: int, num_members: int, may_hold: bool) -> list[Trial]:
+        """Returns the chosen law's trials, the best first.
 
         Args:
             may_hold: Whether to try the controls both held and in straight lines.
         """
-        linear = self._kept(
-            self._held(self._fit(proposals.with_mode(blank, self._windows)), may_hold)
-        )
+        linear = self._tried([blank] * len(self._folds), proposals.with_mode)
+        linear = self._kept(self._held(linear, may_hold))
         best, last, bases, patience = linear, linear, [linear], 1
         while patience >= 0 and (options := self._grown(last, max_size)):
-            bases += [one for one in options if one.size == 2 and not any(one.units)]
-            last = min(options, key=self._cost)
-            patience = 1 if self._cost(last) < self._cost(best) else patience - 1
-            best = min(best, last, key=self._cost)
+            bases += [one for one in options if one[0].size == 2 and not _is_bent(one)]
+            last = min(options, key=_cost)
+            patience = 1 if _cost(last) < _cost(best) else patience - 1
+            best = min(best, last, key=_cost)
             # A mode that brought nothing may yet serve with another, but needless terms never do.
-            if last is not best and any(last.units) and not any(best.units):
-                last = min(
-                    (one for one in options if not any(one.units)), key=self._cost, default=last
-                )
+            if last is not best and _is_bent(last) and not _is_bent(best):
+                last = min((one for one in options if not _is_bent(one)), key=_cost, default=last)
         if (other := self._held(best, may_hold)) is not best:
             best = self._kept(other)
-        bases += [best.trimmed()] * all(best is not one for one in bases)
+        if all(best is not one for one in bases):
+            # Folds keep different terms, and the members of a mixture need one shape.
+            bases.append([best[0].trimmed()] if len(best) == 1 else best)
         return self._networks(bases, best, num_members)
 
-    def _cost(self, machine: Machine) -> float:
-        error = machine.error ** (1 - self._fitted_share) * machine.fitted_error**self._fitted_share
-        return float(error * machine.is_free.sum() ** _PRICE)
+    def _grown(self, trial: Trial, max_size: int) -> list[Trial]:
+        grow = [proposals.with_mode] * (trial[0].size < max_size)
+        grow += [proposals.with_terms] * (not _is_bent(trial))
+        proposed = (self._tried(trial, proposal) for proposal in grow if np.isfinite(_cost(trial)))
+        return [self._kept(self._pruned(one)) for one in proposed]
 
-    def _grown(self, machine: Machine, max_size: int) -> list[Machine]:
-        grow = [proposals.with_mode] * (machine.size < max_size)
-        grow += [proposals.with_terms] * (not any(machine.units))
-        options = []
-        for proposal in grow if np.isfinite(machine.error) else ():
-            grown = self._fit(proposal(machine, self._windows))
-            if any(grown.units) and np.isfinite(grown.error):
-                grown = min(grown, self._fit(fitting.pruned(grown)), key=self._cost)
-            options.append(self._kept(grown))
-        return options
+    def _pruned(self, trial: Trial) -> Trial:
+        for _ in range(_NUM_PRUNINGS if _is_bent(trial) and np.isfinite(_cost(trial)) else 0):
+            fewer = list(map(fitting.pruned, trial))
+            if _size(fewer) == _size(trial) or _cost(self._fit(fewer)) >= _cost(trial):
+                break
+            trial = fewer
+        return trial
 
-    def _networks(self, bases: list[Machine], best: Machine, num_members: int) -> list[Machine]:
-        def seeded(base: Machine, size: int, count: int) -> list[Machine]:
-            starts = (
-                proposals.with_network(base, self._windows, size, self._rng) for _ in range(count)
-            )
-            return [self._fit(start) for start in starts]
+    def _networks(self, bases: list[Trial], best: Trial, num_members: int) -> list[Trial]:
+        def seeded(base: Trial, size: int, count: int) -> list[Trial]:
+            def proposal(machine: Machine, fold: Windows) -> Machine:
+                return proposals.with_network(machine, fold, size, self._rng)
 
-        def group_cost(group: list[Machine]) -> float:
-            return float(np.mean(sorted(map(self._cost, group))[: -(-len(group) // 2)]))
+            return [self._tried(base, proposal) for _ in range(count)]
 
-        usable = [base for base in bases if np.isfinite(base.error)]
-        groups = [
-            (one, _NETWORK_SIZES[0], seeded(one, _NETWORK_SIZES[0], _FIRST_SEEDS)) for one in usable
-        ]
-        close = [one for one in groups if group_cost(one[2]) < _CONTENDER * self._cost(best)]
+        def group_cost(group: list[Trial]) -> float:
+            return float(np.mean(sorted(map(_cost, group))[: -(-len(group) // 2)]))
+
+        first, enough = (-(-fits // len(self._folds)) for fits in (_FIRST_FITS, 2 * num_members))
+        usable = [base for base in bases if np.isfinite(_cost(base))]
+        groups = [(one, _NETWORK_SIZES[0], seeded(one, _NETWORK_SIZES[0], first)) for one in usable]
+        close = [one for one in groups if group_cost(one[2]) < _CONTENDER * _cost(best)]
         if close:
             base = min(close, key=lambda one: group_cost(one[2]))[0]
-            groups += [
-                (base, size, seeded(base, size, _FIRST_SEEDS)) for size in _NETWORK_SIZES[1:]
-            ]
+            groups += [(base, size, seeded(base, size, first)) for size in _NETWORK_SIZES[1:]]
             for base, size, group in sorted(groups, key=lambda one: group_cost(one[2]))[:2]:
-                group += seeded(base, size, 2 * num_members - len(group))
-        self.found += [sorted(group, key=self._cost) for _, _, group in groups]
-        full = [group for _, _, group in groups if len(group) >= 2 * num_members]
-        return sorted(min([[best], *full], key=group_cost), key=self._cost)[:num_members]
+                group += seeded(base, size, enough - len(group))
+        ranked = [sorted(group, key=_cost) for _, _, group in groups]
+        self.found += ranked
+        return min([[best], *(group for group in ranked if len(group) >= enough)], key=group_cost)
 
-    def _held(self, machine: Machine, may_hold: bool) -> Machine:
+    def _held(self, trial: Trial, may_hold: bool) -> Trial:
         if not may_hold:
-            return machine
-        other = machine.copy()
-        other.held = not machine.held
-        return min(
-            machine, self._fit(other), key=lambda one: one.error * (1.02 if one is other else 1)
-        )
+            return trial
+        other = [one.copy() for one in trial]
+        for one in other:
+            one.held = not one.held
+        return other if 1.02 * error_of(self._fit(other)) < error_of(trial) else trial
 
-    def _fit(self, machine: Machine) -> Machine:
-        return fitting.fit(machine, self._windows, self._max_steps)
+    def _tried(self, trial: Trial, proposal: Callable[[Machine, Windows], Machine]) -> Trial:
+        return self._fit(list(map(proposal, trial, self._folds)))
 
-    def _kept(self, machine: Machine) -> Machine:
-        self.found.append([machine])
-        return machine
+    def _fit(self, trial: Trial) -> Trial:
+        for machine, fold in zip(trial, self._folds, strict=True):
+            fitting.fit(machine, fold, self._max_steps)
+        return trial
+
+    def _kept(self, trial: Trial) -> Trial:
+        self.found.append([trial])
+        return trial
+
+
+def error_of(trial: Trial) -> float:
+    """A geometric mean, since one fold may hold out what no law could have foreseen."""
+    return float(np.exp(np.mean([np.log(one.error) for one in trial])))
+
+
+def _cost(trial: Trial) -> float:
+    error = error_of(trial)
+    if len(trial) > 1:  # A law that is too simple also shows it on the frames that it fitted.
+        error = np.hypot(error, np.mean([one.fitted_error for one in trial]))
+    return float(error * _size(trial) ** _PRICE * _MODE_PRICE ** trial[0].size)
+
+
+def _size(trial: Trial) -> float:
+    return float(np.mean([one.is_free.sum() for one in trial]))
+
+
+def _is_bent(trial: Trial) -> bool:
+    return any(trial[0].units)

@@ -11,7 +11,7 @@ from ode2vae_tf.data.spec import DataSpec, Statistics
 from ode2vae_tf.data.timelines import Timeline
 from ode2vae_tf.identify.machines import fitting, windows
 from ode2vae_tf.identify.machines.machine import Machine
-from ode2vae_tf.identify.machines.search import Search
+from ode2vae_tf.identify.machines.search import Search, Trial
 from ode2vae_tf.models.machine import DrivenODE2VAE
 
 MAX_STEPS = 40
@@ -26,6 +26,7 @@ FOUND = (
     "steps_per_frame",
     "solver",
 )
+_SHORT = 5000
 _SEARCHED_VALUES = 2**13
 _MAX_SLOPES = 2**24
 _STEPS_FOR_STARTS = 5
@@ -34,40 +35,42 @@ _PRIOR_WIDENING = 4.0
 
 
 def is_short(timelines: Sequence[Timeline]) -> bool:
-    return sum(one.size for one in timelines) <= windows.SHORT
+    return sum(one.size for one in timelines) <= _SHORT
 
 
 class Study:
     """Attributes:
-    found: The laws that were tried, each with its best fit first.
-    optimism: The chosen law's error on held-out frames, over that on fitted ones.
+    found: The laws that were tried, each with its best trial first.
+    chosen: The best trial of the law that won.
+    optimism: The chosen law's error on held-out frames, over that on fitted ones. It is the least
+        of the folds', since a fold lacks a part of the record that the final fit has.
     """
 
     def __init__(self, config: Config, spec: DataSpec, statistics: Statistics) -> None:
         self._config, self._spec, self._statistics = config, spec, statistics
         self._max_steps = min(config.num_steps, MAX_STEPS)
         self._signals = math.prod(spec.event_shape)
-        self.found: list[list[Machine]] = []
+        self.found: list[list[Trial]] = []
+        self.chosen: Trial = []
         self.stride, self.optimism = config.stride, 1.0
 
     def choose(self, timelines: Sequence[Timeline], open_options: set[str]) -> list[Machine]:
         config, stretches = self._config, self._stretches(timelines)
         stride, num_steps = windows.time_scales(stretches)
         self.stride = stride if "stride" in open_options else config.stride
-        cut = windows.cut(
-            stretches, self.stride, 1, max(_SEARCHED_VALUES // self._signals, 4096), True
-        )
+        folds = windows.folds(stretches, self.stride, max(_SEARCHED_VALUES // self._signals, 4096))
         blank = Machine.blank(0, (0, 0, 0, 0), len(self._spec.controls), self._signals)
-        blank.starts, blank.num_steps = np.zeros((cut.values.shape[1], 0)), num_steps
+        blank.starts, blank.num_steps = np.zeros((folds[0].values.shape[1], 0)), num_steps
         held = config.control_interpolation == "hold"
         blank.held = held and self.stride == 1  # Averages of rows are no steps.
-        search = Search(cut, self._max_steps, config.seed, is_short(timelines))
+        search = Search(folds, self._max_steps, config.seed)
         may_hold = "control_interpolation" in open_options and self.stride == 1
-        members = search.run(blank, config.max_order // 2, config.num_members, may_hold)
+        trials = search.run(blank, config.max_order // 2, config.num_members, may_hold)
+        members = [one for trial in trials for one in trial][: config.num_members]
         for member in members if self.stride > 1 else ():
             member.held = held
-        self.found = search.found
-        self.optimism = max(1, np.mean([one.error / one.fitted_error for one in members]).item())
+        self.found, self.chosen = search.found, trials[0]
+        self.optimism = max(1, float(np.min([one.error / one.fitted_error for one in self.chosen])))
         return members
 
     def polished(self, members: Sequence[Machine], timelines: Sequence[Timeline]) -> list[Machine]:

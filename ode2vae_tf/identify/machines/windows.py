@@ -11,14 +11,13 @@ from ode2vae_tf.data import spectrum
 # Up to so many frames, a stretch is simulated in one piece.
 _LONGEST_WHOLE = 3000
 _LENGTH = 1024
-# Rows, up to which a record is short.
-SHORT = 5000
 _FRAMES_IN_FASTEST_PERIOD = 12
 _NEGLIGIBLE_POWER = 1e-4
 _ENOUGH_FRAMES = 1500
 _LEAST_AT_LIMIT = 10
 # One block of frames in six only judges a fit, and so does the end.
 _BLOCKS, _BLOCK_RANGE, _JUDGING_EVERY, _JUDGING_END = 22, (10, 128), 6, 0.06
+_MOST_IN_FOLDS, _NUM_FOLDS = 2000, 3
 _LEAD_IN_SHARE, _LEAD_IN = 0.25, 50
 
 
@@ -110,23 +109,39 @@ def thinned(stretch: Stretch, stride: int) -> Stretch:
     return Stretch(filled.filled(np.nan), known.data[:, :-1], known.data[:, -1])
 
 
+def folds(stretches: Sequence[Stretch], stride: int, max_frames: int) -> list[Windows]:
+    """Each part of a short record judges in turn.
+
+    Slow modes can learn so few frames by heart, and then also fit any small block among them.
+    """
+    if sum(len(one.times) for one in stretches) > _MOST_IN_FOLDS:
+        return [cut(stretches, stride, 1, max_frames, True)]
+    return [cut(stretches, stride, 1, max_frames, True, fold) for fold in range(_NUM_FOLDS)]
+
+
 def cut(
-    stretches: Sequence[Stretch], stride: int, scale: int, max_frames: int, judging: bool
+    stretches: Sequence[Stretch],
+    stride: int,
+    scale: int,
+    max_frames: int,
+    judging: bool,
+    fold: int | None = None,
 ) -> Windows:
     """Keeps an even spread of the windows.
 
     Args:
         scale: How many times longer than usual a window is.
-        judging: Whether to hold frames out. They are spread over the record, whose end alone may
-            lack what only the right law gets right.
+        judging: Whether to hold frames out. They are spread over a long record, whose end alone
+            may lack what only the right law gets right.
+        fold: The part to hold out instead.
     """
     frames = [thinned(one, stride) for one in stretches]
     total, pieces = sum(len(one.times) for one in frames), []
     places = np.arange(total)
     held = places // int(np.clip(total / _BLOCKS, *_BLOCK_RANGE)) % _JUDGING_EVERY == 2
-    # A short record cannot spare its end, which no fitted frame would follow.
-    is_long = sum(len(one.times) for one in stretches) > SHORT
-    held = judging & (held | is_long & (places >= (1 - _JUDGING_END) * total))
+    held = judging & (held | (places >= (1 - _JUDGING_END) * total))
+    if fold is not None:
+        held = places * _NUM_FOLDS // total == fold
     for values, controls, times in frames:
         own, held = np.split(held, [len(times)])
         count = 1 if len(times) <= _LONGEST_WHOLE * scale else -(-len(times) // (_LENGTH * scale))
