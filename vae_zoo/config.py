@@ -90,6 +90,9 @@ class ModelOptions(Options):
     batch_norm: bool = option(False, "Normalise the dense encoder's and decoder's layers.")
     filters: int = option(16, "Filters in the conv networks' outermost block.", minimum=1)
     kernel_size: int = option(4, "Kernel side in the conv networks.", minimum=1)
+    num_components: int = option(
+        0, "Principal components that bypass the conv networks on a linear path.", minimum=0
+    )
 
     likelihood: str = option(
         "auto",

@@ -8,6 +8,7 @@ from tensorflow_probability import distributions as tfd
 from vae_zoo.config import ModelOptions
 from vae_zoo.core.nn import likelihoods, networks
 from vae_zoo.data.spec import DataSpec
+from vae_zoo.models.bypass import Axes
 
 # A direction with less variance than this is not magnified any further.
 _WHITENING_FLOOR = 1e-4
@@ -24,14 +25,20 @@ class Encoder(keras.Layer):
         )
         self.whitening = square_weight(self, "whitening", spec.size) if options.whiten else None
         self._limit = options.encoder_limit
+        self.axes = _bypass(options, spec, "encoder_axes")
 
     def call(self, scaled: tf.Tensor, training: bool = False) -> tf.Tensor:
         inputs = tf.reshape(scaled, [-1, *self._shape])
         if self.whitening is not None:
             inputs = tf.matmul(inputs, self.whitening)
-        return self.trunk(limited(inputs, self._limit), training=training)
+        features = self.trunk(limited(inputs, self._limit), training=training)
+        if self.axes is None:
+            return features
+        return tf.concat([features, limited(self.axes.components(scaled), self._limit)], -1)
 
     def adapt(self, scaled: np.ndarray) -> None:
+        if self.axes is not None:
+            self.axes.adapt(scaled)
         if self.whitening is not None:
             self.whitening.assign(_covariance_power(scaled, -0.5))
 
@@ -63,13 +70,19 @@ class Decoder(keras.Layer):
             if self.likelihood is None:
                 self.raw_scale = networks.linear(spec.size, "raw_scale", rng, gain=0.1)
         self.colouring = square_weight(self, "colouring", spec.size) if options.whiten else None
+        self.axes = _bypass(options, spec, "decoder_axes")
+        if self.axes is not None:
+            self.bypass = networks.linear(options.num_components, "bypass", rng, gain=0.1)
         # Keras cannot tell that the likelihood, which is never called, is whole.
         self.built = True
 
     def call(self, latents: tf.Tensor, training: bool = False) -> tuple[tf.Tensor, ...]:
         outputs = self.trunk(latents, training=training)
         if self.location is None:
-            return tuple(map(networks.flatten, tf.split(outputs, self._num_parameters, -1)))
+            location, *rest = map(networks.flatten, tf.split(outputs, self._num_parameters, -1))
+            if self.axes is not None:
+                location += self.axes.deviations(self.bypass(latents))
+            return location, *rest
         location = self.location(outputs)
         if self.colouring is not None:
             location = tf.matmul(location, self.colouring)
@@ -86,12 +99,19 @@ class Decoder(keras.Layer):
 
     def adapt(self, scaled: np.ndarray) -> None:
         """Starts pixels at their mean. Gaussian data is centred already."""
+        if self.axes is not None:
+            self.axes.adapt(scaled)
         if self.colouring is not None:
             self.colouring.assign(_covariance_power(scaled, 0.5))
         if self._bernoulli:
             logits = likelihoods.starting_logits(scaled.mean(0, np.float64))
             bias = self.trunk.last.bias if self.location is None else self.location.bias
             bias.assign(logits.reshape(-1, bias.shape[0]).mean(0))
+
+
+def _bypass(options: ModelOptions, spec: DataSpec, name: str) -> Axes | None:
+    is_wanted = options.num_components and options.network == "conv"
+    return Axes(spec.size, options.num_components, name) if is_wanted else None
 
 
 def limited(inputs: tf.Tensor, limit: float) -> tf.Tensor:
