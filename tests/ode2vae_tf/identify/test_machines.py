@@ -146,3 +146,13 @@ def test_the_flagfiles_name_their_controls():
     for path in (ROOT / "flags" / "driven").iterdir():
         (given,) = cli.parse([f"--flagfile={path}"], ode2vae_tf.Config)
         assert ode2vae_tf.Config(**given).control_columns == ("u",)
+
+
+def test_each_row_of_a_short_record_judges_one_fold():
+    def folds(count):
+        values = np.random.default_rng(0).normal(size=(count, 1))
+        return windows.folds([windows.Stretch(values, values, np.arange(count * 1.0))], 1, 4096)
+
+    judges = np.array([fold.judges[:, 0] for fold in folds(900)])
+    assert judges.sum(1).tolist() == [250, 300, 300]  # The first 50 rows set the state.
+    assert (judges.sum(0)[50:] == 1).all() and len(folds(2500)) == 1
