@@ -91,7 +91,10 @@ class ModelOptions(Options):
     filters: int = option(16, "Filters in the conv networks' outermost block.", minimum=1)
     kernel_size: int = option(4, "Kernel side in the conv networks.", minimum=1)
     num_components: int = option(
-        0, "Principal components that bypass the conv networks on a linear path.", minimum=0
+        0,
+        "Dense networks model only so many principal components of Gaussian data, beside a linear "
+        "path. 0 is every value.",
+        minimum=0,
     )
 
     likelihood: str = option(

@@ -41,11 +41,30 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 _NEW_PEOPLE: dict[str, Any] = {"likelihood": "student", "num_steps": 4000}
-_FACES: dict[str, Any] = _PRESETS["celeba"] | {
+# On a CPU's budget, convolutions do not reach the error of PCA.
+_FACES: dict[str, Any] = {
     "likelihood": "gaussian",
+    "noise": "fixed",
+    "noise_scale": 0.25,
+    "num_components": 512,
+    "hidden_units": (512,),
+    "activation": "softplus",
+    "latent_dim": 128,
+    "learning_rate": 3e-3,
+    "num_steps": 1200,
+    "num_validations": 8,
+    "test_samples": 5,
 }
 # Whoever sets one of these gets the preset of release 0.1.0 under it.
-_DENSITY_CHOICES = {"network", "binarization", "noise", "noise_scale", "whiten", "init_from"}
+_DENSITY_CHOICES = {
+    "network",
+    "binarization",
+    "noise",
+    "noise_scale",
+    "whiten",
+    "init_from",
+    "filters",
+}
 
 
 def preset(dataset: str = "", **overrides: Any) -> Config:

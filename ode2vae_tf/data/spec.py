@@ -163,7 +163,9 @@ def describe(train: Sequences, options: ModelOptions) -> DataSpec:
     return dataclasses.replace(
         found,
         origin=traits.origin(train, centre=options.scaling != "none") if gaussian else (),
-        constants=traits.constants(train) if gaussian and not found.is_image else (),
+        constants=traits.constants(train, options.scaling == "feature")
+        if gaussian and not found.is_image
+        else (),
         **traits.of_times(train, _SAME_GAP),
     )
 
@@ -178,7 +180,7 @@ def for_filter(train: Sequences, options: ModelOptions) -> DataSpec:
 
 def carried_over(spec: DataSpec, train: Sequences) -> DataSpec:
     """Returns the spec of a trained model that goes on to train on other data."""
-    still = dict(traits.constants(train)) if spec.constants else {}
+    still = dict(traits.constants(train, roughly=True)) if spec.constants else {}
     return dataclasses.replace(
         spec,
         labels=train.labels,

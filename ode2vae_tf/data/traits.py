@@ -9,6 +9,9 @@ from ode2vae_tf.data import calendars, pauses
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.values import feature_ranges
 
+# Both must hold: a latitude varies little for its size, and a current little beside a pressure.
+_SHARE_OF_OWN_SIZE, _SHARE_OF_WIDEST = 1e-7, 1e-13
+
 
 def origin(train: Sequences, centre: bool) -> tuple[float, ...]:
     """Returns the middle of each feature's range, or of an image's, if the data is float64."""
@@ -19,11 +22,16 @@ def origin(train: Sequences, centre: bool) -> tuple[float, ...]:
     return tuple((centre * np.nan_to_num((low + high) / 2)).ravel().tolist())
 
 
-def constants(train: Sequences) -> tuple[tuple[int, float], ...]:
+def constants(train: Sequences, roughly: bool = False) -> tuple[tuple[int, float], ...]:
+    """Args:
+    roughly: Count those that vary only by rounding, which a scale of their own would magnify.
+    """
     frames = train.frames.reshape(len(train.frames), -1)
     low, high = feature_ranges(frames)
-    repeated = (~np.isnan(frames)).sum(0) > 1
-    return tuple((int(at), float(low[at])) for at in np.flatnonzero((low == high) & repeated))
+    width = high.astype(float) - low
+    rounding = np.fmin(_SHARE_OF_OWN_SIZE * np.abs(low), _SHARE_OF_WIDEST * np.fmax.reduce(width))
+    still = (width <= roughly * rounding) & ((~np.isnan(frames)).sum(0) > 1)
+    return tuple((int(at), float(low[at])) for at in np.flatnonzero(still))
 
 
 def of_times(train: Sequences, least_margin: float) -> dict[str, Any]:

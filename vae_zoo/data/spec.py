@@ -98,6 +98,12 @@ def describe(
         likelihood = "bernoulli" if binary else "gaussian"
         is_plain = not pixels and (any(levels) or not binary) and _suits_rows(spec, options)
         likelihood = "student" if needs_rows or is_plain else likelihood
+    is_plain_gaussian = likelihood == "gaussian" and not (needs_rows or options.whiten)
+    if options.num_components and not (is_plain_gaussian and options.network == "dense"):
+        raise InputError(
+            "--num_components needs dense networks, --likelihood=gaussian, no --whiten, and data "
+            "without gaps or categories."
+        )
     if needs_rows or likelihood == "student":
         if likelihood == "bernoulli" or options.binarization != "none" or options.network == "conv":
             raise InputError(

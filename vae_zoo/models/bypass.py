@@ -1,6 +1,6 @@
-"""A linear path past the networks, along the training data's principal axes.
+"""The training data's principal axes, along which dense networks and a linear path work.
 
-It makes PCA a special case of the model, so the networks need only learn what PCA lacks.
+That makes PCA a special case of the model, so the networks need only learn what PCA lacks.
 """
 
 import keras
@@ -25,8 +25,12 @@ class Axes(keras.Layer):
     def components(self, values: tf.Tensor) -> tf.Tensor:
         return tf.matmul(values - self.mean, self.axes) / self.spreads
 
-    def deviations(self, components: tf.Tensor) -> tf.Tensor:
-        return tf.matmul(components * self.spreads, self.axes, transpose_b=True)
+    def graded(self, components: tf.Tensor) -> tf.Tensor:
+        """At one size, the many minor components would drown the few that matter."""
+        return components * tf.sqrt(self.spreads / tf.reduce_mean(self.spreads))
+
+    def values(self, components: tf.Tensor) -> tf.Tensor:
+        return self.mean + tf.matmul(components * self.spreads, self.axes, transpose_b=True)
 
     def adapt(self, values: np.ndarray) -> None:
         """Subspace iteration, since a covariance of pixels is too large to decompose."""

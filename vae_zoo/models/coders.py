@@ -31,10 +31,10 @@ class Encoder(keras.Layer):
         inputs = tf.reshape(scaled, [-1, *self._shape])
         if self.whitening is not None:
             inputs = tf.matmul(inputs, self.whitening)
-        features = self.trunk(limited(inputs, self._limit), training=training)
         if self.axes is None:
-            return features
-        return tf.concat([features, limited(self.axes.components(scaled), self._limit)], -1)
+            return self.trunk(limited(inputs, self._limit), training=training)
+        inputs = limited(self.axes.components(inputs), self._limit)
+        return tf.concat([self.trunk(self.axes.graded(inputs), training=training), inputs], -1)
 
     def adapt(self, scaled: np.ndarray) -> None:
         if self.axes is not None:
@@ -66,24 +66,23 @@ class Decoder(keras.Layer):
             )
         else:
             self.trunk = dense(options.hidden_units[::-1], options, rng)
-            self.location = networks.linear(spec.size, "location", rng)
+            size, gain = options.num_components or spec.size, 0.1 if options.num_components else 1.0
+            self.location = networks.linear(size, "location", rng, gain=gain)
             if self.likelihood is None:
                 self.raw_scale = networks.linear(spec.size, "raw_scale", rng, gain=0.1)
         self.colouring = square_weight(self, "colouring", spec.size) if options.whiten else None
         self.axes = _bypass(options, spec, "decoder_axes")
-        if self.axes is not None:
-            self.bypass = networks.linear(options.num_components, "bypass", rng, gain=0.1)
         # Keras cannot tell that the likelihood, which is never called, is whole.
         self.built = True
 
     def call(self, latents: tf.Tensor, training: bool = False) -> tuple[tf.Tensor, ...]:
         outputs = self.trunk(latents, training=training)
         if self.location is None:
-            location, *rest = map(networks.flatten, tf.split(outputs, self._num_parameters, -1))
-            if self.axes is not None:
-                location += self.axes.deviations(self.bypass(latents))
-            return location, *rest
-        location = self.location(outputs)
+            return tuple(map(networks.flatten, tf.split(outputs, self._num_parameters, -1)))
+        if self.axes is None:
+            location = self.location(outputs)
+        else:
+            location = self.axes.values(self.location(tf.concat([outputs, latents], -1)))
         if self.colouring is not None:
             location = tf.matmul(location, self.colouring)
         return (location,) if self.raw_scale is None else (location, self.raw_scale(outputs))
@@ -110,8 +109,7 @@ class Decoder(keras.Layer):
 
 
 def _bypass(options: ModelOptions, spec: DataSpec, name: str) -> Axes | None:
-    is_wanted = options.num_components and options.network == "conv"
-    return Axes(spec.size, options.num_components, name) if is_wanted else None
+    return Axes(spec.size, options.num_components, name) if options.num_components else None
 
 
 def limited(inputs: tf.Tensor, limit: float) -> tf.Tensor:

@@ -74,6 +74,13 @@ def test_a_constant_is_recorded_exactly_and_leaves_the_pace_alone(value):
     assert from_data.radians_per_frame(data) == pytest.approx(0.3, rel=0.05)
 
 
+def test_rounding_is_no_motion_but_a_small_signal_is():
+    data = Sequences(
+        np.stack([50 * WAVE, 1e-5 + 1e-14 * WAVE, 1e-14 * WAVE, 60 + 1e-7 * WAVE], -1)[None]
+    )
+    assert [index for index, _ in spec.describe(data, Config()).constants] == [1]
+
+
 @pytest.mark.parametrize(("name", "end"), [("long_gap", 2020.0), ("overnight_gap", 50020.0)])
 def test_training_is_cut_at_a_pause_after_the_split(name, end):
     with pytest.warns(Notice, match=f"training part is split .* from 19.9 to {end}"):

@@ -16,18 +16,20 @@ def test_the_axes_project_as_pca_does(rows, count):
     axes.adapt(DATA[:rows])
     best = np.linalg.svd(centred, full_matrices=False)[2][:count]
     components = axes.components(DATA[:rows]).numpy()
-    np.testing.assert_allclose(axes.deviations(components), centred @ best.T @ best, atol=1e-3)
+    np.testing.assert_allclose(
+        axes.values(components) - axes.mean, centred @ best.T @ best, atol=1e-3
+    )
     np.testing.assert_allclose(components[:, :3].std(0), 1, rtol=1e-3)
 
 
 def test_a_model_with_a_bypass_holds_pca():
-    config = small_config(network="conv", filters=1, num_components=2, noise="fixed")
+    config = small_config(num_components=2, noise="fixed")
     model, images = VAE(config, DataSpec((8, 8), "gaussian")), DATA.reshape(-1, 8, 8)
     model.adapt(images)
-    model.decoder.bypass.kernel.assign(np.eye(2))
-    model.decoder.trunk.last.kernel.assign(0 * model.decoder.trunk.last.kernel)
-    (found,) = model.decoder(model.features(images)[:, -2:])
+    kernel = model.decoder.location.kernel
+    kernel.assign(np.eye(kernel.shape[0])[:, -2:])
+    found = model.scaler.to_data(model.decoder(model.features(images)[:, -2:])[0])
     centred = DATA - DATA.mean(0)
     best = np.linalg.svd(centred)[2][:2]
-    expected = centred @ best.T @ best / model.scaler.scale.numpy()
+    expected = centred @ best.T @ best + DATA.mean(0)
     np.testing.assert_allclose(found, expected, atol=1e-3)
