@@ -155,7 +155,7 @@ class ModelOptions(Options):
     )
     max_order: int = option(8, "The most states, two a mode, of a driven table's law.", minimum=2)
     num_members: int = option(
-        8, "How many fits a driven table's forecast averages, if a network is chosen.", minimum=1
+        8, "How many fits a driven table's forecast averages, at most.", minimum=1
     )
     bends: tuple[int, ...] = option(
         (), "The squares, cubes, steps and ramps of --dynamics=machine, as found.", minimum=0

@@ -55,15 +55,7 @@ _FACES: dict[str, Any] = {
     "test_samples": 5,
 }
 # Whoever sets one of these gets the preset of release 0.1.0 under it.
-_DENSITY_CHOICES = {
-    "network",
-    "binarization",
-    "noise",
-    "noise_scale",
-    "whiten",
-    "init_from",
-    "filters",
-}
+_DENSITY_CHOICES = {"network", "filters", "binarization", "noise", "whiten", "init_from"}
 
 
 def preset(dataset: str = "", **overrides: Any) -> Config:

@@ -18,6 +18,7 @@ _LEAST_AT_LIMIT = 10
 # One block of frames in six only judges a fit, and so does the end.
 _BLOCKS, _BLOCK_RANGE, _JUDGING_EVERY, _JUDGING_END = 22, (10, 128), 6, 0.06
 _MOST_IN_FOLDS, _NUM_FOLDS = 2000, 3
+_MOST_PADDING, _SPARED = 8, 0.05
 _LEAD_IN_SHARE, _LEAD_IN = 0.25, 50
 
 
@@ -114,9 +115,10 @@ def folds(stretches: Sequence[Stretch], stride: int, max_frames: int) -> list[Wi
 
     Slow modes can learn so few frames by heart, and then also fit any small block among them.
     """
-    if sum(len(one.times) for one in stretches) > _MOST_IN_FOLDS:
-        return [cut(stretches, stride, 1, max_frames, True)]
-    return [cut(stretches, stride, 1, max_frames, True, fold) for fold in range(_NUM_FOLDS)]
+    is_short = sum(len(one.times) for one in stretches) <= _MOST_IN_FOLDS
+    parts = [cut(stretches, stride, 1, max_frames, True, at) for at in range(_NUM_FOLDS * is_short)]
+    usable = [one for one in parts if one.fitted.any() and (one.judged != one.fitted).any()]
+    return usable or [cut(stretches, stride, 1, max_frames, True)]
 
 
 def cut(
@@ -142,10 +144,13 @@ def cut(
     held = judging & (held | (places >= (1 - _JUDGING_END) * total))
     if fold is not None:
         held = places * _NUM_FOLDS // total == fold
+    # Windows of very unequal length would be mostly padding, so long ones yield to many short ones.
+    lengths = np.sort([len(one.times) for one in frames])
+    longest = (_MOST_PADDING - 1) * lengths[np.searchsorted(lengths.cumsum(), _SPARED * total)]
     for values, controls, times in frames:
         own, held = np.split(held, [len(times)])
         count = 1 if len(times) <= _LONGEST_WHOLE * scale else -(-len(times) // (_LENGTH * scale))
-        for rows in np.array_split(np.arange(len(times)), count):
+        for rows in np.array_split(np.arange(len(times)), max(count, -(-len(times) // longest))):
             # A window's first frames must set its state.
             lead_in = min(_LEAD_IN * scale, int(_LEAD_IN_SHARE * len(rows)))
             judges = own[rows] & (rows >= rows[0] + lead_in)
@@ -153,7 +158,7 @@ def cut(
                 (values[rows], controls[rows], np.append(np.diff(times[rows]), 0), judges)
             )
     length = max(len(piece[0]) for piece in pieces)
-    pieces = [piece for piece in pieces if 8 * len(piece[0]) > length]
+    pieces = [piece for piece in pieces if _MOST_PADDING * len(piece[0]) > length]
     spread = np.linspace(0, len(pieces) - 1, max(1, max_frames // length))
     kept = [pieces[place] for place in np.unique(spread.round().astype(int))]
 

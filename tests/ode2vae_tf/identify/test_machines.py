@@ -156,3 +156,10 @@ def test_each_row_of_a_short_record_judges_one_fold():
     judges = np.array([fold.judges[:, 0] for fold in folds(900)])
     assert judges.sum(1).tolist() == [250, 300, 300]  # The first 50 rows set the state.
     assert (judges.sum(0)[50:] == 1).all() and len(folds(2500)) == 1
+
+
+def test_many_short_sequences_beside_a_long_one_are_fitted_and_judge():
+    values = np.random.default_rng(0).normal(size=(800, 1))
+    rows = [windows.Stretch(values[:n], values[:n], np.arange(n * 1.0)) for n in [800] + [60] * 20]
+    assert windows.cut(rows, 1, 1, 10**5, False).fitted.sum() == 2000
+    assert [fold.judges.any() for fold in windows.folds(rows, 1, 10**5)] == [True] * 3
