@@ -30,6 +30,13 @@ fi
 if [[ ${1:-} == test ]]; then
   shift
   cd "$root"
+  if (($# == 0)); then
+    # TensorFlow never frees what it compiles, so a fresh process takes each pair of parts.
+    shopt -s nullglob
+    printf '%s\n' tests/*/test_*.py tests/test_*.py tests/{vae_zoo,ode2vae_tf}/[a-z]*/ |
+      xargs -n 2 -P 2 "$venv/bin/python" -m pytest -q
+    exit
+  fi
   exec "$venv/bin/python" -m pytest --numprocesses=2 --dist=loadfile "$@"
 fi
 exec "$venv/bin/python" -m ode2vae_tf.train "$@"

@@ -183,7 +183,7 @@ def test_one_huge_sequence_is_told_how_to_stream():
         load_dataset(Config(data="a.npy"))
 
 
-def test_the_zoo_says_that_it_reads_no_tables():
+def test_the_zoo_takes_a_table_for_a_table():
     Path("a.csv").write_text("x,y\n" + "1.5,2.5\n" * 40)
-    with pytest.raises(InputError, match="The zoo reads no tables"):
-        vae_zoo.load_dataset(vae_zoo.Config(data="a.csv"))
+    train = vae_zoo.load_dataset(vae_zoo.Config(data="a.csv")).train
+    assert train.columns == ("x", "y") and train.read().tolist() == [[1.5, 2.5]] * 32

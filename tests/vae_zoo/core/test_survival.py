@@ -80,7 +80,7 @@ def test_a_full_disk_is_named_and_leaves_the_checkpoint_before(monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
-        with pytest.raises(OSError, match=r"\.npz: cannot be written \(No space left"):
+        with pytest.raises(OSError, match=r"history\.json: cannot be written \(No space left"):
             train(make_task(), "b")
     assert {path: path.read_bytes() for path in Path("b", "checkpoints").iterdir()} == before
     np.testing.assert_equal(train(make_task(), "b")[1], unbroken)
