@@ -33,7 +33,7 @@ if [[ ${1:-} == test ]]; then
   if (($# == 0)); then
     # TensorFlow never frees what it compiles, so a fresh process takes each pair of parts.
     shopt -s nullglob
-    printf '%s\n' tests/*/test_*.py tests/test_*.py tests/{vae_zoo,ode2vae_tf}/[a-z]*/ |
+    printf '%s\n' tests/ode2vae_tf/[a-z]*/ tests/test_*.py tests/vae_zoo/[a-z]*/ tests/*/test_*.py |
       xargs -n 2 -P 2 "$venv/bin/python" -m pytest -q
     exit
   fi
