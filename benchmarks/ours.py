@@ -27,7 +27,9 @@ def make_task(package: str, values: np.ndarray, options: dict[str, Any]) -> tupl
             vae = zoo_weights.initial(examples, zoo_config, runs.at(empty))
             parts = vae_zoo.Splits(examples, examples, examples)
             return zoo_training.make_task(vae, parts, zoo_metrics.Evaluator(vae)), zoo_config
-        data, config = ode2vae_tf.Sequences(values), ode2vae_tf.Config(**options)
+        shape = (*values.shape[:2], options.pop("num_controls"))
+        controls = np.random.default_rng(1).random(shape) if shape[-1] else None
+        data, config = ode2vae_tf.Sequences(values, controls=controls), ode2vae_tf.Config(**options)
         model = weights.initial(data, config, runs.at(empty))
         return training.make_task(
             model, ode2vae_tf.Splits(data, data, data), Evaluator(model)

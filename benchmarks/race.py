@@ -1,4 +1,4 @@
-"""Times our training step and a peer's in alternating rounds, and prints the ratios.
+"""Times our training step and the peers' in alternating rounds, and prints the ratios.
 
 benchmarks/run --workloads=mocap,vae
 """
@@ -6,7 +6,6 @@ benchmarks/run --workloads=mocap,vae
 import contextlib
 import dataclasses
 import json
-import statistics
 import subprocess
 import sys
 import timeit
@@ -23,15 +22,27 @@ from vae_zoo.core import cli
 from vae_zoo.core.options import Options, option
 
 _ROOT = Path(__file__).absolute().parents[1]
-_PEERS = {"ode2vae_tf": "benchmarks.peers.torch_ode2vae", "vae_zoo": "benchmarks.peers.pythae_zoo"}
+# Each peer's module, and any further arguments.
+_PEERS = {
+    "ode2vae_tf": {
+        "PyTorch": ["torch_ode2vae"],
+        "JAX, scan": ["jax_ode2vae", "scan"],
+        "JAX, checkpointed scan": ["jax_ode2vae", "remat"],
+        "JAX, diffrax": ["jax_ode2vae", "diffrax"],
+    },
+    "vae_zoo": {"PyTorch": ["pythae_zoo"], "JAX": ["jax_zoo"]},
+}
+_ONLY_IN_JAX = ("long", "driven")
 _MATRIX_SIDE = 2048
 
 
-def _ode2vae(shape: tuple[int, ...], *flags: str) -> dict[str, Any]:
-    given, original = cli.parse([*flags, "--nocurriculum"], ode2vae_tf.Config, OriginalFlags)
+def _ode2vae(shape: tuple[int, ...], *flags: str, num_controls: int = 0) -> dict[str, Any]:
+    flags += ("--nocurriculum", "--optimizer=adam")
+    given, original = cli.parse(flags, ode2vae_tf.Config, OriginalFlags)
     return from_flags(given, original)[0].to_dict() | {
         "package": "ode2vae_tf",
         "shape": shape,
+        "num_controls": num_controls,
     }
 
 
@@ -44,7 +55,16 @@ _FRAMES = (32, 10, 32, 32, 1)
 WORKLOADS = {
     "mocap": _ode2vae((16, 300, 50), f"--flagfile={_ROOT}/flags/original/mocap_many.flags"),
     "thesis": _ode2vae(_FRAMES, f"--flagfile={_ROOT}/flags/thesis/projectile.flags"),
-    "projectile": _ode2vae(_FRAMES, "--dataset=projectile", "--solver=rk4"),
+    "projectile": _ode2vae(_FRAMES, "--data=frames", "--latent_dim=4", "--solver=rk4"),
+    "long": _ode2vae((32, 100, 32, 32, 1), f"--flagfile={_ROOT}/flags/long/pendulum.flags"),
+    "driven": _ode2vae(
+        (32, 200, 2),
+        "--data=log",
+        "--latent_dim=2",
+        "--solver=rk4",
+        "--noise=fixed",
+        num_controls=1,
+    ),
     "vae": _zoo("vae"),
     "iwae": _zoo("iwae", 5),
     "iaf": _zoo("iaf"),
@@ -55,12 +75,13 @@ WORKLOADS = {
 class Flags(Options):
     peer_python: str = option("", "An interpreter with benchmarks/peers/requirements.txt.")
     workloads: tuple[str, ...] = option(tuple(WORKLOADS), "What to time.", choices=tuple(WORKLOADS))
+    peers: str = option("", "Only the peers whose names contain this.")
     rounds: int = option(5, "Turns that each side takes.", minimum=1)
 
 
 class Contender(subprocess.Popen[str]):
-    def __init__(self, python: str, module: str, workload: dict[str, Any]) -> None:
-        command = [python, "-m", module, json.dumps(workload)]
+    def __init__(self, python: str, module: str, workload: dict[str, Any], *more: str) -> None:
+        command = [python, "-m", module, json.dumps(workload), *more]
         super().__init__(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=_ROOT
         )
@@ -84,29 +105,35 @@ def matrix_product_rate() -> float:
 
 def race(name: str, flags: Flags, rate: float) -> str:
     workload = WORKLOADS[name]
-    entries = (sys.executable, "benchmarks.ours"), (flags.peer_python, _PEERS[workload["package"]])
+    peers = {
+        peer: call for peer, call in _PEERS[workload["package"]].items() if flags.peers in peer
+    }
+    if name in _ONLY_IN_JAX:
+        peers.pop("PyTorch", None)
     with contextlib.ExitStack() as stack:
-        sides = [stack.enter_context(Contender(*entry, workload)) for entry in entries]
-        own, peer = (side.answer() for side in sides)
-        rounds = [[side.time_round() for side in sides] for _ in range(flags.rounds)]
-    ours, theirs = (statistics.median(times) for times in zip(*rounds, strict=True))
-    ratios = [second / first for first, second in rounds]
-    floor = peer["flops"] / rate
-    return (
-        f"| {name} | {own['weights']:,} / {peer['weights']:,} "
-        f"| {1e3 * ours:.1f} | {1e3 * theirs:.1f} "
-        f"| {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) "
-        f"| {floor / ours:.0%} / {floor / theirs:.0%} |"
-    )
+        sides = [stack.enter_context(Contender(sys.executable, "benchmarks.ours", workload))]
+        for module, *more in peers.values():
+            side = Contender(flags.peer_python, f"benchmarks.peers.{module}", workload, *more)
+            sides.append(stack.enter_context(side))
+        facts = [side.answer() for side in sides]
+        rounds = np.array([[side.time_round() for side in sides] for _ in range(flags.rounds)])
+    flops = max(one.get("flops", 0) for one in facts)
+    rows = []
+    for label, own, times in zip(["Ours", *peers], facts, rounds.T, strict=True):
+        ratios, time = times / rounds[:, 0], np.median(times)
+        rows.append(
+            f"| {name} | {label} | {own['weights']:,} | {1e3 * time:.1f} "
+            f"| {np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f}) "
+            f"| {f'{flops / rate / time:.0%}' if flops else ''} |"
+        )
+    return "\n".join(rows)
 
 
 def _race(given: cli.Given) -> None:
     cli.require(given, "peer_python")
     flags, rate = Flags(**given), matrix_product_rate()
     print(f"A large matrix product runs at {rate / 1e9:.0f} GFLOP/s.\n")
-    print(
-        "| Work | Weights, ours / peer | Ours, ms | Peer, ms | Ratio (range) | Share of that rate |"
-    )
+    print("| Work | Side | Weights | Step, ms | Over ours (range) | Share of that rate |")
     print("| --- " * 6 + "|")
     for name in flags.workloads:
         print(race(name, flags, rate), flush=True)

@@ -1,1 +1,1 @@
-"""The same training steps in PyTorch. They run in an environment without TensorFlow."""
+"""The same training steps in PyTorch and in JAX. They run in an environment without TensorFlow."""
