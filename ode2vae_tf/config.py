@@ -361,6 +361,11 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
         """The options that were set, even if to their defaults."""
         return frozenset(vars(self)["_given"])
 
+    @property
+    def is_of_first_release(self) -> bool:
+        """Whether the run goes on with the presets and the training noise of release 0.1.0."""
+        return self.reader_version == 1
+
     def settled(self) -> Self:
         """Returns a copy in which every option counts as given."""
         return self.from_dict(self.to_dict())

@@ -12,6 +12,7 @@ from ode2vae_tf.data.simulators import simulated
 from ode2vae_tf.data.simulators.motion import Motion
 from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.plots import analysis as plots
+from ode2vae_tf.scoring import metrics
 from ode2vae_tf.scoring.metrics import NUM_SAMPLES
 from vae_zoo.core import seeds
 
@@ -32,7 +33,7 @@ def analyse(model: Forecaster, options: DataOptions, directory: Path, seed: int)
     paths = _paths(model, data, seed)
     events = latents.widen(motion.events, simulator.event_window)
     norms = latents.norms(paths["sampled_velocity"], paths["sampled_acceleration"])
-    beyond = model.evaluate(longer, seed=seed)["over_time"]
+    beyond = _errors_over_time(model, longer, seed)
     result = {
         "event": simulator.event,
         "norms": {name: latents.by_event(values, events) for name, values in norms.items()},
@@ -57,6 +58,13 @@ def analyse(model: Forecaster, options: DataOptions, directory: Path, seed: int)
     plots.events_against_others(directory / "events.png", norms, events, simulator.event)
     plots.extrapolation(directory / "extrapolation.png", {options.dataset: beyond}, length)
     return result
+
+
+def _errors_over_time(model: Forecaster, data: Sequences, seed: int) -> dict[str, Any]:
+    """Returns that part of `model.evaluate`, from the same samples, without the likelihoods."""
+    key, peak = metrics.noise_key(seed), model.network.spec.peak
+    errors = model.predictor.frame_errors(data.observations, data.times, NUM_SAMPLES, key)
+    return metrics.over_time(errors.reshape(NUM_SAMPLES, -1), data.places, data.length, peak)
 
 
 def _paths(model: Forecaster, data: Sequences, seed: int) -> dict[str, np.ndarray]:

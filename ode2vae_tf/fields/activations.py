@@ -18,3 +18,11 @@ ACTIVATIONS = {
     "softplus": Activation(tf.nn.softplus, lambda x, y: tf.sigmoid(x)),
     "identity": Activation(tf.identity, lambda x, y: tf.ones_like(x)),
 }
+# Their second derivatives, in the same terms.
+CURVATURES: dict[str, Callable[[tf.Tensor, tf.Tensor], tf.Tensor]] = {
+    "tanh": lambda x, y: -2 * y * (1 - y * y),
+    "relu": lambda x, y: tf.zeros_like(x),
+    "silu": lambda x, y: tf.sigmoid(x) * (1 - tf.sigmoid(x)) * (2 + x - 2 * y),
+    "softplus": lambda x, y: tf.sigmoid(x) * (1 - tf.sigmoid(x)),
+    "identity": lambda x, y: tf.zeros_like(x),
+}

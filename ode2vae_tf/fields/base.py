@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from ode2vae_tf.fields.activations import ACTIVATIONS
 from ode2vae_tf.fields.bayesian import BayesianDense, BayesianWeight
+from ode2vae_tf.solvers.layered import Networks
 from vae_zoo.core.nn import networks
 
 
@@ -144,6 +145,10 @@ class Field(keras.Layer):
             units = tf.unstack(acceleration, self.latent_dim, -1)
         rows = [tape.gradient(unit, state, unconnected_gradients="zero") for unit in units]
         return acceleration, tf.add_n([row[..., index] for index, row in enumerate(rows)])
+
+    def as_networks(self, draw: Any) -> Networks | None:
+        """A field that is just a sum of dense networks may say so, for a faster gradient."""
+        return None
 
     def energy(self, draw: Any, state: tf.Tensor) -> tf.Tensor:
         """Returns `[sample, batch]`. Only a kind that sets `has_energy` defines it."""

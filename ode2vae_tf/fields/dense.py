@@ -9,6 +9,7 @@ import tensorflow as tf
 from ode2vae_tf.fields.activations import ACTIVATIONS
 from ode2vae_tf.fields.base import Field
 from ode2vae_tf.fields.bayesian import Weights
+from ode2vae_tf.solvers.layered import Networks
 
 
 class FieldDraw(NamedTuple):
@@ -72,6 +73,12 @@ class AccelerationField(Field):
         # A new time axis on the weights lets them broadcast, with a bias for each sequence if any.
         layers = tuple(Weights(kernel[:, None], bias[:, :, None]) for kernel, bias in draw.layers)
         return self.acceleration(FieldDraw(layers), states)
+
+    def as_networks(self, draw: FieldDraw) -> Networks | None:
+        # A subclass may have changed the acceleration.
+        if type(self) is not AccelerationField or not draw.trace_factors:
+            return None
+        return Networks([list(draw.layers)], draw.trace_factors[0])
 
     def _forward(
         self, draw: FieldDraw, state: tf.Tensor

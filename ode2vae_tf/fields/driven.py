@@ -3,11 +3,13 @@
 It does not depend on the velocity, so the trace is that of the field within.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from ode2vae_tf.fields.base import Field, at_each_time
+from ode2vae_tf.solvers.layered import Networks
 
 
 class Driven(Field):
@@ -52,6 +54,23 @@ class Driven(Field):
             lambda one: self.acceleration(draw | {"controls": one[..., size:]}, one[..., :size]),
             both,
         )
+
+    def as_networks(self, draw: Any) -> Networks | None:
+        inner = self.inner.as_networks(draw["inner"])
+        if inner is None:
+            return None
+        size, gain = self.latent_dim, draw["gain"]
+
+        def blind_to(before: int, after: int, layers: Sequence[Any]) -> list[Any]:
+            kernel, bias = layers[0]
+            return [(tf.pad(kernel, [[0, 0], [before, after], [0, 0]]), bias), *layers[1:]]
+
+        stacks = [
+            *(blind_to(0, gain.shape[1], stack) for stack in inner.stacks),
+            blind_to(size, 0, [draw[f"force_{index}"] for index in range(len(self.units) + 1)]),
+            blind_to(2 * size, 0, [(gain, tf.zeros_like(gain[:, :1]))]),
+        ]
+        return inner._replace(stacks=stacks)
 
     def _push(self, draw: Any, state: tf.Tensor) -> tf.Tensor:
         inputs = tf.concat([state[..., self.latent_dim :], draw["controls"]], -1)

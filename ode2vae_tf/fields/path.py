@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from ode2vae_tf.fields.activations import ACTIVATIONS, CURVATURES
 from ode2vae_tf.fields.base import Field, at_each_time
 from ode2vae_tf.solvers import Solver
+from ode2vae_tf.solvers.interface import Derivative
+from ode2vae_tf.solvers.layered import Layered
 
 
 class Path(NamedTuple):
@@ -45,10 +48,14 @@ def integrate(
         acceleration, trace = field.acceleration_and_trace(draw, state[..., :-1])
         return tf.concat([acceleration, state[..., :size], -trace[..., None]], -1)
 
+    rates: Derivative = derivative
+    if log_density is not None and field.as_networks(draw) is not None:
+        name = field.activation
+        rates = Layered(derivative, field.as_networks, *ACTIVATIONS[name], CURVATURES[name])
     # The solver carries the density's change, so that its tolerance is not relative to log q(z0).
     change = [] if log_density is None else [tf.zeros_like(position[..., :1])]
     start = tf.concat([velocity, position, *change], -1)
-    states = tf.concat([start[:, :, None], solver(derivative, start, gaps, draw)], 2)
+    states = tf.concat([start[:, :, None], solver(rates, start, gaps, draw)], 2)
     return Path(
         position=states[..., size : 2 * size],
         velocity=states[..., :size],

@@ -12,6 +12,7 @@ from vae_zoo.core.errors import DivergenceError
 from vae_zoo.core.io.arrays import Arrays
 
 _SAMPLED_VALUES_AT_ONCE = 2**24
+_CACHED_VALUES = 2**21
 # A frame of few values still takes the decoder's width in memory, and a step the solver's.
 _DECODER_WIDTH = 256
 _SOLVER_WIDTH = 32
@@ -125,6 +126,23 @@ class Predictor:
                 )
                 bands[:, rows, span] = mean["mean"][0], *_interval(draws)
         return [self._restored(part, context) for part in bands]
+
+    def frame_errors(self, truth: Array, times: Array, num_samples: int, key: Array) -> Array:
+        """Returns the MSE of complete sequences from their first frames, `[sample, batch, time]`.
+
+        It solves for all of them at once, which is far faster, and decodes a few at a time.
+        """
+        length = self.network.config.context_length
+        inputs = self._inputs(truth[:, :length], times[:, :length], times, ())
+        path = self.graphs.sampled_latents(*inputs, np.int32(num_samples), key)
+        errors = np.empty((num_samples, *times.shape))
+        for rows in _spans(len(truth), max(1, _CACHED_VALUES // (num_samples * truth[0].size))):
+            latents = (path[name][:, rows] for name in ("position", "content"))
+            frames = self.graphs.decode(times[rows, :length], times[rows], *latents)["mean"]
+            misses = np.asarray(frames) - self.network.spec.centred(truth[rows])
+            misses = misses.reshape(*misses.shape[:3], -1)
+            errors[:, rows] = np.einsum("...i,...i", misses, misses) / misses.shape[-1]
+        return errors
 
     def _inputs(
         self, context: Array, given: Array, times: Array, drive: DriveArrays

@@ -11,6 +11,7 @@ from ode2vae_tf.data.batches import Batch, TrainingBatches
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.models import modes, objective
+from ode2vae_tf.models.noise import sample_at_once
 from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.original import curriculum as original_curriculum
 from ode2vae_tf.scoring.metrics import Evaluator
@@ -38,8 +39,11 @@ def make_task(
 
     def loss(inputs: tuple[Batch, tf.Tensor, tf.Tensor], seed: tf.Tensor) -> objective.Terms:
         batch, rows, warmup = inputs
+        if config.is_of_first_release:
+            noise = model.sample_noise(1, batches.size, seed)
+        else:
+            noise = sample_at_once(model.field, model.latent_size, batches.size, seed)
         # A replica takes its own rows of the whole batch's noise.
-        noise = model.sample_noise(1, batches.size, seed)
         noise = noise._replace(initial=tf.gather(noise.initial, rows, axis=1))
         logged = training_terms(model, batch, noise, mode, warmup, num_sequences)
         return {name: tf.reduce_mean(value) for name, value in logged.items()}

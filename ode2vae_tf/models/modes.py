@@ -29,7 +29,7 @@ def for_inference(config: Config) -> Mode:
         # The field has learned to suit its step size, so inference keeps that size.
         max_steps = REACH * config.steps_per_frame
         return Mode(solvers.GridRungeKutta4(_rk4_step(config), _RULES[config.solver], max_steps))
-    return Mode(solvers.DormandPrince(_INFERENCE_TOLERANCE, _INFERENCE_STEPS))
+    return Mode(solvers.DormandPrince(_INFERENCE_TOLERANCE, _INFERENCE_STEPS, adjoint=False))
 
 
 def for_any_times(config: Config, offsets: tf.Tensor) -> Mode:
@@ -41,7 +41,7 @@ def for_any_times(config: Config, offsets: tf.Tensor) -> Mode:
 def for_pieces(config: Config) -> Mode:
     """Returns the mode for inference with controls, whose solver crosses one gap at a time."""
     if config.solver in _RULES:
-        return Mode(solvers.RungeKutta4(_rk4_step(config)))
+        return Mode(solvers.RungeKutta4(_rk4_step(config), adjoint=False))
     return for_inference(config)
 
 

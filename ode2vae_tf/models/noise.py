@@ -7,6 +7,7 @@ import tensorflow as tf
 import tensorflow_probability as tfp
 
 from ode2vae_tf.fields.base import Field
+from ode2vae_tf.solvers import packing
 
 
 class Noise(NamedTuple):
@@ -39,6 +40,13 @@ def sample(field: Field, size: int, num_samples: Any, batch_size: Any, seed: tf.
         return tf.ensure_shape(normal.sample(shape, seed=next(seeds)), static)
 
     return _fill(field, size, num_samples, batch_size, make)
+
+
+def sample_at_once(field: Field, size: int, batch_size: int, seed: tf.Tensor) -> Noise:
+    """Cuts one sample from a single draw, since XLA compiles a generator anew for each."""
+    shapes = _fill(field, size, 1, batch_size, tf.TensorShape)
+    count = sum(shape.num_elements() for shape in tf.nest.flatten(shapes))
+    return packing.unpacked(tf.random.stateless_normal([count], seed), shapes)
 
 
 def zeros(field: Field, size: int, batch_size: Any) -> Noise:

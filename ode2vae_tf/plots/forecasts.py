@@ -53,28 +53,20 @@ def frames(
     width = 0.8 * _MAX_COLUMNS / num_columns / max(1, aspect / 2)
     size = (width * len(columns), width * aspect * count * (len(rows) + 0.12))
     figure = Figure(figsize=size)
-    # A thin empty row parts one sequence from the next.
-    heights = [*[1.0] * len(rows), 0.12] * count
-    grid = figure.add_gridspec(
-        len(heights),
-        len(columns),
-        height_ratios=heights,
-        wspace=0.04,
-        hspace=0.04,
-        left=0,
-        right=1,
-        bottom=0,
-        top=1,
-    )
-    for sequence, row, place in np.ndindex(count, len(rows), len(columns)):
-        ax = figure.add_subplot(grid[sequence * (len(rows) + 1) + row, place])
-        column = columns[place]
-        ax.imshow(clips[row, sequence, column])
-        ax.set(xticks=[], yticks=[])
-        ax.set_ylabel(list(rows)[row] if place == 0 else "", fontsize=9)
-        if sequence == row == 0:
-            title = f"{column} (given)" if column < context else str(column)
-            ax.set_title(titles[column] if titles else title, fontsize=9)
+    # One picture for each sequence: axes for each frame would take seconds to draw.
+    grid = figure.add_gridspec(count, hspace=0.12 / len(rows), left=0, right=1, bottom=0, top=1)
+    edges = (-0.5, len(columns) - 0.5, len(rows) - 0.5, -0.5)
+    for sequence in range(count):
+        ax = figure.add_subplot(grid[sequence])
+        tiles = np.vstack([np.hstack(strip) for strip in clips[:, sequence][:, columns]])
+        ax.imshow(tiles, extent=edges, aspect=aspect, interpolation="nearest")
+        ax.vlines(np.arange(len(columns) - 1) + 0.5, *edges[2:], colors="white")
+        ax.hlines(np.arange(len(rows) - 1) + 0.5, *edges[:2], colors="white")
+        ax.set_yticks(range(len(rows)), list(rows), rotation=90, va="center")
+        ax.set_xticks([])
+        ax.tick_params(length=0, labelsize=9, labeltop=True, labelbottom=False)
+    names = titles or [f"{index} (given)" if index < context else index for index in range(length)]
+    figure.axes[0].set_xticks(range(len(columns)), [str(names[column]) for column in columns])
     if path:
         figures.save(figure, path, bbox_inches="tight")
     return figure

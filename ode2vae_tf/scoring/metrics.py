@@ -63,7 +63,7 @@ class Evaluator:
         rounds = []
         for start in range(0, num_samples, _SAMPLES_AT_ONCE):
             count = min(_SAMPLES_AT_ONCE, num_samples - start)
-            noise = self._model.sample_noise(count, len(data), seeds.stateless(seed, "test", start))
+            noise = self._model.sample_noise(count, len(data), noise_key(seed, start))
             rounds.append(_joined([self._score_rows(data, *group, noise) for group in groups], 1))
         return self._summarise(_joined(rounds, 0), given, data.length)
 
@@ -124,8 +124,7 @@ class Evaluator:
         later = places >= self._model.config.context_length
         error, mean_path_error = scores["error"].mean(0), scores["mean_path_error"][0]
         frame_mse = scores["error"] / np.maximum(counts, 1)
-        floor = self._model.spec.peak**2 * 10 ** (-_MAX_PSNR / 10)
-        psnr = 10 * np.log10(self._model.spec.peak**2 / np.maximum(frame_mse, floor))
+        psnr = _psnr(frame_mse, self._model.spec.peak)
         num_samples = len(psnr)
         log_evidence = scipy.special.logsumexp(scores["log_weights"], 0) - math.log(num_samples)
         return {
@@ -144,10 +143,9 @@ class Evaluator:
                 for name, value in scores.items()
                 if name.startswith("terms/")
             },
-            "over_time": {
-                **_curves("mse", frame_mse[:, counts > 0], places[counts > 0], length),
-                **_curves("psnr", psnr[:, counts > 0], places[counts > 0], length),
-            },
+            "over_time": over_time(
+                frame_mse[:, counts > 0], places[counts > 0], length, self._model.spec.peak
+            ),
         }
 
 
@@ -158,6 +156,19 @@ def count_observed(observations: np.ndarray) -> np.ndarray:
 
 def pooled(squared_error: np.ndarray, counts: np.ndarray) -> float:
     return float(squared_error[counts > 0].sum() / counts.sum())
+
+
+def noise_key(seed: int, first_sample: int = 0) -> np.ndarray:
+    return seeds.stateless(seed, "test", first_sample)
+
+
+def over_time(mse: np.ndarray, places: np.ndarray, length: int, peak: float) -> dict[str, Any]:
+    """Takes the error of each `[sample, frame]`, and each frame's place in its sequence."""
+    return _curves("mse", mse, places, length) | _curves("psnr", _psnr(mse, peak), places, length)
+
+
+def _psnr(mse: np.ndarray, peak: float) -> np.ndarray:
+    return np.asarray(10 * np.log10(peak**2 / np.maximum(mse, peak**2 * 10 ** (-_MAX_PSNR / 10))))
 
 
 def _joined(parts: list[Scores], axis: int) -> Scores:

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from ode2vae_tf.solvers.interface import Derivative, Solver
+from ode2vae_tf.solvers.runge_kutta import RungeKutta4
 
 
 class Drive(NamedTuple):
@@ -80,6 +81,11 @@ class Piecewise:
 
         gaps, first = tf.cast(gaps, state.dtype)[..., None], self.controls[:, :-1]
         slopes = tf.math.divide_no_nan((first if self.held else self.controls[:, 1:]) - first, gaps)
+        if isinstance(self.solver, RungeKutta4) and self.solver.capacity and gaps.shape[1]:
+            whole = dataclasses.replace(self.solver, capacity=self.solver.capacity * gaps.shape[1])
+            # A limit on the gradient's growth holds within one gap.
+            if not whole.max_growth and whole.keeps_layers(derivative, state, constants):
+                return whole(derivative, state, gaps[..., 0], constants, (first, slopes))
         pieces = tuple(tf.transpose(part, [1, 0, 2]) for part in (gaps, first, slopes))
         return tf.transpose(tf.scan(cross, pieces, state), [1, 2, 0, 3])
 

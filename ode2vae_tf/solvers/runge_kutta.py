@@ -1,13 +1,12 @@
 """Fixed steps, of classical RK4 unless another rule is given."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from ode2vae_tf.solvers import rules
+from ode2vae_tf.solvers import layered, marching, rules
 from ode2vae_tf.solvers.interface import Derivative, Solver
 
 # Keeps a gap of 5.0000001 steps, from rounding, at five steps.
@@ -27,33 +26,72 @@ class RungeKutta4:
         rule: Another kind of step, in place of RK4's.
         max_growth: If not 0, a sequence's gradient is held to this many times the sum of the norms
             that its outputs put in, so that one chaotic path cannot rule the batch.
+        adjoint: If false, the graph has no custom gradient, so a SavedModel can hold all of it.
     """
 
     max_step: float
     capacity: int | None = None
     rule: rules.Rule = rules.rk4
     max_growth: float = 0.0
+    adjoint: bool = True
 
     def count_steps(self, gaps: tf.Tensor) -> tf.Tensor:
         counts = tf.maximum(1.0, tf.math.ceil(tf.abs(gaps) / self.max_step - _STEP_SLACK))
         counts = tf.where(counts <= MAX_STEPS, counts, MAX_STEPS + 1)
         return tf.cast(tf.where(gaps == 0, 0.0, counts), tf.int32)
 
+    def keeps_layers(self, derivative: Derivative, state: tf.Tensor, constants: Any) -> bool:
+        """Whether the gradient takes the faster way of `layered`."""
+        return (
+            self.adjoint
+            and self.rule is rules.rk4
+            and self.capacity is not None
+            and isinstance(derivative, layered.Layered)
+            and derivative.can_keep(state, constants, self.capacity)
+        )
+
     def __call__(
-        self, derivative: Derivative, state: tf.Tensor, gaps: tf.Tensor, constants: Any
+        self,
+        derivative: Derivative,
+        state: tf.Tensor,
+        gaps: tf.Tensor,
+        constants: Any,
+        ramps: tuple[tf.Tensor, tf.Tensor] | None = None,
     ) -> tf.Tensor:
+        """Only if `keeps_layers` may `ramps` give the controls at the start of each gap, and their
+        slopes, `[batch, time, control]`.
+        """
         counts = self.count_steps(gaps)
         ends = tf.cumsum(counts, axis=1)
         needed = tf.minimum(tf.reduce_max(ends), self.capacity or MAX_STEPS)
         capacity = self.capacity or tf.maximum(needed, 1)
         # One flat schedule `[step, batch]`. A sequence that has finished takes steps of zero.
         steps = tf.broadcast_to(tf.range(capacity), [tf.shape(gaps)[0], capacity])
-        sizes = tf.pad(gaps / tf.cast(tf.maximum(counts, 1), gaps.dtype), [[0, 0], [0, 1]])
-        schedule = tf.transpose(
-            tf.gather(sizes, tf.searchsorted(ends, steps, "right"), batch_dims=1)
-        )
+        gap_of_step = tf.searchsorted(ends, steps, "right")
 
-        path = _march(self.rule, derivative, state, constants, schedule, needed, self.max_growth)
+        def by_step(values: tf.Tensor) -> tf.Tensor:
+            later_axes = range(2, values.shape.rank)
+            padded = tf.pad(values, [[0, 0], [0, 1], *([0, 0] for _ in later_axes)])
+            return tf.transpose(tf.gather(padded, gap_of_step, batch_dims=1), [1, 0, *later_axes])
+
+        schedule = by_step(gaps / tf.cast(tf.maximum(counts, 1), gaps.dtype))
+        problem = marching.Problem(self.rule, derivative, schedule, needed)
+        if isinstance(derivative, layered.Layered) and self.keeps_layers(
+            derivative, state, constants
+        ):
+            schedule, controls = tf.ensure_shape(schedule, [capacity, None]), None
+            if ramps:
+                taken = tf.transpose(tf.cast(steps, gaps.dtype))
+                taken -= by_step(tf.cast(ends - counts, gaps.dtype))
+                elapsed = tf.stack([(taken + part) * schedule for part in layered.OFFSETS], 1)
+                first, slope = (by_step(part)[:, None] for part in ramps)
+                controls = first + elapsed[..., None] * slope
+            keeping = layered.Problem(derivative, schedule, needed, self.max_growth, controls)
+            path = keeping.march(state, constants)
+        elif self.adjoint:
+            path = problem.march_with_adjoint(state, constants, self.max_growth)
+        else:
+            path = problem.march(state, constants)
         by_sequence = tf.transpose(path, [2, 0, 1, 3])
         states = tf.gather(by_sequence, tf.minimum(ends, needed), batch_dims=1)
         states = tf.where((ends <= needed)[..., None, None], states, np.nan)
@@ -84,7 +122,7 @@ class GridRungeKutta4:
         def towards(direction: int) -> tf.Tensor:
             count = tf.maximum(0, tf.reduce_max(direction * anchors))
             schedule = tf.fill([count, 1], direction * self.step)
-            return _march(self.rule, derivative, state, constants, schedule, count)
+            return marching.Problem(self.rule, derivative, schedule, count).march(state, constants)
 
         earlier = towards(-1)[:0:-1]
         grid = tf.transpose(tf.concat([earlier, towards(1)], 0), [2, 0, 1, 3])
@@ -107,63 +145,7 @@ def even_steps(step: float, count: tf.Tensor) -> Solver:
     """Returns a solver that ignores its gaps, and gives the state after each of `count` steps."""
 
     def solve(derivative: Derivative, state: tf.Tensor, gaps: Any, constants: Any) -> tf.Tensor:
-        path = _march(rules.rk4, derivative, state, constants, tf.fill([count, 1], step), count)
-        return tf.transpose(path[1:], [1, 2, 0, 3])
+        problem = marching.Problem(rules.rk4, derivative, tf.fill([count, 1], step), count)
+        return tf.transpose(problem.march(state, constants)[1:], [1, 2, 0, 3])
 
     return solve
-
-
-def _march(
-    rule: rules.Rule,
-    derivative: Derivative,
-    state: tf.Tensor,
-    constants: Any,
-    schedule: tf.Tensor,
-    count: tf.Tensor,
-    max_growth: float = 0.0,
-) -> tf.Tensor:
-    """Takes the first `count` steps of `schedule`, and returns `[1 + step, sample, batch, size]`.
-
-    The gradient is that of the discrete steps. It repeats each step instead of storing its
-    intermediates, which is faster than TensorFlow's own loop gradient and takes far less memory.
-    """
-
-    def step(index: tf.Tensor, state: tf.Tensor, flat: Any) -> tf.Tensor:
-        size = tf.gather(schedule, index)[:, None]
-        return rule(derivative, state, size, tf.nest.pack_sequence_as(constants, flat))
-
-    @tf.custom_gradient
-    def march(start: tf.Tensor, *flat: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
-        start, flat = tf.nest.map_structure(tf.stop_gradient, (start, flat))
-
-        def forward(index: tf.Tensor, state: tf.Tensor, path: tf.TensorArray) -> tuple[Any, ...]:
-            state = step(index, state, flat)
-            return index + 1, state, path.write(index + 1, state)
-
-        empty = tf.TensorArray(start.dtype, tf.shape(schedule)[0] + 1, element_shape=start.shape)
-        loop = (0, start, empty.write(0, start))
-        path = tf.while_loop(lambda index, *_: index < count, forward, loop)[-1].stack()
-
-        def pull_back(upstream: tf.Tensor) -> list[tf.Tensor]:
-            upstream = tf.convert_to_tensor(upstream)
-            limit = max_growth * tf.reduce_sum(tf.norm(upstream, axis=-1, keepdims=True), 0)
-
-            def backward(index: tf.Tensor, adjoint: tf.Tensor, totals: Any) -> tuple[Any, ...]:
-                inputs = tf.gather(path, index - 1), flat
-                with tf.GradientTape() as tape:
-                    tape.watch(inputs)
-                    after = step(index - 1, *inputs)
-                earlier, parts = tape.gradient(after, inputs, adjoint, unconnected_gradients="zero")
-                if max_growth:
-                    norm = tf.norm(earlier, axis=-1, keepdims=True)
-                    earlier *= tf.where(norm > limit, limit / norm, 1.0)
-                earlier = tf.ensure_shape(earlier + tf.gather(upstream, index - 1), adjoint.shape)
-                return index - 1, earlier, tf.nest.map_structure(tf.add, totals, parts)
-
-            loop = (count, tf.gather(upstream, count), tf.nest.map_structure(tf.zeros_like, flat))
-            _, adjoint, totals = tf.while_loop(lambda index, *_: index > 0, backward, loop)
-            return [adjoint, *totals]
-
-        return path, pull_back
-
-    return march(state, *tf.nest.flatten(constants))

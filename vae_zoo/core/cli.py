@@ -1,5 +1,6 @@
 """Turns `Options` classes into absl flags, and errors into one message and an exit status."""
 
+import atexit
 import contextlib
 import dataclasses
 import gc
@@ -40,6 +41,7 @@ def run(
         os.environ.setdefault(name, value)
     # Importing and tracing make millions of lasting objects, which collections would revisit.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # Nor need the last one, which would take seconds.
     argv = sys.argv[1:] if argv is None else argv
     if {"-h", "--help", "--helpfull"} & set(argv):
         print(_help(description, option_classes))

@@ -33,7 +33,9 @@ def option(default: Any, help: str, **limits: Any) -> Any:
 
 def reader_version() -> Any:
     """Declares the option by which a stored run goes on finding the same data in its files."""
-    help = "1 reads files as release 0.1.0 did, faults included. The runs that it stored keep 1."
+    help = (
+        "1 reads files, faults included, and trains as release 0.1.0 did. Its stored runs keep 1."
+    )
     return option(2, help, minimum=1, maximum=2)
 
 

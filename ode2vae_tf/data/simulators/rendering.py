@@ -3,7 +3,7 @@
 import numpy as np
 
 BOX = 10.0
-_FRAMES_AT_ONCE = 256
+_FRAMES_AT_ONCE = 64
 
 
 def pixel_centres(resolution: int) -> tuple[np.ndarray, np.ndarray]:
@@ -29,6 +29,8 @@ def draw_balls(centres: np.ndarray, radius: float, resolution: int) -> np.ndarra
         part = slice(start, start + _FRAMES_AT_ONCE)
         across = ((x - flat[part, :, :1]) / radius) ** 2
         up = ((y - flat[part, :, 1:]) / radius) ** 2
-        squared = up[..., :, None] + across[..., None, :]
-        frames[part] = np.minimum(1, np.exp(-np.square(np.square(squared))).sum(1))
+        # In place, since fresh arrays of this size cost more than the arithmetic.
+        values = up[..., :, None] + across[..., None, :]
+        np.negative(np.square(np.square(values, values), values), values)
+        np.minimum(1, np.exp(values, values).sum(1, out=frames[part]), out=frames[part])
     return frames.reshape(count, length, resolution, resolution, 1)

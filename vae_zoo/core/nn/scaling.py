@@ -25,8 +25,11 @@ def measure(values: np.ndarray, scaling: str, peak: float = 1.0) -> Statistics:
             by one for all. "none" only divides by `peak`.
     """
     chunks = np.array_split(values, 1 + values.size // _CHUNK_ELEMENTS)
-    count = np.maximum(1, sum((~np.isnan(chunk)).sum(0) for chunk in chunks))
-    mean = sum(np.nansum(chunk, 0, np.float64) for chunk in chunks) / count
+    count, total = np.maximum(1, len(values)), sum(chunk.sum(0, np.float64) for chunk in chunks)
+    if np.isnan(total).any():  # Skipping NaN takes several more passes.
+        count = np.maximum(1, sum((~np.isnan(chunk)).sum(0) for chunk in chunks))
+        total = sum(np.nansum(chunk, 0, np.float64) for chunk in chunks)
+    mean = total / count
     ones = np.ones(values.shape[1:])
     if scaling == "none":
         return Statistics(0 * ones, peak * ones, mean)
