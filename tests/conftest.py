@@ -1,3 +1,4 @@
+import atexit
 import gc
 import os
 
@@ -12,7 +13,9 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault(
     "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
 )
+os.environ["TF_XLA_FLAGS"] = "--tf_xla_persistent_cache_directory="
 gc.set_threshold(100_000)
+atexit.register(gc.freeze)
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, max_examples=20, deadline=None, database=None
 )

@@ -66,10 +66,10 @@ def flags_for(options):
     return [f"--{name}={text(value)}" for name, value in options.items()]
 
 
-def run_python(*arguments, cwd=None, prefix=()):
+def run_python(*arguments, cwd=None, prefix=(), **variables):
     """Runs a new interpreter, without the tests' own silencing of TensorFlow."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith("TF_")}
-    environment["PYTHONPATH"] = str(ROOT)
+    environment |= {"PYTHONPATH": str(ROOT), "TF_XLA_FLAGS": os.environ["TF_XLA_FLAGS"]} | variables
     command = [*prefix, sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, env=environment, cwd=cwd)
 

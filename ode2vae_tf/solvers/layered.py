@@ -20,6 +20,7 @@ OFFSETS = (0.0, 0.5, 0.5, 1.0)
 _SHARES = (1 / 6, 1 / 3, 1 / 3, 1 / 6)
 # Past this many hidden values, repeating each step is the better use of memory.
 _MAX_KEPT = 2**25
+_FEW_TERMS = 6
 
 Elementwise = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
@@ -138,7 +139,7 @@ class Problem:
     def _apply(self, networks: Networks, inputs: tf.Tensor) -> tuple[tf.Tensor, _Stage]:
         outputs, stage = [], _Stage(inputs, [[] for _ in networks.stacks])
         for stack, hidden in zip(networks.stacks, stage.hidden, strict=True):
-            values = inputs @ stack[0][0] + stack[0][1]
+            values = _product(inputs, stack[0][0]) + stack[0][1]
             for kernel, bias in stack[1:]:
                 hidden.append((values, self.layered.activation(values)))
                 values = hidden[-1][1] @ kernel + bias
@@ -190,10 +191,11 @@ class Problem:
         for number, (stack, layers) in enumerate(zip(kernels, hidden, strict=True)):
             own = [by_outputs]
             for depth in reversed(range(len(layers))):
-                own.insert(0, (own[0] @ stack[depth + 1]) * self.layered.slope(*layers[depth]))
+                slope = self.layered.slope(*layers[depth])
+                own.insert(0, _product(own[0], stack[depth + 1]) * slope)
                 if number == 0:
                     own[0] += by_slopes[depth] * self.layered.curvature(*layers[depth])
-            by_inputs.append(own[0] @ stack[0])
+            by_inputs.append(_product(own[0], stack[0]))
             sums.append(own)
         return tf.add_n(by_inputs), sums
 
@@ -238,6 +240,14 @@ def _weight_gradients(
                 ]
         by_stage.append([*parts, _outer(first, by_trace * second)])
     return [tf.add_n(list(parts)) for parts in zip(*by_stage, strict=True)]
+
+
+def _product(values: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    """A sum of a few terms fuses with what follows it, where a matrix product is a call."""
+    if kernel.shape[1] > _FEW_TERMS:
+        return values @ kernel
+    columns, rows = tf.split(values, kernel.shape[1], -1), tf.split(kernel, kernel.shape[1], 1)
+    return tf.add_n([column * row for column, row in zip(columns, rows, strict=True)])
 
 
 def _times(kept: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:

@@ -42,7 +42,7 @@ np.savez("sample.npz", **model.signatures["sample"](**inputs, num_samples=4, see
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("job")
-    result = run_python("-c", _OFFLINE_TRAINING, *FLAGS, cwd=folder)
+    result = run_python("-c", _OFFLINE_TRAINING, *FLAGS, cwd=folder, HOME=folder, TF_XLA_FLAGS="")
     assert result.returncode == 0, result.stderr
     return folder / "runs" / "projectile", result
 
@@ -86,6 +86,7 @@ def test_it_leaves_figures_and_logs_every_term(job):
         "weight_kl",
     )
     assert {f"train/{term}" for term in terms} | {"validation/encoder_consistency"} <= tags
+    assert any((run_dir.parents[1] / ".cache" / "vae_zoo" / "xla").iterdir())
     assert json.loads((run_dir / "config.json").read_text())["format_version"] == 1
 
 
@@ -111,6 +112,7 @@ def test_the_saved_model_matches_the_live_model_with_only_tensorflow(run_dir, tm
     np.savez(tmp_path / "inputs.npz", **inputs)
     result = run_python("-c", _SERVING, "served", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
+    assert "gradient" not in result.stderr
     mean, one, sample = (np.load(tmp_path / f"{name}.npz") for name in ("mean", "one", "sample"))
     forecast = model.forecast(**inputs, num_samples=4, seed=7)
     assert set(mean) == {"mean", "position", "velocity", "acceleration"}

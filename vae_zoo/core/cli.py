@@ -14,7 +14,7 @@ from typing import Any
 
 from absl import flags
 
-from vae_zoo.core import display, environment, options, quiet
+from vae_zoo.core import compile_cache, display, environment, options, quiet
 from vae_zoo.core.errors import DivergenceError, InputError, Notice, Stopped
 
 Given = dict[str, Any]
@@ -48,7 +48,9 @@ def run(
         return 0
     try:
         with _plain_notices(), environment.keras_on_tensorflow(), quiet.importing_tensorflow():
-            return main(*parse(argv, *option_classes)) or 0
+            given = parse(argv, *option_classes)
+            with compile_cache.enabled():
+                return main(*given) or 0
     except InputError as error:
         return _fail(str(error), 2)
     except (DivergenceError, OSError) as error:

@@ -56,9 +56,9 @@ class TrainingStep:
         compiled = functools.partial(tf.function, autograph=False)
         self._gradients = compiled(self._compute, jit_compile=jit_compile)
         self._update = compiled(self._apply, jit_compile=alone and options.compile != "none")
-        self._run = self._descent = compiled(self._descend, jit_compile=alone and jit_compile)
-        if isinstance(self.optimizer, Soap):
-            self._run = compiled(self._descend_and_refresh)
+        self._descent = compiled(self._descend, jit_compile=alone and jit_compile)
+        # A graph of its own, or TensorFlow would optimise all of XLA's program to no purpose.
+        self._refresh = compiled(lambda *gradients: self.optimizer.refresh(list(gradients)))
         self._traces: dict[Hashable, tuple[Any, list[tf.Tensor]]] = {}
 
     def __call__(
@@ -67,26 +67,24 @@ class TrainingStep:
         """Returns whether the step was applied, and its terms with the gradient's norm."""
         rate = np.float32(learning_rate)
         if self._team.strategy:
-            result = self._run(self._team.scatter(batch), seed, tf.constant(rate))
+            result = self._descent(self._team.scatter(batch), seed, tf.constant(rate))
         else:
-            result = self._call_trace(batch, seed, rate)
+            result = self._call_trace(self._descent, batch, seed, rate)
         values = result[0].numpy().tolist()
-        return all(map(math.isfinite, values)), dict(zip(self._names, values, strict=True))
+        applied = all(map(math.isfinite, values))
+        if applied and isinstance(self.optimizer, Soap):
+            self._call_trace(self._refresh, *result[1])
+        return applied, dict(zip(self._names, values, strict=True))
 
-    def _call_trace(self, *arguments: Any) -> _Result:
-        """As `_run`, without its lookup and binding, which take a fifth of a small dense step."""
+    def _call_trace(self, function: Any, *arguments: Any) -> _Result:
+        """Skips the function's lookup and binding, which take a fifth of a small dense step."""
         tensors = [tf.convert_to_tensor(array) for array in tf.nest.flatten(arguments)]
-        key = tuple((*tensor.shape, tensor.dtype) for tensor in tensors)
+        key = function, *((*tensor.shape, tensor.dtype) for tensor in tensors)
         if key not in self._traces:
-            trace = self._run.get_concrete_function(*tf.nest.pack_sequence_as(arguments, tensors))
+            trace = function.get_concrete_function(*tf.nest.pack_sequence_as(arguments, tensors))
             self._traces[key] = trace.inference_fn, trace.captured_inputs
-        function, captures = self._traces[key]
-        return function.call_preflattened(tensors + captures)
-
-    def _descend_and_refresh(self, *arguments: Any) -> _Result:
-        values, gradients = self._descent(*arguments)
-        tf.cond(_all_finite(values), lambda: self.optimizer.refresh(gradients), lambda: None)
-        return values, []
+        graph, captures = self._traces[key]
+        return graph.call_preflattened(tensors + captures)
 
     def _descend(self, batch: Any, seed: tf.Tensor, learning_rate: tf.Tensor) -> _Result:
         """Returns the terms, and the clipped gradients if the optimiser has a use for them."""
@@ -100,7 +98,7 @@ class TrainingStep:
             after = self._read_statistics()
         norm = tf.linalg.global_norm(gradients)
         values = tf.concat([values, [norm]], 0)
-        finite = _all_finite(values)
+        finite = tf.reduce_all(tf.math.is_finite(values))
         tf.cond(finite, lambda: self._update(gradients, norm, learning_rate), lambda: None)
         # The forward pass has already moved batch normalisation's statistics.
         for variable, new, old in zip(self._statistics, after, before, strict=True):
@@ -136,7 +134,3 @@ class TrainingStep:
         for gradient, weight in zip(self._clip(gradients, norm), self._weights, strict=True):
             self.optimizer.update_step(gradient, weight, learning_rate)
         self.optimizer.iterations.assign_add(1)
-
-
-def _all_finite(values: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_all(tf.math.is_finite(values))
