@@ -65,12 +65,14 @@ filegroup(
     ]
 ]
 
+# One test for each folder, since importing TensorFlow takes as long as many a file.
 [
     py_test(
-        name = path.removeprefix("tests/").removesuffix(".py").replace("/", "_"),
+        name = folder.removeprefix("tests/").replace("/", "_"),
         size = "large",
+        timeout = "eternal",
         srcs = glob(["tests/**/*.py"]),
-        args = [path],
+        args = glob([folder + "/test_*.py"]),
         data = [
             "README.md",
             "constraints.txt",
@@ -86,5 +88,5 @@ filegroup(
         main = "tests/bazel_main.py",
         deps = [":ode2vae_tf_lib"],
     )
-    for path in glob(["tests/**/test_*.py"])
+    for folder in {path.rpartition("/")[0]: None for path in glob(["tests/**/test_*.py"])}
 ]

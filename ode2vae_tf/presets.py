@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from ode2vae_tf.config import Config, ModelOptions, SolverOptions
+from ode2vae_tf.config import Config, ModelOptions, ObjectiveOptions, SolverOptions
 from vae_zoo.core.options import require_choice
 
 _IN_BOX: dict[str, Any] = {
@@ -88,7 +88,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     "rotating_mnist_gaps": _DIGITS | {"context_length": 1, "selection": "last"},
 }
 
-# Laid over the presets above, whose dense field serves any other choice of model.
+# These two are laid over the general presets above, which serve any other choice of model.
 _COLLIDING: dict[str, Any] = {
     "network": "tracks",
     "encoder_units": (64, 64),
@@ -107,10 +107,36 @@ _COLLIDING: dict[str, Any] = {
     "num_steps": 2000,
     "num_validations": 5,
 }
-_WITH_A_LAW: dict[str, dict[str, Any]] = {
-    f"balls{count}": _COLLIDING | {"latent_dim": 2 * count} for count in (2, 3)
+# SOAP with small networks, tuned together. The general preset takes three times the steps.
+# Two latent units learn faster, but some seeds then fold the paths and miss the bounce.
+_QUICK_PROJECTILE: dict[str, Any] = {
+    "latent_dim": 3,
+    "encoder_pooling": 2,
+    "encoder_units": (64, 64),
+    "field_units": (32, 32),
+    "decoder_units": (64, 64, 128),
+    "time_per_frame": 0.35,
+    "trajectory_kl": 0.005,
+    "weight_kl": 3e-4,
+    "initial_weight_variance": 1e-7,
+    "optimizer": "soap",
+    "learning_rate": 0.01,
+    "batch_size": 20,
+    "num_steps": 650,
+    "kl_warmup": 0.05,
+    "curriculum_share": 0.1,
+    "num_validations": 2,
 }
 _MODEL_CHOICES = {*ModelOptions.names(), *SolverOptions.names(), "objective", "init_from"}
+# Each holds until an option of its set is given.
+_SPECIAL: dict[str, tuple[dict[str, Any], set[str]]] = {
+    "projectile": (
+        _QUICK_PROJECTILE,
+        {*_MODEL_CHOICES, *ObjectiveOptions.names(), "optimizer", "sequence_length"},
+    ),
+    "balls2": (_COLLIDING | {"latent_dim": 4}, _MODEL_CHOICES),
+    "balls3": (_COLLIDING | {"latent_dim": 6}, _MODEL_CHOICES),
+}
 
 # The betas that --model=NAME brings with it.
 VARIANTS = {"ode2vae": (1.0, 1.0), "beta": (2.0, 4.0), "content": (1.0, 1.0)}
@@ -130,16 +156,17 @@ def preset(dataset: str, **overrides: Any) -> Config:
 def base(dataset: str, changed: Collection[str] = ()) -> Config:
     """Returns the preset over which the options that are named in `changed` can be laid."""
     require_choice("dataset", dataset, _PRESETS)
-    law = {} if _MODEL_CHOICES & set(changed) else _WITH_A_LAW.get(dataset, {})
-    return Config(**_PRESETS[dataset] | law, dataset=dataset).settled()
+    special, choices = _SPECIAL.get(dataset, ({}, set()))
+    options = _PRESETS[dataset] | (special if choices.isdisjoint(changed) else {})
+    return Config(**options, dataset=dataset).settled()
 
 
 def as_stored(config: Config, stored: Config) -> Config:
-    """Lets the command that began a run with a preset's dense field continue it."""
-    law = _WITH_A_LAW.get(config.dataset, {})
-    if stored.dynamics != "dense" or config.dynamics != law.get("dynamics"):
+    """Lets the command that began a run under release 0.1.0's general preset continue it."""
+    special = _SPECIAL[config.dataset][0] if config.dataset in _SPECIAL else {}
+    if not stored.is_of_first_release:
         return config
-    kept = [name for name, value in law.items() if getattr(config, name) == value]
+    kept = [name for name, value in special.items() if getattr(config, name) == value]
     return config.replace(**{name: getattr(stored, name) for name in kept})
 
 

@@ -33,3 +33,15 @@ def uncompiled():
 @pytest.fixture
 def in_tmp_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def untested(monkeypatch):
+    """Leaves out an ODE2VAE run's test and export, whose tracing takes longer than its training."""
+    from ode2vae_tf import Forecaster
+    from ode2vae_tf.jobs import assess
+    from ode2vae_tf.reports import console
+
+    monkeypatch.setattr(Forecaster, "export", lambda *_: None)
+    monkeypatch.setattr(assess, "test", lambda *_, **__: {})
+    monkeypatch.setattr(console, "print_figures", lambda *_: None)

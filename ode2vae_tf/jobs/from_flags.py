@@ -77,7 +77,7 @@ def _base(given: Mapping[str, Any], parent: Config | None, run_dir: str) -> Conf
         return parent
     if run_dir and runs.at(run_dir).exists():
         return runs.read(runs.at(run_dir)).config
-    return presets.preset(DEFAULT_DATASET)
+    return presets.base(DEFAULT_DATASET, given)
 
 
 def _without_idle_flags(config: Config, given: Mapping[str, Any]) -> Config:

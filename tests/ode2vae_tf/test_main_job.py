@@ -96,7 +96,7 @@ def test_a_finished_run_says_so_and_another_configuration_is_refused(run_dir, ca
         assert train.main([*flags, f"--run_dir={run_dir}"]) == 0
         assert "is finished" in capsys.readouterr().out
     assert train.main([*FLAGS, f"--run_dir={run_dir}", "--latent_dim=9"]) == 2
-    assert "latent_dim is 4 there and 9 here" in capsys.readouterr().err
+    assert "latent_dim is 3 there and 9 here" in capsys.readouterr().err
     assert contents(run_dir) == before
 
 

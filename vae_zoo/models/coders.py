@@ -98,8 +98,6 @@ class Decoder(keras.Layer):
 
     def adapt(self, scaled: np.ndarray) -> None:
         """Starts pixels at their mean. Gaussian data is centred already."""
-        if self.axes is not None:
-            self.axes.adapt(scaled)
         if self.colouring is not None:
             self.colouring.assign(_covariance_power(scaled, 0.5))
         if self._bernoulli:

@@ -21,7 +21,7 @@ _LEAST_INDEPENDENT = 30
 _LEAST_ERROR = 1e-5
 _ENOUGH_NATS, _ENOUGH_SHARE = 0.05, 1e-3
 _PRICE = 2.0
-_STRESS, _FAR_OUT, _RUNAWAY_PRICE = 1.3, 300.0, 10.0
+_STRESS, _FAR_OUT = 1.3, 300.0
 
 
 class _Normal(NamedTuple):
@@ -101,8 +101,7 @@ def fit(machine: Machine, windows: Windows, max_steps: int, starts_first: int = 
     machine.error, machine.fitted_error = (
         _size(errors, part) for part in (windows.judged, windows.fitted)
     )
-    if _runs_away(machine, windows):
-        machine.error *= _RUNAWAY_PRICE
+    machine.runs_away = _runs_away(machine, windows)
     return machine
 
 

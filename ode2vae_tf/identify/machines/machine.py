@@ -10,6 +10,7 @@ from ode2vae_tf.identify.law import Law
 
 # In the order of the flat values, which they begin.
 LEARNED = ("ridges", "kernel", "observation")
+_RUNAWAY_PRICE = 10.0
 
 
 @dataclasses.dataclass
@@ -20,6 +21,7 @@ class Machine(Law):
         held: Whether controls keep their value until the next row.
         starts: Each window's initial state.
         error, fitted_error: The free runs' root mean square, on the judging and the fitted frames.
+        runs_away: Whether larger controls make it unstable.
     """
 
     units: tuple[int, ...] = (0,) * len(BENDS)
@@ -28,6 +30,12 @@ class Machine(Law):
     starts: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, 0)))
     error: float = np.inf
     fitted_error: float = np.inf
+    runs_away: bool = False
+
+    @property
+    def risk(self) -> float:
+        """What laws are chosen by."""
+        return self.error * (_RUNAWAY_PRICE if self.runs_away else 1)
 
     @classmethod
     def blank(

@@ -97,7 +97,7 @@ class Search:
         other = [one.copy() for one in trial]
         for one in other:
             one.held = not one.held
-        return other if 1.02 * error_of(self._fit(other)) < error_of(trial) else trial
+        return other if 1.02 * risk_of(self._fit(other)) < risk_of(trial) else trial
 
     def _tried(self, trial: Trial, proposal: Callable[[Machine, Windows], Machine]) -> Trial:
         return self._fit(list(map(proposal, trial, self._folds)))
@@ -113,12 +113,20 @@ class Search:
 
 
 def error_of(trial: Trial) -> float:
+    return _over_folds([one.error for one in trial])
+
+
+def risk_of(trial: Trial) -> float:
+    return _over_folds([one.risk for one in trial])
+
+
+def _over_folds(errors: list[float]) -> float:
     """A geometric mean, since one fold may hold out what no law could have foreseen."""
-    return float(np.exp(np.mean([np.log(one.error) for one in trial])))
+    return float(np.exp(np.mean(np.log(errors))))
 
 
 def _cost(trial: Trial) -> float:
-    error = error_of(trial)
+    error = risk_of(trial)
     if len(trial) > 1:  # A law that is too simple also shows it on the frames that it fitted.
         error = np.hypot(error, np.mean([one.fitted_error for one in trial]))
     return float(error * _size(trial) ** _PRICE * _MODE_PRICE ** trial[0].size)

@@ -81,8 +81,8 @@ class Study:
             if len(one.starts) != cut.values.shape[1]:
                 one.starts = np.zeros((cut.values.shape[1], 2 * one.size))
             fitting.fit(one, cut, self._max_steps, _STEPS_FOR_STARTS)
-        least = min(one.error for one in members)
-        return [one for one in members if one.error <= 3 * least]
+        least = min(one.risk for one in members)
+        return [one for one in members if one.risk <= 3 * least]
 
     def model(self, members: Sequence[Machine], timelines: Sequence[Timeline]) -> DrivenODE2VAE:
         """Takes what `polished` gave for these timelines."""

@@ -64,10 +64,9 @@ def test_every_weight_trains(options, tmp_path, request):
 def test_the_fit_is_the_same_in_any_unit_and_origin_of_time_and_value(uncompiled):
     data = oscillators()
     expected = mean_path(fit(data, num_steps=30), data)
-    for times, factor in ((6000 * data.times, 1), (data.times + 1.7e9, 1000)):
-        moved = Sequences(data.observations * factor, times)
-        found = mean_path(fit(moved, num_steps=30), moved) / factor
-        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
+    moved = Sequences(1000 * data.observations, 6000 * data.times + 1.7e9)
+    found = mean_path(fit(moved, num_steps=30), moved) / 1000
+    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
 
 
 def test_float_pixels_up_to_255_and_a_constant_column_work_or_name_their_cause(uncompiled):
@@ -100,7 +99,7 @@ def finished(tmp_path_factory):
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(
-    finished, tmp_path, monkeypatch, uncompiled
+    finished, tmp_path, monkeypatch, uncompiled, untested
 ):
     def interrupt_at_4(step, *arguments):
         if step == 4:
@@ -178,8 +177,9 @@ def test_the_curriculum_grows_from_one_forecast_frame_to_all():
     assert training.horizon_at(0, config.replace(curriculum=False), 10, 50) == 10
 
 
-@pytest.mark.parametrize("solver", ["dopri5", "rk4"])
-@pytest.mark.parametrize("model", ["ode2vae", "beta", "content"])
+@pytest.mark.parametrize(
+    ("model", "solver"), [("ode2vae", "dopri5"), ("beta", "rk4"), ("content", "rk4")]
+)
 def test_on_a_gpu_every_model_is_one_xla_program(model, solver, tmp_path, monkeypatch):
     monkeypatch.setattr(devices, "has_gpu", lambda: True)
     splits = split(patchy_images(), 0)

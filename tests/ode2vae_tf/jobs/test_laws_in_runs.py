@@ -9,9 +9,7 @@ import tensorflow as tf
 import ode2vae_tf
 from ode2vae_tf import Config, Forecaster, InputError, presets
 from ode2vae_tf.analysis import horizon
-from ode2vae_tf.jobs import assess
 from ode2vae_tf.jobs import task as training
-from ode2vae_tf.reports import console
 from ode2vae_tf.solvers import RungeKutta4
 from ode2vae_tf.store import runs
 from ode2vae_tf.store.weights import best_of
@@ -33,7 +31,7 @@ TWO_BALLS = {
 }
 
 
-def test_a_run_resumes_exactly_and_its_weights_serve_another_count(monkeypatch):
+def test_a_run_resumes_exactly_and_its_weights_serve_another_count(monkeypatch, untested):
     def interrupt_at_4(step, *arguments):
         if step == 4:
             raise KeyboardInterrupt
@@ -44,9 +42,6 @@ def test_a_run_resumes_exactly_and_its_weights_serve_another_count(monkeypatch):
         training.horizon_at,
     )
     data = ode2vae_tf.load_dataset(config)
-    monkeypatch.setattr(Forecaster, "export", lambda *_: None)
-    monkeypatch.setattr(assess, "test", lambda *_, **__: {})
-    monkeypatch.setattr(console, "print_figures", lambda *_: None)
     whole = ode2vae_tf.fit(data, config, verbose=False)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(training, "horizon_at", interrupt_at_4)
@@ -111,8 +106,15 @@ def test_the_long_flagfiles_learn_from_30_frames_and_a_context_of_3():
 def test_a_preset_keeps_its_dense_field_for_other_models_and_for_runs_begun_with_it():
     config, dense = ode2vae_tf.preset("balls2", seed=4), ode2vae_tf.preset("balls2", latent_dim=6)
     assert (config.dynamics, dense.dynamics, dense.network) == ("pairwise", "dense", "blobs")
-    assert presets.as_stored(config, dense) == dense.replace(seed=4)
+    assert presets.as_stored(config, dense.replace(reader_version=1)) == dense.replace(seed=4)
     assert presets.as_stored(config, config) == config
+
+
+def test_the_quick_projectile_preset_gives_way_to_the_general_one():
+    quick, general = ode2vae_tf.preset("projectile"), ode2vae_tf.preset("projectile", gamma=0)
+    assert (quick.optimizer, general.optimizer, general.num_steps) == ("soap", "adam", 2000)
+    assert presets.as_stored(quick, general.replace(reader_version=1)) == general
+    assert presets.as_stored(quick, general) == quick
 
 
 def test_the_gradient_limit_holds_only_a_sequence_that_blows_up():

@@ -15,7 +15,7 @@ import ode2vae_tf
 from ode2vae_tf import InputError, Sequences, evaluate, forecast, train
 from tests.helpers import ROOT, SMALL, flags_for, oscillators, small_config, without_xla
 
-pytestmark = pytest.mark.usefixtures("in_tmp_path")
+pytestmark = pytest.mark.usefixtures("in_tmp_path", "uncompiled")
 
 NAMES = ["=swing", "[red]$x_$"]
 
@@ -118,7 +118,7 @@ def test_a_bad_forecast_gets_one_message(recording, flags, message, capsys):
     assert not Path("a.csv").exists()
 
 
-def test_intervals_cover_a_noisy_irregular_patchy_oscillator(uncompiled):
+def test_intervals_cover_a_noisy_irregular_patchy_oscillator():
     rng = np.random.default_rng(0)
     times = rng.uniform(0.1, 0.4, (400, 12)).cumsum(1)
     angles = 1.5 * times[..., None] + rng.uniform(0, 2 * np.pi, (400, 1, 1)) + [0, np.pi / 2]
@@ -134,11 +134,11 @@ def test_intervals_cover_a_noisy_irregular_patchy_oscillator(uncompiled):
     assert model.evaluate(held)["coverage"] == pytest.approx(coverage, abs=0.002)
 
 
-def test_a_gif_trains_and_is_continued_as_a_gif(uncompiled):
+def test_a_gif_trains_and_is_continued_as_a_gif():
     frames = np.zeros((20, 6, 10, 3), np.uint8)
     frames[np.arange(20), :, np.arange(20) % 10] = [255, 100, 0]
     iio.imwrite("bar.gif", frames, duration=100)
-    assert train.main(["--data=bar.gif", "--num_steps=3", *flags_for(SMALL)]) == 0
+    assert train.main(["--data=bar.gif", "--num_steps=3", "--norefit", *flags_for(SMALL)]) == 0
     assert forecast.main(["--run_dir=runs/bar", "--horizon=4", "--output=next.npz"]) == 0
     assert np.load("next.npz")["mean"].shape == (1, 4, 6, 10, 3)
     assert forecast.main(["--run_dir=runs/bar", "--horizon=4", "--output=next.gif"]) == 0
@@ -160,7 +160,7 @@ def own_networks(width=5):
     }
 
 
-def test_own_keras_networks_train_resume_and_reload(uncompiled):
+def test_own_keras_networks_train_resume_and_reload(untested):
     data, config, networks = oscillators(), small_config(), own_networks()
     data.observations[0, 1, 0] = np.nan
     model = ode2vae_tf.fit(data, config, "run", verbose=False, **networks)
@@ -196,7 +196,7 @@ def test_an_unfit_network_is_named(networks, message):
         ode2vae_tf.fit(oscillators(), small_config(), verbose=False, **networks())
 
 
-def test_a_run_of_format_1_as_first_released_opens_and_resumes(uncompiled):
+def test_a_run_of_format_1_as_first_released_opens_and_resumes(untested):
     run = shutil.copytree(ROOT / "tests" / "stored" / "format_1", "run")
     recorded, data = np.load(Path(run, "recorded.npz")), oscillators()
     found = ode2vae_tf.load(run).mean_path(data.observations[:, :3], data.times[:, :3], data.times)

@@ -58,8 +58,8 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one():
     np.testing.assert_equal(resumed.network.get_weights(), unbroken.network.get_weights())
 
 
-def test_a_resumed_run_does_not_print_the_scaling_of_an_empty_model(capsys):
-    config = ode2vae_tf.Config(num_steps=2, num_validations=1, optimizer="adam")
+def test_a_resumed_run_does_not_print_the_scaling_of_an_empty_model(capsys, untested):
+    config = ode2vae_tf.Config(num_steps=0, solver="rk4", optimizer="adam", calibrate=False)
     ode2vae_tf.fit(oscillators(), config, "run")
     assert "Scaling: minus" in capsys.readouterr().out
     Path("run", "metrics.json").unlink()
