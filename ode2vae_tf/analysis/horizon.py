@@ -14,7 +14,7 @@ from vae_zoo.core.errors import DivergenceError
 from vae_zoo.core.io.arrays import Arrays
 
 LENGTH = 100
-_SEQUENCES_AT_ONCE = 50
+_SEQUENCES_AT_ONCE = 125
 _NUM_SHOWN = 4
 
 
@@ -33,7 +33,10 @@ def follow(
             path = model.mean_path(truth[rows, :context], times[:, :context], times)
         except DivergenceError:  # These sequences count as lost from the start.
             continue
-        errors[rows] = np.square(path["mean"] - truth[rows]).mean((2, 3, 4))
+        errors[rows] = [
+            np.square(found - true).mean((1, 2, 3))
+            for found, true in zip(path["mean"], truth[rows], strict=True)
+        ]
         if directory is not None and not parts:
             _draw(model, truth[rows], path, directory)
         parts.append({name: value for name, value in path.items() if name != "mean"})

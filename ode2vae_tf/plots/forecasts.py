@@ -82,6 +82,8 @@ def animation(
     clips = np.pad(clips, [(0, 0)] * 3 + [(1, 1)] * 2 + [(0, 0)], constant_values=128)
     _, count, length, height, width, _ = clips.shape
     tiled = clips.transpose(2, 0, 3, 1, 4, 5).reshape(length, len(rows) * height, count * width, 3)
+    if next(iter(rows.values())).shape[-1] != 3:
+        tiled = tiled[..., 0]  # Grey levels need no search for a palette.
     with files.replacing(path) as file:
         iio.imwrite(file, tiled, extension=".gif", duration=milliseconds, loop=0)
 

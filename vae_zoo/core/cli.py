@@ -40,7 +40,7 @@ def run(
     for name, value in _ALLOCATORS.items():
         os.environ.setdefault(name, value)
     # Importing and tracing make millions of lasting objects, which collections would revisit.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)  # Nor need the last one, which would take seconds.
     argv = sys.argv[1:] if argv is None else argv
     if {"-h", "--help", "--helpfull"} & set(argv):
