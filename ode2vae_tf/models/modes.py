@@ -54,8 +54,13 @@ def for_training(model: ODE2VAE, times: np.ndarray, length: int) -> Mode:
         if config.solver == "leapfrog":
             raise InputError("--solver=leapfrog takes no controls. Use --solver=rk4.")
     if config.solver in _RULES:
-        sizes = _rk4_step(config), _rk4_capacity(model, times, length)
-        solver = solvers.RungeKutta4(*sizes, _RULES[config.solver], config.max_gradient_growth)
+        solver = solvers.RungeKutta4(
+            _rk4_step(config),
+            _rk4_capacity(model, times, length),
+            _RULES[config.solver],
+            config.max_gradient_growth,
+            may_keep=not config.is_of_first_release,
+        )
     if compiles_whole_step(config):
         return Mode(solver, training=True)
     if config.compile != "none":
