@@ -68,7 +68,7 @@ filegroup(
 # One test for each folder, since importing TensorFlow takes as long as many a file.
 [
     py_test(
-        name = folder.removeprefix("tests/").replace("/", "_"),
+        name = folder.replace("/", "_") + "_test",
         size = "large",
         timeout = "eternal",
         srcs = glob(["tests/**/*.py"]),

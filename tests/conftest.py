@@ -1,4 +1,5 @@
 import atexit
+import functools
 import gc
 import os
 
@@ -14,12 +15,23 @@ os.environ.setdefault(
     "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
 )
 os.environ["TF_XLA_FLAGS"] = "--tf_xla_persistent_cache_directory="
-gc.set_threshold(100_000)
+gc.set_threshold(1_000_000)
 atexit.register(gc.freeze)
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, max_examples=20, deadline=None, database=None
 )
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ops_without_tracebacks():
+    """TensorFlow records the Python stack of each op that it traces, and pytest's is deep."""
+    import tensorflow as tf
+    from tensorflow.python.util import tf_stack
+
+    tf.debugging.disable_traceback_filtering()
+    tf_stack.extract_stack = functools.cache(tf_stack.extract_stack)
+    gc.freeze()
 
 
 @pytest.fixture

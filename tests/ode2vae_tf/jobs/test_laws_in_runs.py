@@ -9,7 +9,6 @@ import tensorflow as tf
 import ode2vae_tf
 from ode2vae_tf import Config, Forecaster, InputError, presets
 from ode2vae_tf.analysis import horizon
-from ode2vae_tf.jobs import task as training
 from ode2vae_tf.solvers import RungeKutta4
 from ode2vae_tf.store import runs
 from ode2vae_tf.store.weights import best_of
@@ -31,21 +30,12 @@ TWO_BALLS = {
 }
 
 
-def test_a_run_resumes_exactly_and_its_weights_serve_another_count(monkeypatch, untested):
-    def interrupt_at_4(step, *arguments):
-        if step == 4:
-            raise KeyboardInterrupt
-        return horizon_at(step, *arguments)
-
-    config, horizon_at = (
-        small_config(**TWO_BALLS, num_validations=2, selection="last"),
-        training.horizon_at,
-    )
+def test_a_run_resumes_exactly_and_its_weights_serve_another_count(untested):
+    config = small_config(**TWO_BALLS, num_validations=2, selection="last")
     data = ode2vae_tf.load_dataset(config)
-    whole = ode2vae_tf.fit(data, config, verbose=False)
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(training, "horizon_at", interrupt_at_4)
-        ode2vae_tf.fit(data, config, "run", verbose=False)
+    whole = ode2vae_tf.fit(data, config, "run", verbose=False)
+    for name in ("checkpoints/step_000000006.npz", "checkpoints/best.npz", "metrics.json"):
+        Path("run", name).unlink()
     ode2vae_tf.fit(data, config, "run", verbose=False)
     three = best_of(runs.at("run"), config.replace(num_objects=3, latent_dim=6, static_dim=3))
     np.testing.assert_equal(three.get_weights(), whole.network.get_weights())

@@ -18,11 +18,9 @@ def write(path: Path, model: keras.Layer, signatures: Mapping[str, Any]) -> None
     files.make_directory(path)
     module = tf.Module()
     module.weights = [variable.value for variable in model.variables]
-    # The solver's adjoint would make the graph five times larger, and serving never uses it.
-    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     partial = path / ".partial"
     try:
-        tf.saved_model.save(module, str(partial), signatures=dict(signatures), options=options)
+        tf.saved_model.save(module, str(partial), signatures=dict(signatures))
         # The graph leaves first and arrives last, so it never stands beside other weights.
         (path / _GRAPH).unlink(missing_ok=True)
         parts = [part for part in partial.rglob("*") if part.is_file()]
