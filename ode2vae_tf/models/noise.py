@@ -46,7 +46,12 @@ def sample_at_once(field: Field, size: int, batch_size: int, seed: tf.Tensor) ->
     """Cuts one sample from a single draw, since XLA compiles a generator anew for each."""
     shapes = _fill(field, size, 1, batch_size, tf.TensorShape)
     count = sum(shape.num_elements() for shape in tf.nest.flatten(shapes))
-    return packing.unpacked(tf.random.stateless_normal([count], seed), shapes)
+    # The seed is random already. XLA would repeat `stateless_normal`'s hash of it for each value.
+    key, start = tf.bitcast(seed, tf.uint64)[None], tf.zeros([2], tf.uint64)
+    draws = tf.raw_ops.StatelessRandomNormalV2(
+        shape=[count], key=key, counter=start, alg=tf.random.Algorithm.PHILOX.value
+    )
+    return packing.unpacked(draws, shapes)
 
 
 def zeros(field: Field, size: int, batch_size: Any) -> Noise:

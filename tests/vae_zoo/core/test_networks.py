@@ -81,3 +81,14 @@ def test_strided_convolutions_train_with_the_values_and_gradients_of_keras(kind,
     expected = differentiate(lambda x: kind.__base__.call(layer, x))
     for first, second in zip(found, expected, strict=True):
         np.testing.assert_allclose(first, second, atol=1e-4)
+
+
+def test_a_bernoulli_and_its_slope_hold_at_zero_and_far_out():
+    logits = tf.constant([-200, -20, -1, 0, 1e-3, 3, 20, 200], tf.float32)
+    with tf.GradientTape() as tape:
+        tape.watch(logits)
+        found = likelihoods.BernoulliLikelihood().distribution(logits).log_prob(0.25)
+    exact = logits.numpy().astype(float)
+    np.testing.assert_allclose(found, 0.25 * exact - np.logaddexp(0, exact), 1e-6)
+    slope = 0.25 - 1 / (1 + np.exp(-exact))
+    np.testing.assert_allclose(tape.gradient(found, logits), slope, 1e-6)

@@ -1,6 +1,7 @@
 """Elementwise observation models, p(x | decoder output)."""
 
 import math
+from collections.abc import Callable
 
 import keras
 import numpy as np
@@ -10,10 +11,18 @@ from tensorflow_probability import distributions as tfd
 _DARKEST_START = 1e-3
 
 
+@tf.custom_gradient
+def _softplus(logits: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+    """Errs by 1e-7 at most, which suits a sum over pixels. TensorFlow's own takes longer."""
+    small = tf.exp(-tf.abs(logits))
+    value = tf.nn.relu(logits) + tf.math.log(1 + small)
+    return value, lambda upstream: upstream * tf.where(logits > 0, 1.0, small) / (1 + small)
+
+
 class _Bernoulli(tfd.Bernoulli):
     def _log_prob(self, event: tf.Tensor) -> tf.Tensor:
         # TFP's own takes two softplus calls a pixel, which is a large share of a dense step.
-        return event * self.logits - tf.nn.softplus(self.logits)
+        return event * self.logits - _softplus(tf.convert_to_tensor(self.logits))
 
 
 class BernoulliLikelihood(keras.Layer):

@@ -17,6 +17,7 @@ from vae_zoo.core.training.team import Team
 Terms = dict[str, tf.Tensor]
 LossFunction = Callable[[Any, tf.Tensor], Terms]
 _Result = tuple[tf.Tensor, list[tf.Tensor]]
+_ALIGNMENT = 64  # TensorFlow's kernels need it, and DLPack does not check.
 
 
 class _Adam(KeyedSlots, keras.optimizers.Adam):
@@ -78,7 +79,7 @@ class TrainingStep:
 
     def _call_trace(self, function: Any, *arguments: Any) -> _Result:
         """Skips the function's lookup and binding, which take a fifth of a small dense step."""
-        tensors = [tf.convert_to_tensor(array) for array in tf.nest.flatten(arguments)]
+        tensors = [_as_tensor(array) for array in tf.nest.flatten(arguments)]
         key = function, *((*tensor.shape, tensor.dtype) for tensor in tensors)
         if key not in self._traces:
             trace = function.get_concrete_function(*tf.nest.pack_sequence_as(arguments, tensors))
@@ -134,3 +135,13 @@ class TrainingStep:
         for gradient, weight in zip(self._clip(gradients, norm), self._weights, strict=True):
             self.optimizer.update_step(gradient, weight, learning_rate)
         self.optimizer.iterations.assign_add(1)
+
+
+def _as_tensor(array: Any) -> tf.Tensor:
+    """`tf.convert_to_tensor` runs an op for each array, which adds 5% to a small dense step."""
+    if not isinstance(array, np.ndarray | np.generic) or not array.size:
+        return tf.convert_to_tensor(array)
+    room = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
+    aligned = np.ndarray(array.shape, array.dtype, room, -room.ctypes.data % _ALIGNMENT)
+    aligned[...] = array
+    return tf.experimental.dlpack.from_dlpack(aligned.__dlpack__())
