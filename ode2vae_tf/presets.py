@@ -115,6 +115,7 @@ _QUICK_PROJECTILE: dict[str, Any] = {
     "encoder_units": (64, 64),
     "field_units": (32, 32),
     "decoder_units": (64, 64, 128),
+    "activation": "relu",  # With silu, frames far past the trained ones turn white.
     "time_per_frame": 0.35,
     "trajectory_kl": 0.005,
     "weight_kl": 3e-4,
@@ -122,7 +123,7 @@ _QUICK_PROJECTILE: dict[str, Any] = {
     "optimizer": "soap",
     "learning_rate": 0.01,
     "batch_size": 20,
-    "num_steps": 650,
+    "num_steps": 700,
     "kl_warmup": 0.05,
     "curriculum_share": 0.1,
     "num_validations": 2,
