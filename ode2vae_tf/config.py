@@ -363,7 +363,7 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
 
     @property
     def is_of_first_release(self) -> bool:
-        """Whether the run goes on with the presets, training noise and rounding of release 0.1.0."""
+        """Whether the run keeps the presets, training noise and rounding of release 0.1.0."""
         return self.reader_version == 1
 
     def settled(self) -> Self:
