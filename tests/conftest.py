@@ -15,6 +15,9 @@ os.environ.setdefault(
     "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
 )
 os.environ["TF_XLA_FLAGS"] = "--tf_xla_persistent_cache_directory="
+# The test processes fill the cores, so further threads would only wait for one another.
+for pool in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OMP_NUM_THREADS"):
+    os.environ.setdefault(pool, "1")
 gc.set_threshold(1_000_000)
 atexit.register(gc.freeze)
 hypothesis.settings.register_profile(

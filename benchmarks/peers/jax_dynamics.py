@@ -110,7 +110,7 @@ def solve(config: SimpleNamespace, derivative: Derivative, state: Array, control
         return jnp.concatenate([state[None], jax.lax.scan(body, state, drives)[1]])[::steps]
 
     # diffrax has no classical RK4, so this takes the scan's step. Its time counts the steps.
-    class Stepper(diffrax.Euler):  # type: ignore[misc]
+    class Stepper(diffrax.Euler):
         def step(self, terms: Any, start: Any, end: Any, before: Array, *_: Any) -> Any:
             after = advance(before, drives[jnp.round(start).astype(int)])[0]
             return after, None, {"y0": before, "y1": after}, None, diffrax.RESULTS.successful

@@ -65,8 +65,10 @@ def frames(
         ax.set_yticks(range(len(rows)), list(rows), rotation=90, va="center")
         ax.set_xticks([])
         ax.tick_params(length=0, labelsize=9, labeltop=True, labelbottom=False)
-    names = titles or [f"{index} (given)" if index < context else index for index in range(length)]
-    figure.axes[0].set_xticks(range(len(columns)), [str(names[column]) for column in columns])
+    names = titles or [
+        f"{index} (given)" if index < context else str(index) for index in range(length)
+    ]
+    figure.axes[0].set_xticks(range(len(columns)), [names[column] for column in columns])
     if path:
         figures.save(figure, path, bbox_inches="tight")
     return figure

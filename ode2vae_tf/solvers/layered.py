@@ -116,7 +116,8 @@ class Problem:
 
     def _forward(self, start: tf.Tensor, networks: Networks) -> tuple[tf.Tensor, list[_Stage]]:
         def step(index: tf.Tensor, state: tf.Tensor) -> tuple[tf.Tensor, Any]:
-            size, changes, stages = tf.gather(self.schedule, index)[:, None], [], []
+            size, stages = tf.gather(self.schedule, index)[:, None], []
+            changes: list[tf.Tensor] = []
             for number, offset in enumerate(OFFSETS):
                 inputs = state + offset * size * changes[-1] if offset else state
                 velocity = inputs[..., : state.shape[-1] // 2]
@@ -158,7 +159,9 @@ class Problem:
         kernels = [[tf.linalg.matrix_transpose(w) for w, _ in stack] for stack in networks.stacks]
 
         def step(index: tf.Tensor, adjoint: tf.Tensor) -> tuple[tf.Tensor, Any]:
-            size, by_states, found = tf.gather(self.schedule, index)[:, None], [], []
+            size = tf.gather(self.schedule, index)[:, None]
+            by_states: list[tf.Tensor] = []
+            found: list[Any] = []
             for number in reversed(range(len(OFFSETS))):
                 own = _SHARES[number] * size * adjoint
                 by_change, by_trace = own[..., :-1], -own[..., -1:]

@@ -63,7 +63,7 @@ def test_a_swap_takes_the_content_of_one_and_the_motion_of_the_other():
     )
 
 
-def test_reproduce_trains_resumes_and_tabulates(tmp_path):
+def test_reproduce_trains_resumes_and_tabulates(tmp_path, uncompiled):
     flags = ["--datasets=balls_radii", "--novariants", "--num_steps=2", "--num_sequences=60"]
     assert reproduce.main([*flags, f"--run_dir={tmp_path}"]) == 0
     path = tmp_path / "balls_radii_content_num_sequences60_num_steps2" / "metrics.json"
