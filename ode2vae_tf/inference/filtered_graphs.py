@@ -39,7 +39,7 @@ def build(model: FilteredODE2VAE) -> Graphs:
         return _paths(model, model.infer(context, given), times, drawn)
 
     @graph(*plain[1:], states_spec, tf.TensorSpec(None))
-    def decode(given: tf.Tensor, times: tf.Tensor, states: tf.Tensor, _: Any) -> Outputs:
+    def decode(given: tf.Tensor, times: tf.Tensor, states: tf.Tensor, content: Any) -> Outputs:
         ahead = tf.cast((times - given[:, -1:]) / model.spec.frame_gap, tf.float32)
         outputs = {"mean": model.decode(states, ahead)}
         if model.spec.likelihood == "gaussian":

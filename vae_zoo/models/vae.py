@@ -61,7 +61,8 @@ class VAE(keras.Layer):
         scaled = self._scaled(examples).numpy()
         self.encoder.adapt(scaled)
         self.decoder.adapt(scaled)
-        if self.encoder.axes is not None and self.decoder.axes is not None:
+        if self.config.num_components and not self.spec.is_table:
+            assert self.encoder.axes is not None and self.decoder.axes is not None
             self.decoder.axes.set_weights(self.encoder.axes.get_weights())
         if self.fallback is not None:
             self.fallback.adapt(scaled)
