@@ -1,0 +1,1 @@
+"""Laws as formulas: declared once, then evaluated, differentiated, printed and stored."""

@@ -1,0 +1,156 @@
+"""A law: how a state moves, how signals show it, how noisy both are, and what is known of it.
+
+    d state = rate(state, controls, t) dt + shocks sqrt(diffusion) dW
+    signal  = mean(state, controls, t) + sqrt(variance) noise
+
+Time and the signals are in the data's units.
+"""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ode2vae_tf.equations import expressions
+from ode2vae_tf.equations.expressions import ZERO, Expression, call, symbol
+
+TIME = "t"
+
+
+class Parameter(NamedTuple):
+    """Attributes:
+    spread, centre: Of its Gaussian prior. A spread of 0 makes it a known constant.
+    optional: Whether a search may set it to zero, and so drop its term.
+    complexity: What it costs a search beyond any other parameter, in nats.
+    named: Whether equations show its name, as the user typed it, and not its value.
+    """
+
+    value: float
+    spread: float = 0.0
+    centre: float = 0.0
+    low: float = -math.inf
+    high: float = math.inf
+    optional: bool = False
+    complexity: float = 0.0
+    named: bool = False
+
+
+class State(NamedTuple):
+    """Attributes:
+    centre, scale: Where it lies, and how far it strays: the prior at the start of a sequence.
+    diffusion: The variance that process noise adds in unit time.
+    """
+
+    rate: Expression
+    centre: float
+    scale: float
+    diffusion: Expression = ZERO
+
+
+class Signal(NamedTuple):
+    """Attributes:
+    variance: Of one whole frame's noise.
+    turn: The period of an angle, or 0.
+    low, high: Where its sensor saturates.
+    """
+
+    mean: Expression
+    variance: Expression
+    turn: float = 0.0
+    low: float = -math.inf
+    high: float = math.inf
+
+
+class Wall(NamedTuple):
+    """Turns `position` back at `place`. `side` is 1 for a floor and -1 for a ceiling."""
+
+    position: str
+    side: float
+    place: Expression
+    restitution: Expression
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Law:
+    """Attributes:
+    states: A position "x" has the velocity "x'" as its rate. The others are of first order.
+    noises: The deviations that the diffusions and the variances are written in.
+    covariance: Of the `free` parameters, once they are fitted.
+    start_covariance: Of the first state, where the states' scales do not say it all.
+    shocks: `[state, state]`: how each state's process noise moves all of them, if not itself alone.
+    """
+
+    states: Mapping[str, State]
+    signals: Mapping[str, Signal]
+    parameters: Mapping[str, Parameter] = dataclasses.field(default_factory=dict)
+    noises: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    controls: tuple[str, ...] = ()
+    walls: tuple[Wall, ...] = ()
+    covariance: np.ndarray | None = None
+    start_covariance: np.ndarray | None = None
+    shocks: np.ndarray | None = None
+
+    def replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)
+
+    @property
+    def free(self) -> list[str]:
+        return [name for name, parameter in self.parameters.items() if parameter.spread]
+
+    @property
+    def values(self) -> dict[str, float]:
+        return {name: one.value for name, one in self.parameters.items()} | dict(self.noises)
+
+    @property
+    def positions(self) -> list[str]:
+        return [name for name, state in self.states.items() if state.rate is symbol(f"{name}'")]
+
+    def bounces(self) -> list[dict[str, Expression]]:
+        """Returns, for each wall in turn, the new position and velocity after a solver's step."""
+        return [_bounce(wall, self.states[f"{wall.position}'"].rate) for wall in self.walls]
+
+    def mapped(self, change: Callable[[Expression], Any]) -> Self:
+        """Returns the law with `change` applied to each of its formulas."""
+
+        def changed(part: Any, *names: str) -> Any:
+            return part._replace(**{name: change(getattr(part, name)) for name in names})
+
+        return self.replace(
+            states={k: changed(v, "rate", "diffusion") for k, v in self.states.items()},
+            signals={k: changed(v, "mean", "variance") for k, v in self.signals.items()},
+            walls=tuple(changed(wall, "place", "restitution") for wall in self.walls),
+        )
+
+    @property
+    def formulas(self) -> list[Expression]:
+        found: list[Expression] = []
+        self.mapped(found.append)
+        return found
+
+    def substituted(self, values: Mapping[str, expressions.Operand]) -> Self:
+        """Also forgets the parameters and the noises that no formula then uses."""
+        law = self.mapped(lambda formula: expressions.substituted(formula, values))
+        used = frozenset().union(*(formula.symbols for formula in law.formulas))
+        return law.replace(
+            parameters={name: one for name, one in law.parameters.items() if name in used},
+            noises={name: one for name, one in law.noises.items() if name in used},
+            covariance=None,
+        )
+
+
+def _bounce(wall: Wall, acceleration: Expression) -> dict[str, Expression]:
+    """Exact under a constant acceleration. All is measured away from the wall."""
+    position, velocity = symbol(wall.position), symbol(f"{wall.position}'")
+    depth = call("max", wall.side * (wall.place - position), 0.0)
+    speed, pull = -wall.side * velocity, wall.side * acceleration
+    hits = call("sign", depth) * call("max", call("sign", speed), 0.0)
+    impact = call("sqrt", call("max", speed**2 + 2 * pull * depth, 1e-6 * speed**2 + 1e-300))
+    since = 2 * depth / (call("abs", speed) + impact)
+    height = wall.restitution * impact * since + pull * since**2 / 2
+    return {
+        wall.position: position + hits * wall.side * (depth + call("max", height, 0.0)),
+        f"{wall.position}'": velocity
+        + hits * wall.side * (speed + wall.restitution * impact + pull * since),
+    }
