@@ -72,6 +72,22 @@ class Wall(NamedTuple):
     restitution: Expression
 
 
+class FieldCall(NamedTuple):
+    """A `Field` within a law. Rates use the symbols `outputs` for its acceleration.
+
+    Attributes:
+        inputs: Its [velocity, position], in its own units.
+        weights: The parameters that are its weights, flat.
+        function: Maps `[sample, row, input]` and `[sample, weight]` to `[sample, row, output]`,
+            in NumPy. It is not stored.
+    """
+
+    inputs: tuple[Expression, ...]
+    outputs: tuple[str, ...]
+    weights: tuple[str, ...]
+    function: Any = None
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Law:
     """Attributes:
@@ -88,6 +104,7 @@ class Law:
     noises: Mapping[str, float] = dataclasses.field(default_factory=dict)
     controls: tuple[str, ...] = ()
     walls: tuple[Wall, ...] = ()
+    field: FieldCall | None = None
     covariance: np.ndarray | None = None
     start_covariance: np.ndarray | None = None
     shocks: np.ndarray | None = None
@@ -121,6 +138,7 @@ class Law:
             states={k: changed(v, "rate", "diffusion") for k, v in self.states.items()},
             signals={k: changed(v, "mean", "variance") for k, v in self.signals.items()},
             walls=tuple(changed(wall, "place", "restitution") for wall in self.walls),
+            field=self.field and self.field._replace(inputs=tuple(map(change, self.field.inputs))),
         )
 
     @property
@@ -133,6 +151,7 @@ class Law:
         """Also forgets the parameters and the noises that no formula then uses."""
         law = self.mapped(lambda formula: expressions.substituted(formula, values))
         used = frozenset().union(*(formula.symbols for formula in law.formulas))
+        used |= frozenset(law.field.weights if law.field else ())
         return law.replace(
             parameters={name: one for name, one in law.parameters.items() if name in used},
             noises={name: one for name, one in law.noises.items() if name in used},

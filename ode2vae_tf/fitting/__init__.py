@@ -1,0 +1,1 @@
+"""Fits a law to all the rows at once."""
