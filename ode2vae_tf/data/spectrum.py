@@ -10,7 +10,6 @@ _OVERSAMPLING = 4
 _LEAST_CYCLES = 1.5
 # Chance lifts a peak of noise some 10 to 15 times above the median around it.
 _PROMINENCE = 25.0
-_BAND = 0.3
 
 
 class Peak(NamedTuple):
@@ -78,11 +77,11 @@ def strongest(pieces: Sequence[np.ndarray]) -> float:
     return float(frequencies[1 + power[1:].argmax()])
 
 
-def in_band(piece: np.ndarray, frequency: float) -> np.ndarray:
-    """Returns the complex oscillation of `[step, signal]` near `frequency`."""
+def in_band(piece: np.ndarray, frequency: float, band: float = 0.3) -> np.ndarray:
+    """Returns the complex oscillation of `[step, signal]` within that share of `frequency`."""
     size = 2 * len(piece)
     distance = 2 * np.pi * scipy.fft.fftfreq(size) - frequency
-    width = max(_BAND * frequency, 2 * np.pi / len(piece))
+    width = max(band * frequency, 2 * np.pi / len(piece))
     spectrum = scipy.fft.fft(scipy.signal.detrend(piece, axis=0), size, axis=0)
     passed = 2 * spectrum * np.exp(-((distance / width) ** 4))[:, None]
     return np.asarray(scipy.fft.ifft(passed, axis=0)[: len(piece)])

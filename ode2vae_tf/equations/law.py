@@ -41,12 +41,14 @@ class State(NamedTuple):
     """Attributes:
     centre, scale: Where it lies, and how far it strays: the prior at the start of a sequence.
     diffusion: The variance that process noise adds in unit time.
+    is_slow: Whether it is a level, or a constant that wanders or differs between sequences.
     """
 
     rate: Expression
     centre: float
     scale: float
     diffusion: Expression = ZERO
+    is_slow: bool = False
 
 
 class Signal(NamedTuple):

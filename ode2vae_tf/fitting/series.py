@@ -2,11 +2,12 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from ode2vae_tf.data import angles
+from ode2vae_tf.data import angles, spectrum
 
 _BY_FRAME = ("values", "weight", "times", "controls", "stretch", "held_out")
 
@@ -77,6 +78,54 @@ class Series:
     def pieces(self, values: np.ndarray) -> list[np.ndarray]:
         """Splits an array `[frame, ...]` by stretch."""
         return np.split(values, np.flatnonzero(self.first)[1:])
+
+    def on_grid(self, values: np.ndarray, from_end: bool = False) -> list[np.ndarray]:
+        """Interpolates each stretch of `[frame, column]` onto even gaps, from one of its ends."""
+        way = -1 if from_end else 1
+        return [
+            spectrum.on_grid(part[::way], way * times[::way] / self.gap)[::way]
+            for part, times in zip(self.pieces(values), self.pieces(self.times), strict=True)
+        ]
+
+    def interpolated(self) -> np.ndarray:
+        """Returns the values with none missing."""
+        frames = np.arange(len(self))
+        columns = [
+            np.interp(frames, frames[seen], column[seen]) if seen.any() else 0.0 * frames
+            for column, seen in zip(self.values.T, ~np.isnan(self.values.T), strict=True)
+        ]
+        return np.stack(columns, 1)
+
+    def unwrapped(self) -> Self:
+        """Returns it with angles that wind on, as plain values."""
+        if not any(self.turns):
+            return self
+        pieces = [angles.unwrapped(part, np.array(self.turns)) for part in self.pieces(self.values)]
+        return self.replace(values=np.concatenate(pieces), turns=(0.0,) * len(self.turns))
+
+    def filled(self) -> tuple[Self, np.ndarray]:
+        """Puts empty frames into long gaps, since each frame gets the same number of solver steps.
+
+        Also returns where the given frames now are.
+        """
+        counts = np.round(self.gaps / self.gap).astype(int).clip(1)
+        places = counts.cumsum() - 1
+        if (counts == 1).all():
+            return self, places
+        later = np.repeat(np.arange(len(self)), counts)
+        back = (places[later] - np.arange(len(later))) / counts[later]
+        series, is_new = self[later], (back > 0)[:, None]
+        share = is_new if self.controls_held else back[:, None]
+        return series.replace(
+            values=np.where(is_new, np.nan, series.values),
+            times=series.times - back * self.gaps[later],
+            controls=series.controls + share * (self.controls[later - 1] - series.controls),
+        ), places
+
+    def windows(self, ranges: Sequence[np.ndarray]) -> Self:
+        """Returns a series that has each range of frames as a stretch."""
+        stretch = np.repeat(np.arange(len(ranges)), [len(one) for one in ranges])
+        return self[np.concatenate(ranges)].replace(stretch=stretch)
 
     def wrapped(self, errors: np.ndarray) -> np.ndarray:
         """Takes whole turns out of the angles' errors."""

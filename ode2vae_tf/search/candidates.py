@@ -1,0 +1,58 @@
+"""What a search is asked for, what it returns, and which of its candidates wins."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from ode2vae_tf.equations.law import Law
+from ode2vae_tf.fitting.gauss_newton import MAX_STEPS
+
+# Sixteen overlapping forecasts are few, so only a clear lead overrules the likelihood.
+CLEARLY_WORSE = 1.3
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Request:
+    """Attributes:
+    equations, per_sequence, max_order, num_members, seed: As the options.
+    field: Takes a number of positions to a user's `FieldCall` without its inputs, and the
+        starting values of its weights.
+    components: Whether the signals are principal components, of which the last may be left out.
+    max_steps: Of each fit.
+    """
+
+    equations: str = ""
+    per_sequence: tuple[str, ...] = ()
+    field: Callable[[int], Any] | None = None
+    components: bool = False
+    max_steps: int = MAX_STEPS
+    max_order: int = 8
+    num_members: int = 8
+    seed: int = 0
+    progress: Callable[[str], None] = lambda text: None
+
+
+class Candidate(NamedTuple):
+    """Attributes:
+    members: Laws of one form, whose forecasts are mixed.
+    num_steps: Of RK4, in the median gap.
+    criterion: The BIC on the frames that were fitted, in nats.
+    error: Of its forecasts, as a share of the signals' variance: see `judging`.
+    """
+
+    title: str
+    members: tuple[Law, ...]
+    num_steps: int
+    criterion: float
+    error: float
+
+    @property
+    def law(self) -> Law:
+        return self.members[0]
+
+
+def choose(found: Sequence[Candidate]) -> Candidate:
+    """Returns the likeliest of those whose error is not clearly worse than the least."""
+    least = min(one.error for one in found)
+    close = [one for one in found if one.error <= CLEARLY_WORSE * least]
+    return min(close, key=lambda one: (one.criterion, one.error))

@@ -1,0 +1,70 @@
+"""Grows laws by moves, for as long as the criterion falls and the budget lasts."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+
+from ode2vae_tf.fitting import gauss_newton
+from ode2vae_tf.fitting.flow import Flow, Span
+from ode2vae_tf.fitting.gauss_newton import Fit
+from ode2vae_tf.search.selection import criterion
+
+Move = Callable[[Fit], Iterable[Fit]]
+_LEAST_GAIN = 0.5
+_ENOUGH_NATS = 0.4
+_MAX_ROUNDS = 12
+_MAX_SOLVER_STEPS = 8
+_TERMS_SCORED = 40
+
+
+class Grower:
+    """It counts work and not time, so that a slow machine finds the same law.
+
+    Attributes:
+        budget: What is left, in the units of `Fit.work`.
+    """
+
+    def __init__(self, budget: float, max_steps: int) -> None:
+        self.budget, self._max_steps = budget, max_steps
+
+    def fitted(self, start: Fit, enough: float = _ENOUGH_NATS) -> Fit:
+        start = start.replace(num_steps=max(start.num_steps, needed_steps(start)))
+        fit = gauss_newton.fit(start, self._max_steps, enough)
+        self.budget -= fit.work or gauss_newton.work_of(start)
+        return fit
+
+    def best(self, fit: Fit, moves: Sequence[Move]) -> Fit | None:
+        """Returns the best of what the moves propose, if it is better than `fit`."""
+        found = [self.fitted(start) for move in moves for start in move(fit)]
+        best = min(found, key=criterion, default=fit)
+        return best if criterion(best) < criterion(fit) - _LEAST_GAIN else None
+
+    def improved(self, fit: Fit, move: Move, max_rounds: int = _MAX_ROUNDS) -> Iterator[Fit]:
+        """Repeats one move. Of each round's proposals, the first that is better is taken."""
+        for _ in range(max_rounds):
+            self.budget -= gauss_newton.work_of(fit, _TERMS_SCORED)
+            fits = (self.fitted(start) for start in move(fit) if self.budget > 0)
+            better = (one for one in fits if criterion(one) < criterion(fit) - _LEAST_GAIN)
+            if (found := next(better, None)) is None:
+                return
+            yield (fit := found)
+
+
+@np.errstate(all="ignore")
+def needed_steps(fit: Fit, tolerance: float = 1.0) -> int:
+    """Returns the steps of RK4 whose error in a frame is small beside the signals' noise."""
+    law, series = fit.law, fit.series
+    rows = np.arange(len(series))[:: 1 + len(series) // 100]
+    flow = Flow(law, 1)
+    given = flow.given(law.values, Span.before_each(series).at(rows), 1.0)
+    jacobians = np.zeros((len(rows), len(law.states), len(law.states)))
+    for row, column, slope in flow.rates.slopes(given, fit.path[:, rows], False)[0]:
+        jacobians[:, row, column] += np.nan_to_num(slope, posinf=0, neginf=0)
+    pace = np.quantile(np.abs(np.linalg.eigvals(jacobians)).max(1), 0.95) * series.gap
+    noise = min(
+        np.hypot(law.noises.get(f"noise of {name}", 0), 1e-4 * spread) / spread
+        + law.noises.get(f"relative noise of {name}", 0)
+        for name, spread in zip(series.names, series.spread, strict=True)
+    )
+    longest = np.clip(1.3 * (tolerance * noise) ** 0.25, 0.1, 0.7)
+    return int(np.clip(np.ceil(pace / longest), 1, _MAX_SOLVER_STEPS))

@@ -1,0 +1,81 @@
+"""Judges a law by its forecasts from many starts, at leads from short to long."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ode2vae_tf.fitting import gauss_newton, smoothing
+from ode2vae_tf.fitting.gauss_newton import Fit
+from ode2vae_tf.fitting.problem import Problem
+from ode2vae_tf.fitting.series import Series
+from ode2vae_tf.search import editing
+
+_NUM_STARTS = 16
+# Shares of a stretch: how far each forecast reaches, and where the first and the last begin.
+_REACH, _STARTS = 0.17, (0.7, 0.92)
+_MAX_REACH, _HISTORY = 600, 600
+# The leads at which a span ends, as shares of the reach. Chaos shows its skill only in the first.
+_SPANS = np.array([1 / 27, 1 / 9, 1 / 3, 2 / 3])
+_LOST = 10.0
+
+
+class Judge:
+    """Forecasts the end of each stretch that has held-out frames, or of all if none has.
+
+    Attributes:
+        pasts, futures: For each forecast, the frames that it is given and those that it predicts.
+    """
+
+    def __init__(self, series: Series, pooled: bool = False) -> None:
+        """`pooled` adds up the signals' errors, as suits principal components."""
+        self.series, self._pooled = series, pooled
+        stretches = [one for one in series.pieces(np.arange(len(series))) if len(one) > 3]
+        stretches = [one for one in stretches if series.held_out[one].any()] or stretches
+        stretches = stretches[:: 1 + (len(stretches) - 1) // _NUM_STARTS]
+        self.pasts, self.futures = [], []
+        for frames in stretches:
+            # A stretch that is all held out may be forecast from early on, and far.
+            is_new = series.held_out[frames].all()
+            shares = np.linspace(
+                *((0.1, 0.6) if is_new else _STARTS), _NUM_STARTS // len(stretches)
+            )
+            reach = min(int((0.5 if is_new else _REACH) * len(frames)) + 1, _MAX_REACH)
+            for start in np.unique((shares * len(frames)).astype(int).clip(3, len(frames) - 1)):
+                self.pasts.append(frames[max(0, start - _HISTORY) : start])
+                self.futures.append(frames[start : start + reach])
+
+    def error(self, fit: Fit) -> float:
+        """`fit` has a path through the whole series."""
+        if not self.pasts:
+            return 1.0
+        law, series = fit.law, self.series
+        problem = Problem(law, series.windows(self.pasts), fit.num_steps)
+        point, _ = gauss_newton.settled(
+            problem, law.values, fit.path[:, np.concatenate(self.pasts)]
+        )
+        ends = (point.path + point.correction)[:, np.cumsum([len(one) for one in self.pasts]) - 1]
+        states = smoothing.free_runs(law, series, fit.num_steps, ends, self.futures)
+        ahead = Fit(law, series.windows(self.futures), states)
+        means = editing.evaluated(ahead, [signal.mean for signal in law.signals.values()])
+        return self.error_of(np.stack(means, 1))
+
+    @np.errstate(all="ignore")
+    def error_of(self, forecasts: np.ndarray) -> float:
+        """Returns the geometric mean, over the spans and the signals, of the share of the variance
+        that `forecasts` miss. They are `[frame of the futures, signal]`.
+        """
+        series = self.series
+        truth = series.values[np.concatenate(self.futures)]
+        errors = np.square(series.wrapped(forecasts - truth) / series.spread)
+        errors = np.where(np.isnan(truth), np.nan, np.fmin(errors, _LOST**2))
+        if self._pooled:
+            errors = errors @ (series.spread**2 / np.sum(series.spread**2))[:, None]
+        means = [np.ma.masked_invalid(errors[rows]).mean(0) for rows in _spans(self.futures)]
+        error = np.ma.exp(np.ma.log(np.ma.stack(means) + 1e-12).mean())
+        return float(np.ma.filled(error, 1.0))
+
+
+def _spans(futures: Sequence[np.ndarray]) -> list[np.ndarray]:
+    leads = np.concatenate([np.arange(len(one)) for one in futures])
+    spans = np.searchsorted(_SPANS * (leads.max() + 1), leads, "right")
+    return [spans == span for span in np.unique(spans)]

@@ -1,0 +1,85 @@
+"""Lets a signal's level or a coefficient wander, or differ from one sequence to the next."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ode2vae_tf.equations.expressions import ZERO, symbol, terms_of
+from ode2vae_tf.equations.law import State
+from ode2vae_tf.fitting.gauss_newton import Fit
+from ode2vae_tf.search import editing
+
+_LEAST_SEQUENCES = 3
+_NUM_TRIED = 3
+_IDLE_FREEDOM = 0.5
+
+
+def levels(fit: Fit) -> Iterator[Fit]:
+    series, grown = fit.series, fit
+    for (name, signal), spread in zip(fit.law.signals.items(), series.spread, strict=True):
+        level = f"level_{name}"
+        if level not in fit.law.states:
+            state = State(ZERO, 0.0, 0.3 * spread, is_slow=True)
+            grown = editing.with_state(grown, level, state, 0, 3e-3 * spread / series.gap**0.5)
+            wandering = signal._replace(mean=signal.mean + symbol(level))
+            grown = editing.changed(grown, signals={**grown.law.signals, name: wandering})
+    if grown is not fit:
+        yield grown
+
+
+def wandering(fit: Fit) -> Iterator[Fit]:
+    """A forecast then uses the latest stiffness and damping of the first oscillator."""
+    law = fit.law
+    for position in law.positions[:1]:
+        coefficients = _by_strength(fit, f"{position}'")
+        damping = [name for name in coefficients if name == f"{position}'': {position}'"]
+        pace = law.states[f"{position}'"].scale / law.states[position].scale
+        for name in dict.fromkeys([*coefficients[:1], *damping]):
+            size = 0.3 * pace if name in damping else abs(law.parameters[name].value)
+            state = State(ZERO, 0.0, 0.1 * size, is_slow=True)
+            drift = editing.fresh_name(law, "drift")
+            grown = editing.with_state(fit, drift, state, 0, 5e-4 * size / fit.series.gap**0.5)
+            yield grown.replace(law=grown.law.substituted({name: symbol(name) + symbol(drift)}))
+
+
+def per_sequence(fit: Fit) -> Iterator[Fit]:
+    if fit.series.first.sum() >= _LEAST_SEQUENCES:
+        names = [name for state in fit.law.states for name in _by_strength(fit, state)[:_NUM_TRIED]]
+        for name in names[: 2 * _NUM_TRIED]:
+            yield each_its_own(fit, name, editing.fresh_name(fit.law, "k"))
+
+
+def each_its_own(fit: Fit, parameter: str, name: str) -> Fit:
+    """Turns a parameter into a state that never moves."""
+    value = fit.law.parameters[parameter].value
+    fit = editing.with_state(
+        fit, name, State(ZERO, value, abs(value) / 2 or 1.0, is_slow=True), value
+    )
+    law = fit.law.substituted({parameter: symbol(name)})
+    kept = {key: one for key, one in law.parameters.items() if key != parameter}
+    return fit.replace(law=law.replace(parameters=kept))
+
+
+def stilled(fit: Fit) -> Iterator[Fit]:
+    """Removes the slow states that hardly wander."""
+    idle = [
+        name
+        for name, state in fit.law.states.items()
+        if state.is_slow
+        and state.diffusion is not ZERO
+        and fit.freedom.get(f"noise of {name}'", 0) < _IDLE_FREEDOM
+        and state.rate is ZERO
+    ]
+    if idle:
+        yield editing.without(fit, idle)
+
+
+def _by_strength(fit: Fit, state: str) -> list[str]:
+    """Returns the fitted coefficients of a rate's terms, the largest term first."""
+    law, found = fit.law, {}
+    terms = [one for one in terms_of(law.states[state].rate) if one.symbols & set(law.free)]
+    for term, values in zip(terms, editing.evaluated(fit, terms), strict=True):
+        for part in term.parts or [term]:
+            if part.leaf in law.free:
+                found[part.leaf] = float(np.nanmean(np.square(values)))
+    return sorted(found, key=lambda name: -found[name])

@@ -1,0 +1,82 @@
+"""Adds, removes and swaps terms. One linearisation scores the whole library."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from ode2vae_tf.equations.expressions import substituted
+from ode2vae_tf.fitting.gauss_newton import Fit
+from ode2vae_tf.fitting.problem import Linearised, Problem, Trial
+from ode2vae_tf.search import editing, library, selection
+from ode2vae_tf.search.editing import Term
+
+# Of the Jacobian of all the residuals by all the weights.
+_MAX_VALUES, _MAX_TERMS = 12_000_000, 400
+_MOST_ADDED = 10
+
+
+def changed(fit: Fit, offered: Callable[[Fit], list[Term]] = library.terms) -> Iterator[Fit]:
+    """Yields the boldest change first. A wrong law's quadratic model holds only for small ones."""
+    room = _MAX_VALUES // (len(fit.series) * (len(fit.law.states) + len(fit.law.signals)))
+    terms = offered(fit)[: min(room, _MAX_TERMS)]
+    spreads = editing.prior_spreads(fit, terms)
+    terms = [term for term, spread in zip(terms, spreads, strict=True) if np.isfinite(spread)]
+    model = _quadratic(fit, terms, spreads[np.isfinite(spreads)])
+    if model is None:
+        return
+    now = np.arange(len(fit.law.free) + len(terms)) < len(fit.law.free)
+    most = now.sum() + _MOST_ADDED + 2 * len(fit.law.states)
+    forward = [one for one in model.improvements(now) if one.sum() <= most]
+    backward = model.pruned(np.ones_like(now))
+    backward = [backward, *model.improvements(backward)][-1]
+    subsets = [*forward[-1:], backward, *forward[len(forward) // 3 :][:1], model.pruned(now)]
+    subsets += [subset for gain, subset in model.changes(now, 2) if gain > 0]
+    for subset in {one.tobytes(): one for one in subsets}.values():
+        if subset.sum() <= most and (subset != now).any():
+            yield _with_subset(fit, terms, subset, model.weights(subset))
+
+
+def pruned(fit: Fit) -> Iterator[Fit]:
+    if (model := _quadratic(fit, [], np.zeros(0))) is not None:
+        subset = model.pruned(np.ones(len(fit.law.free), bool))
+        if not subset.all():
+            yield _with_subset(fit, [], subset, model.weights(subset))
+
+
+@np.errstate(all="ignore")
+def _quadratic(fit: Fit, terms: Sequence[Term], spreads: np.ndarray) -> selection.Quadratic | None:
+    law, trials = fit.law, []
+    for term in terms:
+        row = list(law.signals if term.in_signal else law.states).index(term.target)
+        starts = {name: one.value for name, one in term.inner.items() if name not in law.parameters}
+        row += len(law.states) if term.in_signal else 0
+        trials.append(Trial(row, substituted(term.shape, starts)))
+    problem = Problem(law, fit.series, fit.num_steps, trials)
+    point = Linearised(problem, law.values, fit.path, with_weights=True)
+    if not np.isfinite(point.loss) or not problem.num_weights:
+        return None
+    gradient, curvature = point.quadratic
+    # A shape may fail between the frames, as a root does below zero. It then earns nothing.
+    sound = np.isfinite(gradient) & np.isfinite(np.diag(curvature))
+    gradient, curvature = (
+        np.where(sound, gradient, 0),
+        np.where(np.outer(sound, sound), curvature, 0),
+    )
+    curvature += np.diag(np.append(~sound[: len(law.free)], spreads**-2.0))
+    price, own = selection.price(fit), [law.parameters[name] for name in law.free]
+    prices = [price + one.complexity if one.optional else np.nan for one in own]
+    prices += [
+        price * (1 + len(term.inner.keys() - law.parameters)) + term.complexity for term in terms
+    ]
+    now = np.array([one.value for one in own] + [0.0] * len(terms))
+    return selection.Quadratic(now, gradient, curvature, np.array(prices))
+
+
+def _with_subset(fit: Fit, terms: Sequence[Term], subset: np.ndarray, weights: np.ndarray) -> Fit:
+    free = fit.law.free
+    fit = editing.with_values(fit, dict(zip(free, weights, strict=False)))
+    added = np.flatnonzero(subset[len(free) :])
+    fit = editing.with_terms(fit, [(terms[at], weights[len(free) + at]) for at in added])
+    return editing.without(
+        fit, [name for name, kept in zip(free, subset, strict=False) if not kept]
+    )
