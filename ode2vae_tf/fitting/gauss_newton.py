@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ode2vae_tf.equations.law import Law
+from ode2vae_tf.fitting import bounces
 from ode2vae_tf.fitting.problem import Linearised, Problem
 from ode2vae_tf.fitting.series import Series
 
@@ -16,7 +17,8 @@ _LARGEST_NOISE_STEP = np.log(3)
 _IDLE_FREEDOM, _IDLE_SHARE = 0.03, 0.3
 # Of each state's scale: a correction of the path that its linearisation still holds for.
 _SMALL_CORRECTION = 0.03
-_MAX_CORRECTIONS, _MAX_REFUSALS = 5, 4
+_MAX_CORRECTIONS, _MAX_REFUSALS = 4, 4
+_STEPS_TO_GOAL = 10
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -45,14 +47,24 @@ class Fit:
 
 
 @np.errstate(all="ignore")
-def fit(start: Fit, max_steps: int = MAX_STEPS, enough: float = ENOUGH_NATS) -> Fit:
-    """Returns the nearest optimum, with Laplace's covariance. Its loss is infinite if it failed."""
+def fit(
+    start: Fit, max_steps: int = MAX_STEPS, enough: float = ENOUGH_NATS, goal: float = np.inf
+) -> Fit:
+    """Returns the nearest optimum, with Laplace's covariance. Its loss is infinite if it failed.
+
+    Args:
+        enough: It stops when a step would gain fewer nats.
+        goal: It also stops when this loss is out of reach.
+    """
     problem = Problem(start.law, start.series, start.num_steps)
     point, count = settled(problem, start.law.values, start.path, with_weights=True)
     if not np.isfinite(point.loss):
         return start.replace(loss=np.inf)
+    least = enough
     noises, refusals, small_gains, damping = _NoiseSteps(len(start.law.noises)), 0, 0, 0.0
-    for _ in range(max_steps):
+    for step in range(max_steps):
+        if step > 1:
+            enough = max(least, (point.loss - goal) / _STEPS_TO_GOAL)
         gradient, curvature = point.quadratic
         if not np.isfinite(curvature).all():
             break
@@ -79,6 +91,7 @@ def settled(
 ) -> tuple[Linearised, int]:
     """Moves the path until the linear problem holds. Also returns how many tries that took."""
     for count in range(1, _MAX_CORRECTIONS + 1):
+        path = bounces.rebounced(problem, values, path)
         point = Linearised(problem, values, path, with_weights)
         size = np.abs(point.correction / problem.scale).max()
         if not np.isfinite(point.loss) or size < _SMALL_CORRECTION:

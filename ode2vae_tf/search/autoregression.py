@@ -16,6 +16,7 @@ _ORDERS = (1, 2, 3, 4, 6, 9, 14, 20, 30, 45, 70, 100)
 _MAX_STATES = 100
 _MAX_ROWS = 20_000
 _RIDGE = 1e-9
+_NO_WORSE = 1.1
 # RK4 shrinks a state by no more than this in a step, and turns it well by this much.
 _LONGEST_STEP = 1.2
 _FASTEST_DECAY = 1e-3
@@ -27,7 +28,7 @@ class Recursion(NamedTuple):
     matrix: np.ndarray
     noise: np.ndarray
     start: np.ndarray
-    criterion: float
+    loss: float
 
     @property
     def order(self) -> int:
@@ -42,22 +43,32 @@ def candidate(train: Series, judge: Judge, components: bool, price: float) -> Ca
     found = [
         (judge.error_of(_forecasts(one, train, judge)), one)
         for size in sizes
-        for one in _recursions(train, size, price)
+        for one in _recursions(train, size, _ORDERS)
         if shortest and one.order <= max(shortest, 6)
     ]
     if not found:
         return None
-    error, best = min(found, key=lambda pair: pair[0] * (1 + 0.01 * np.log(len(pair[1].matrix))))
-    return _as_candidate(best, train, error)
+    least = min(error for error, _ in found)
+    close = [pair for pair in found if pair[0] <= _NO_WORSE * least]
+    error, best = min(close, key=lambda pair: pair[1].loss + pair[1].matrix.size)  # Akaike's.
+    return _as_candidate(best, train, error, price)
+
+
+def refitted(old: Candidate, series: Series) -> Candidate:
+    """Keeps the order and the signals."""
+    size = len(old.law.signals)
+    order = int(old.title.removeprefix(f"{TITLE} of order ").split()[0])
+    found = list(_recursions(series, size, [order]))
+    return _as_candidate(found[0], series, old.error, 0.0) if found else old
 
 
 def _standard(series: Series, like: Series) -> np.ndarray:
     return np.asarray((series.unwrapped().values - like.unwrapped().centre) / like.spread)
 
 
-def _recursions(train: Series, size: int, price: float) -> Iterator[Recursion]:
+def _recursions(train: Series, size: int, orders: Sequence[int]) -> Iterator[Recursion]:
     pieces = train.on_grid(_standard(train, train)[:, :size])
-    for order in _ORDERS:
+    for order in orders:
         usable = [one for one in pieces if len(one) > order]
         if order * size > _MAX_STATES or not usable:
             return
@@ -72,10 +83,7 @@ def _recursions(train: Series, size: int, price: float) -> Iterator[Recursion]:
         # In the terms of `Fit.loss`. A signal that is left out is noise about its mean.
         per_frame = np.linalg.slogdet(noise)[1] / 2 + np.log(train.spread).sum()
         per_frame += (len(train.names) - size * len(gram) / len(past)) / 2
-        criterion = per_frame * (~np.isnan(train.values)).mean(1).sum()
-        yield Recursion(
-            matrix, noise, gram, criterion + price * (matrix.size + size * (size + 1) / 2)
-        )
+        yield Recursion(matrix, noise, gram, per_frame * (~np.isnan(train.values)).mean(1).sum())
 
 
 def _windows(values: np.ndarray, length: int) -> np.ndarray:
@@ -111,7 +119,7 @@ def _forecasts(recursion: Recursion, train: Series, judge: Judge) -> np.ndarray:
     return np.asarray(np.concatenate(forecasts) * train.spread + train.unwrapped().centre)
 
 
-def _as_candidate(recursion: Recursion, train: Series, error: float) -> Candidate:
+def _as_candidate(recursion: Recursion, train: Series, error: float, price: float) -> Candidate:
     """Each real pole is a state of first order, and each pair of others an oscillator."""
     size, count, gap = len(recursion.noise), len(recursion.matrix), train.gap
     companion = np.vstack([recursion.matrix.T, np.eye(count - size, count)])
@@ -137,7 +145,8 @@ def _as_candidate(recursion: Recursion, train: Series, error: float) -> Candidat
     law = _law(recursion, train, rates, np.array(to_states), np.array(shown))
     title = f"{TITLE} of order {recursion.order}"
     title += f" on {size} components" if size < len(train.names) else ""
-    return Candidate(title, (law,), num_steps, recursion.criterion, error)
+    criterion = recursion.loss + price * (recursion.matrix.size + size * (size + 1) / 2)
+    return Candidate(title, (law,), num_steps, criterion, error)
 
 
 def _law(

@@ -1,74 +1,94 @@
 """The whole search: grow laws on the training frames, and judge them on the held-out ones."""
 
+import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from ode2vae_tf.equations.expressions import symbol
-from ode2vae_tf.equations.law import Law
 from ode2vae_tf.fitting import smoothing
 from ode2vae_tf.fitting.gauss_newton import ENOUGH_NATS, Fit
 from ode2vae_tf.fitting.series import Series
-from ode2vae_tf.search import autoregression, editing, free_laws, growth, selection, starts
+from ode2vae_tf.search import autoregression, free_laws, parts, selection, starts, titles
 from ode2vae_tf.search.candidates import Candidate, Request, choose
+from ode2vae_tf.search.growth import Grower
 from ode2vae_tf.search.judging import Judge
 from ode2vae_tf.search.moves import noise, terms
 
 # Terms are sought on so many frames. The winner is then fitted to all.
 _SEARCHED_FRAMES = 3000
-_BUDGET = 2.5e9
+_BUDGET, _REFIT_BUDGET = 1.5e9, 3e8
+_FINAL_TOLERANCE = 0.03
+_RECENT, _LEAST_RECENT = 0.4, 200
+_RUNAWAY_FACTOR = 10.0
 
 
 def find(series: Series, request: Request) -> list[Candidate]:
-    series, _ = series.filled()
-    grower, train = growth.Grower(_BUDGET, request.max_steps), series[~series.held_out]
-    part = _part(series, _SEARCHED_FRAMES)
-    judge = Judge(part, request.components)
-    fits = free_laws.grown(part[~part.held_out], grower, request)
-    found = [_judged(_polished(fit, grower), judge) for fit in fits]
-    price = selection.price(fits[0])
-    linear = autoregression.candidate(part[~part.held_out], judge, request.components, price)
+    part = parts.latest(series.filled()[0], _SEARCHED_FRAMES)
+    judge, train = Judge(part, request.components), part[~part.held_out]
+    fits = free_laws.grown(train, Grower(_BUDGET, request.max_steps, request.progress))
+    found = _judged_all([polished(fit, request) for fit in fits], judge)
+    linear = autoregression.candidate(train, judge, request.components, selection.price(fits[0]))
     return [*found, linear] if linear else found
 
 
 def refitted(found: Sequence[Candidate], series: Series, request: Request) -> list[Candidate]:
-    return [choose(found)]
+    """Fits the winner to a series that holds nothing out. More frames may let it grow."""
+    chosen, series = choose(found), series.filled()[0]
+    if chosen.title.startswith(autoregression.TITLE):
+        return [autoregression.refitted(chosen, series)]
+    part = parts.latest(series, _SEARCHED_FRAMES)
+    judge, grower = Judge(part, request.components), Grower(_REFIT_BUDGET, request.max_steps)
+    fit = grower.fitted(_moved(chosen, part))
+    if not math.isfinite(fit.loss):
+        return [chosen]
+    fits = [fit, *free_laws.continued(fit, grower)]
+    found = _judged_all([polished(fit, request) for fit in dict.fromkeys([fits[0], fits[-1]])], judge)
+    best = choose(found)
+    # Where a law holds only roughly, the strong early motion of a decay would rule its fit.
+    recent = part[part.progress > 1 - _RECENT]
+    if part.first.sum() == 1 and len(recent) >= _LEAST_RECENT:
+        found.append(_on(best, recent, judge, request, "on the latest rows"))
+    if len(part) < len(series) and choose(found) is best:
+        request.progress(f"Fitting all {len(series):,} frames")
+        whole = _on(best, series, judge, request, "on all the rows")
+        found.append(whole._replace(criterion=best.criterion - 1))
+    return found
 
 
-def _part(series: Series, count: int) -> Series:
-    """Keeps about `count` training frames: the latest of each stretch, in an even spread of them."""
-    kept = []
-    stretches = series.pieces(np.arange(len(series)))
-    for is_judge in (False, True):
-        group = [one for one in stretches if series.held_out[one].all() == is_judge]
-        room = count // 2 if is_judge else count
-        total = sum(min(len(one), room // min(len(group), 4)) for one in group)
-        places = np.linspace(
-            len(group) - 1, 0, min(len(group), int(np.ceil(len(group) * room / max(total, 1))))
-        )
-        chosen = [group[at] for at in np.unique(places.round().astype(int))]
-        for one in chosen:
-            limit = max(room // len(chosen), room // 4)
-            end = len(one) if is_judge else int((~series.held_out[one]).sum())
-            kept.append(one[max(0, end - limit) : end + limit // 3])
-    return series.windows(kept)
-
-
-def _polished(fit: Fit, grower: growth.Grower) -> Fit:
-    fit = starts.rescaled(fit)
-    best = grower.fitted(fit.replace(num_steps=growth.needed_steps(fit, 0.1)), ENOUGH_NATS)
+def polished(fit: Fit, request: Request) -> Fit:
+    """Finishes a fit with finer steps, and drops the noise and the terms that it does not need."""
+    grower = Grower(math.inf, request.max_steps, tolerance=_FINAL_TOLERANCE)
+    best = grower.fitted(starts.rescaled(fit), ENOUGH_NATS)
     for move in (noise.quietened, terms.pruned):
-        for start in move(best):
-            trial = grower.fitted(start, ENOUGH_NATS)
-            best = trial if selection.criterion(trial) < selection.criterion(best) + 1 else best
-    return best if np.isfinite(best.loss) else fit
+        for start in move(best) if math.isfinite(best.loss) else ():
+            to_beat = selection.criterion(best) + 1
+            trial = grower.fitted(start, ENOUGH_NATS, to_beat)
+            best = trial if selection.criterion(trial) < to_beat else best
+    return best if math.isfinite(best.loss) else fit
 
 
-def _judged(fit: Fit, judge: Judge) -> Candidate:
-    path = smoothing.found_path(fit.law, judge.series, fit.num_steps)
-    error = judge.error(fit.replace(series=judge.series, path=path))
-    return Candidate(_title(fit.law), (fit.law,), fit.num_steps, selection.criterion(fit), error)
+def judged(fit: Fit, judge: Judge) -> Candidate:
+    criterion = selection.criterion(fit)
+    candidate = Candidate(titles.of(fit.law), (fit.law,), fit.num_steps, criterion, math.inf)
+    return candidate._replace(error=judge.error(_moved(candidate, judge.series)))
 
 
-def _title(law: Law) -> str:
-    return " ".join(law.states) + f" [{len(law.free)}]"
+def _judged_all(fits: Sequence[Fit], judge: Judge) -> list[Candidate]:
+    """A long run is dear, so only a winner is tried for running away."""
+    found, untried = [judged(fit, judge) for fit in fits], set(range(len(fits)))
+    while (at := [one is choose(found) for one in found].index(True)) in untried:
+        untried.remove(at)
+        if judge.runs_away(fits[at]):
+            found[at] = found[at]._replace(error=_RUNAWAY_FACTOR * found[at].error)
+    return found
+
+
+def _on(old: Candidate, series: Series, judge: Judge, request: Request, how: str) -> Candidate:
+    """Its criterion is of other frames, so it wins only by a clear lead."""
+    grower = Grower(math.inf, request.max_steps, tolerance=_FINAL_TOLERANCE)
+    fit = grower.fitted(_moved(old, series), ENOUGH_NATS)
+    new = judged(fit, judge)._replace(title=f"{old.title}, {how}", criterion=math.inf)
+    return new if math.isfinite(fit.loss) else new._replace(error=math.inf)
+
+
+def _moved(candidate: Candidate, series: Series) -> Fit:
+    path = smoothing.found_path(candidate.law, series, candidate.num_steps)
+    return Fit(candidate.law, series, path, candidate.num_steps)

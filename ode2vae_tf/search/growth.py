@@ -7,14 +7,16 @@ import numpy as np
 from ode2vae_tf.fitting import gauss_newton
 from ode2vae_tf.fitting.flow import Flow, Span
 from ode2vae_tf.fitting.gauss_newton import Fit
-from ode2vae_tf.search.selection import criterion
+from ode2vae_tf.search import titles
+from ode2vae_tf.search.selection import charge, criterion
 
 Move = Callable[[Fit], Iterable[Fit]]
 _LEAST_GAIN = 0.5
 _ENOUGH_NATS = 0.4
 _MAX_ROUNDS = 12
 _MAX_SOLVER_STEPS = 8
-_TERMS_SCORED = 40
+_TERMS_SCORED = 150
+_LEAST_FREEDOM = 0.03
 
 
 class Grower:
@@ -22,32 +24,53 @@ class Grower:
 
     Attributes:
         budget: What is left, in the units of `Fit.work`.
+        tolerance: The solver's error, as a share of what the search can afford.
     """
 
-    def __init__(self, budget: float, max_steps: int) -> None:
+    def __init__(
+        self,
+        budget: float,
+        max_steps: int,
+        progress: Callable[[str], None] = lambda text: None,
+        tolerance: float = 1.0,
+    ) -> None:
         self.budget, self._max_steps = budget, max_steps
+        self.progress, self.tolerance = progress, tolerance
 
-    def fitted(self, start: Fit, enough: float = _ENOUGH_NATS) -> Fit:
-        start = start.replace(num_steps=max(start.num_steps, needed_steps(start)))
-        fit = gauss_newton.fit(start, self._max_steps, enough)
+    def fitted(self, start: Fit, enough: float = _ENOUGH_NATS, to_beat: float = np.inf) -> Fit:
+        """`to_beat` is a criterion, short of which the fit need not be finished."""
+        start = _reawakened(start).replace(num_steps=needed_steps(start, self.tolerance))
+        fit = gauss_newton.fit(start, self._max_steps, enough, to_beat - charge(start))
         self.budget -= fit.work or gauss_newton.work_of(start)
         return fit
 
     def best(self, fit: Fit, moves: Sequence[Move]) -> Fit | None:
         """Returns the best of what the moves propose, if it is better than `fit`."""
-        found = [self.fitted(start) for move in moves for start in move(fit)]
-        best = min(found, key=criterion, default=fit)
+        best = fit
+        for start in (start for move in moves for start in move(fit) if self.budget > 0):
+            best = min(best, self.fitted(start, to_beat=criterion(best)), key=criterion)
         return best if criterion(best) < criterion(fit) - _LEAST_GAIN else None
 
     def improved(self, fit: Fit, move: Move, max_rounds: int = _MAX_ROUNDS) -> Iterator[Fit]:
         """Repeats one move. Of each round's proposals, the first that is better is taken."""
         for _ in range(max_rounds):
             self.budget -= gauss_newton.work_of(fit, _TERMS_SCORED)
-            fits = (self.fitted(start) for start in move(fit) if self.budget > 0)
+            starts = (start for start in move(fit) if self.budget > 0)
+            fits = (self.fitted(start, to_beat=criterion(fit)) for start in starts)
             better = (one for one in fits if criterion(one) < criterion(fit) - _LEAST_GAIN)
             if (found := next(better, None)) is None:
                 return
+            self.progress(f"{titles.of(found.law)}: {len(found.law.free)} parameters")
             yield (fit := found)
+
+
+def _reawakened(start: Fit) -> Fit:
+    """Under a wrong law, process noise takes all. A sensor's noise would never grow back from 0."""
+    least, noises = _LEAST_FREEDOM * len(start.series), dict(start.law.noises)
+    for name in (f"noise of {signal}" for signal in start.law.signals):
+        if start.loss == np.inf and f"relative {name}" not in noises and name in start.freedom:
+            noises[name] *= float(np.clip(least / (start.freedom[name] + 1e-9), 1, 1e4) ** 0.5)
+    return start.replace(law=start.law.replace(noises=noises))
 
 
 @np.errstate(all="ignore")
@@ -60,11 +83,11 @@ def needed_steps(fit: Fit, tolerance: float = 1.0) -> int:
     jacobians = np.zeros((len(rows), len(law.states), len(law.states)))
     for row, column, slope in flow.rates.slopes(given, fit.path[:, rows], False)[0]:
         jacobians[:, row, column] += np.nan_to_num(slope, posinf=0, neginf=0)
-    pace = np.quantile(np.abs(np.linalg.eigvals(jacobians)).max(1), 0.95) * series.gap
+    pace = np.quantile(np.abs(np.linalg.eigvals(jacobians)).max(1), 0.98) * series.gap
     noise = min(
         np.hypot(law.noises.get(f"noise of {name}", 0), 1e-4 * spread) / spread
         + law.noises.get(f"relative noise of {name}", 0)
         for name, spread in zip(series.names, series.spread, strict=True)
     )
-    longest = np.clip(1.3 * (tolerance * noise) ** 0.25, 0.1, 0.7)
+    longest = np.clip(1.1 * (tolerance * noise) ** 0.25, 0.1, 0.7)
     return int(np.clip(np.ceil(pace / longest), 1, _MAX_SOLVER_STEPS))

@@ -17,6 +17,7 @@ _MAX_REACH, _HISTORY = 600, 600
 # The leads at which a span ends, as shares of the reach. Chaos shows its skill only in the first.
 _SPANS = np.array([1 / 27, 1 / 9, 1 / 3, 2 / 3])
 _LOST = 10.0
+_LONG_RUN, _FAR = 1500, 30.0
 
 
 class Judge:
@@ -36,9 +37,9 @@ class Judge:
         for frames in stretches:
             # A stretch that is all held out may be forecast from early on, and far.
             is_new = series.held_out[frames].all()
-            shares = np.linspace(
-                *((0.1, 0.6) if is_new else _STARTS), _NUM_STARTS // len(stretches)
-            )
+            known = float(np.mean(~series.held_out[frames]))
+            ends = (known, (3 + 2 * known) / 5) if 0 < known < 1 else _STARTS
+            shares = np.linspace(*((0.1, 0.6) if is_new else ends), _NUM_STARTS // len(stretches))
             reach = min(int((0.5 if is_new else _REACH) * len(frames)) + 1, _MAX_REACH)
             for start in np.unique((shares * len(frames)).astype(int).clip(3, len(frames) - 1)):
                 self.pasts.append(frames[max(0, start - _HISTORY) : start])
@@ -58,6 +59,20 @@ class Judge:
         ahead = Fit(law, series.windows(self.futures), states)
         means = editing.evaluated(ahead, [signal.mean for signal in law.signals.values()])
         return self.error_of(np.stack(means, 1))
+
+    def runs_away(self, fit: Fit) -> bool:
+        """Whether its free run leaves all bounds, though the data was not on its way out."""
+        series, scale = fit.series, np.array([state.scale for state in fit.law.states.values()])
+        last = series.pieces(np.arange(len(series)))[-1]
+        distance = np.abs(fit.path.T - fit.path.mean(1)) / scale
+        if distance[last[-1]].max() >= np.quantile(distance[last].max(1), 0.95):
+            return False
+        count = min(2 * len(last), _LONG_RUN)
+        ahead = series[np.full(count + 1, last[-1])]
+        ahead = ahead.replace(times=ahead.times + series.gap * np.arange(count + 1))
+        start, frames = fit.path[:, last[-1:]], [np.arange(1, count + 1)]
+        end = smoothing.free_runs(fit.law, ahead, fit.num_steps, start, frames)[:, -1]
+        return not (np.abs(end - start[:, 0]) < _FAR * scale).all()
 
     @np.errstate(all="ignore")
     def error_of(self, forecasts: np.ndarray) -> float:

@@ -1,14 +1,14 @@
 """What a law costs, and which terms are worth it by the quadratic model of its loss."""
 
+import copy
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from ode2vae_tf.fitting.gauss_newton import Fit, inverse
 
 _NOISE_PRICE = 1.5
-_MAX_CHANGES = 400
+_MAX_CHANGES = 60
 # Of a term's own curvature. What the others leave of it below this is rounding error.
 _COLLINEAR = 1e-10
 
@@ -18,10 +18,13 @@ def price(fit: Fit) -> float:
     return math.log(max(len(fit.series), 8)) / 2 + 1
 
 
+def charge(fit: Fit) -> float:
+    """Returns the price of all its parameters."""
+    return sum(price(fit) + fit.law.parameters[name].complexity for name in fit.law.free)
+
+
 def criterion(fit: Fit) -> float:
-    law = fit.law
-    weights = sum(price(fit) + law.parameters[name].complexity for name in law.free)
-    return fit.loss + weights + _NOISE_PRICE * sum(min(one, 1) for one in fit.freedom.values())
+    return fit.loss + charge(fit) + _NOISE_PRICE * sum(min(one, 1) for one in fit.freedom.values())
 
 
 class Quadratic:
@@ -43,13 +46,25 @@ class Quadratic:
     def weights(self, subset: np.ndarray) -> np.ndarray:
         return np.asarray((self._now + self._solved(subset)[0]) * self._unit)
 
-    def improvements(self, subset: np.ndarray) -> Iterator[np.ndarray]:
-        """Yields the subset after each removal, swap or addition that lowers the criterion."""
+    def dearer(self, nats: float) -> "Quadratic":
+        """Raises every price by so much, and more for what was dear already."""
+        other = copy.copy(self)
+        cheapest = self._prices[self._optional].min(initial=np.inf)
+        other._prices = self._prices * (1 + max(nats, 0) / cheapest)
+        return other
+
+    def cost(self, subset: np.ndarray) -> float:
+        move = self._solved(subset)[0]
+        return float(move @ (self._gradient + self._curvature @ move / 2) + self._prices @ subset)
+
+    def improved(self, subset: np.ndarray) -> np.ndarray:
+        """Removes, swaps and adds single weights for as long as that lowers the cost."""
         for _ in range(_MAX_CHANGES):
             gain, changed = self.changes(subset, 1)[0]
             if gain < 1e-3:
-                return
-            yield (subset := changed)
+                break
+            subset = changed
+        return subset
 
     def pruned(self, subset: np.ndarray) -> np.ndarray:
         """Removes, one by one, the weights that do not earn their price."""

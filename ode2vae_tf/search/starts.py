@@ -10,12 +10,13 @@ from ode2vae_tf.equations.law import Law, Signal, State
 from ode2vae_tf.fitting import gauss_newton
 from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.series import Series
-from ode2vae_tf.search import editing
+from ode2vae_tf.search import editing, linkage, walls
 from ode2vae_tf.search.editing import Term
 
 # In spreads: a signal whose mean is nearer to zero needs no level, and one further must have it.
 _NEAR, _FAR = 0.5, 30.0
 _UNEXPLAINED = 0.05
+_MAX_POSITIONS = 12
 
 
 def constant(series: Series) -> Fit:
@@ -72,16 +73,15 @@ def forms(series: Series) -> Iterator[Fit]:
     distance = np.abs(series.centre) / series.spread
     independent = _independent(second)
     yield first if distance.max() < _FAR else centred(first)
-    for fit in (
-        [second]
-        if len(independent) == len(series.names)
-        else [second, reduced(second, independent)]
-    ):
+    yield from walls.starts(second)
+    few = [reduced(second, independent)] if len(independent) < len(series.names) else []
+    for fit in [*few, second] if len(series.names) <= _MAX_POSITIONS else few:
         own = [name in fit.law.states for name in series.names]
         if distance[own].max() < _FAR:
             yield fit
         if distance[own].max() > _NEAR:
             yield centred(fit)
+        yield from linkage.starts(fit)
 
 
 def centred(fit: Fit) -> Fit:

@@ -12,11 +12,12 @@ from ode2vae_tf.search.editing import Term
 
 # Of the Jacobian of all the residuals by all the weights.
 _MAX_VALUES, _MAX_TERMS = 12_000_000, 400
-_MOST_ADDED = 10
+_MOST_ADDED = 8
+_SHARE_OF_BEST = 0.08
 
 
 def changed(fit: Fit, offered: Callable[[Fit], list[Term]] = library.terms) -> Iterator[Fit]:
-    """Yields the boldest change first. A wrong law's quadratic model holds only for small ones."""
+    """Yields the likeliest change first."""
     room = _MAX_VALUES // (len(fit.series) * (len(fit.law.states) + len(fit.law.signals)))
     terms = offered(fit)[: min(room, _MAX_TERMS)]
     spreads = editing.prior_spreads(fit, terms)
@@ -24,16 +25,23 @@ def changed(fit: Fit, offered: Callable[[Fit], list[Term]] = library.terms) -> I
     model = _quadratic(fit, terms, spreads[np.isfinite(spreads)])
     if model is None:
         return
-    now = np.arange(len(fit.law.free) + len(terms)) < len(fit.law.free)
-    most = now.sum() + _MOST_ADDED + 2 * len(fit.law.states)
-    forward = [one for one in model.improvements(now) if one.sum() <= most]
-    backward = model.pruned(np.ones_like(now))
-    backward = [backward, *model.improvements(backward)][-1]
-    subsets = [*forward[-1:], backward, *forward[len(forward) // 3 :][:1], model.pruned(now)]
-    subsets += [subset for gain, subset in model.changes(now, 2) if gain > 0]
-    for subset in {one.tobytes(): one for one in subsets}.values():
-        if subset.sum() <= most and (subset != now).any():
-            yield _with_subset(fit, terms, subset, model.weights(subset))
+    now, seen = np.arange(len(fit.law.free) + len(terms)) < len(fit.law.free), set()
+    for subset in _subsets(model, now):
+        added = (subset & ~now).sum()
+        if subset.tobytes() not in seen and (subset != now).any():
+            seen.add(subset.tobytes())
+            if added <= _MOST_ADDED + 2 * len(fit.law.states):
+                yield _with_subset(fit, terms, subset, model.weights(subset))
+
+
+def _subsets(model: selection.Quadratic, now: np.ndarray) -> Iterator[np.ndarray]:
+    """While a law is far from right, weak terms only mimic what it lacks. The strong go first."""
+    singles = model.changes(now, 2)
+    for one in (model.dearer(_SHARE_OF_BEST * singles[0][0]), model):
+        ends = [one.improved(now), one.improved(one.pruned(np.ones_like(now)))]
+        yield from sorted(ends, key=one.cost)
+    yield model.pruned(now)
+    yield from (subset for gain, subset in singles if gain > 0)
 
 
 def pruned(fit: Fit) -> Iterator[Fit]:

@@ -1,0 +1,26 @@
+"""A few words for a law, in the table of candidates."""
+
+from ode2vae_tf.equations.expressions import ZERO
+from ode2vae_tf.equations.law import TIME, Law
+
+
+def of(law: Law) -> str:
+    moving = [name for name, state in law.states.items() if not state.is_slow]
+    if not moving:
+        return "constant levels"
+    slow = [name for name in law.states if name not in moving]
+    seen = [name for name in moving if name in law.signals]
+    hidden = [name for name in law.positions if name not in law.signals]
+    features = {
+        "a chain of links": "gravity1" in law.parameters,
+        "a wall": law.walls,
+        "a periodic force": any(TIME in state.rate.symbols for state in law.states.values()),
+        f"{len(hidden)} hidden oscillator{'s' if len(hidden) > 1 else ''}": hidden,
+        "wandering levels": any(name.startswith("level") for name in slow),
+        "wandering constants": any(name.startswith("drift") for name in slow),
+        "each sequence's own constants": any(law.states[name].diffusion is ZERO for name in slow),
+        "noise that grows": any(name.startswith(("relative", "swing")) for name in law.noises),
+    }
+    order = "second" if set(seen) & set(law.positions) else "first"
+    names = ", ".join(seen) if len(seen) <= 3 else f"{len(seen)} values"
+    return "; ".join([f"{order} order in {names}", *(name for name, has in features.items() if has)])
