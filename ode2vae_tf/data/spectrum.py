@@ -10,6 +10,8 @@ _OVERSAMPLING = 4
 _LEAST_CYCLES = 1.5
 # Chance lifts a peak of noise some 10 to 15 times above the median around it.
 _PROMINENCE = 25.0
+# The share of a line's power that a full taper leaks beside it.
+_SIDE_LOBE = 1e-3
 
 
 class Peak(NamedTuple):
@@ -27,12 +29,13 @@ def on_grid(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
     return np.stack(columns, -1)
 
 
-def periodogram(pieces: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def periodogram(pieces: Sequence[np.ndarray], taper: float = 0.5) -> tuple[np.ndarray, np.ndarray]:
     """Returns frequencies and their power, summed over the signals and pieces `[step, signal]`."""
     size = scipy.fft.next_fast_len(_OVERSAMPLING * max(map(len, pieces)), real=True)
     power = np.zeros(size // 2 + 1)
     for piece in pieces:
-        tapered = scipy.signal.detrend(piece, axis=0).T * scipy.signal.windows.tukey(len(piece))
+        window = scipy.signal.windows.tukey(len(piece), taper)
+        tapered = scipy.signal.detrend(piece, axis=0).T * window
         power += np.square(np.abs(scipy.fft.rfft(tapered, size))).sum(0)
     return 2 * np.pi * scipy.fft.rfftfreq(size), power
 
@@ -54,6 +57,17 @@ def peaks(pieces: Sequence[np.ndarray]) -> list[Peak]:
             offset = (before - after) / (2 * min(before - 2 * at + after, -1e-12))
             found.append(Peak(float((top + offset) * frequencies[1]), float(power[top])))
     return found
+
+
+def lines(pieces: Sequence[np.ndarray]) -> list[float]:
+    """As `peaks`, for lines that may crowd each other, as the harmonics of a slow period do."""
+    frequencies, power = periodogram(pieces, taper=1.0)
+    power = np.where(frequencies >= _LEAST_CYCLES * 2 * np.pi / max(map(len, pieces)), power, power.max())
+    least = max(_SIDE_LOBE * power.max(), _PROMINENCE * np.median(power), 1e-300)
+    tops, _ = scipy.signal.find_peaks(
+        np.log(power + 1e-300), np.log(least), distance=2 * _OVERSAMPLING, prominence=np.log(10)
+    )
+    return frequencies[tops[np.argsort(-power[tops])]].tolist()
 
 
 def fundamental(pieces: Sequence[np.ndarray]) -> float | None:

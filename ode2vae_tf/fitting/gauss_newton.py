@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ode2vae_tf.equations.expressions import in_order
 from ode2vae_tf.equations.law import Law
 from ode2vae_tf.fitting import bounces
 from ode2vae_tf.fitting.problem import Linearised, Problem
@@ -28,7 +29,7 @@ class Fit:
     num_steps: Of RK4, in a frame.
     loss: The negative log of the series' likelihood and of the weights' prior, up to a constant.
     freedom: The degrees of freedom that each noise takes from the series.
-    work: What the fit cost, in multiplications, roughly.
+    work: What the fit cost, roughly. One core does some 4e7 a second.
     """
 
     law: Law
@@ -41,6 +42,12 @@ class Fit:
 
     def replace(self, **changes: object) -> "Fit":
         return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
+
+    @property
+    def process_freedom(self) -> float:
+        """How far the law is from exact: the degrees of freedom of its process noise."""
+        used = frozenset().union(*(state.diffusion.symbols for state in self.law.states.values()))
+        return sum(freedom for name, freedom in self.freedom.items() if name in used)
 
     def state(self, name: str) -> np.ndarray:
         return np.asarray(self.path[list(self.law.states).index(name)])
@@ -173,5 +180,8 @@ def _result(start: Fit, point: Linearised, count: int) -> Fit:
 
 def work_of(one: Fit, num_trials: int = 0) -> float:
     """Of one linearisation."""
-    size, weights = len(one.law.states), len(one.law.free) + num_trials
-    return (len(one.series) + 300) * (size + 1) * (weights + 4 * size + 16) * (2 + one.num_steps)
+    law, size = one.law, len(one.law.states)
+    nodes = len(in_order(state.rate for state in law.states.values())) + num_trials / 2
+    flow = one.num_steps * nodes * (size + 3) * 3
+    banded = (size + len(law.signals) + 4) * (size + 4) * (len(law.free) + num_trials / 2 + 30)
+    return (len(one.series) + 400) * (flow + banded) / 7

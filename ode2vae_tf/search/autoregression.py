@@ -20,6 +20,7 @@ _NO_WORSE = 1.1
 # RK4 shrinks a state by no more than this in a step, and turns it well by this much.
 _LONGEST_STEP = 1.2
 _FASTEST_DECAY = 1e-3
+_WORST_CONDITION = 1e6
 
 
 class Recursion(NamedTuple):
@@ -49,9 +50,10 @@ def candidate(train: Series, judge: Judge, components: bool, price: float) -> Ca
     if not found:
         return None
     least = min(error for error, _ in found)
-    close = [pair for pair in found if pair[0] <= _NO_WORSE * least]
-    error, best = min(close, key=lambda pair: pair[1].loss + pair[1].matrix.size)  # Akaike's.
-    return _as_candidate(best, train, error, price)
+    # Among those that forecast as well, Akaike's criterion decides.
+    found.sort(key=lambda one: (max(one[0], _NO_WORSE * least), one[1].loss + one[1].matrix.size))
+    laws = (_as_candidate(recursion, train, error, price) for error, recursion in found)
+    return next(filter(None, laws), None)
 
 
 def refitted(old: Candidate, series: Series) -> Candidate:
@@ -59,7 +61,7 @@ def refitted(old: Candidate, series: Series) -> Candidate:
     size = len(old.law.signals)
     order = int(old.title.removeprefix(f"{TITLE} of order ").split()[0])
     found = list(_recursions(series, size, [order]))
-    return _as_candidate(found[0], series, old.error, 0.0) if found else old
+    return (found and _as_candidate(found[0], series, old.error, 0.0)) or old
 
 
 def _standard(series: Series, like: Series) -> np.ndarray:
@@ -119,11 +121,16 @@ def _forecasts(recursion: Recursion, train: Series, judge: Judge) -> np.ndarray:
     return np.asarray(np.concatenate(forecasts) * train.spread + train.unwrapped().centre)
 
 
-def _as_candidate(recursion: Recursion, train: Series, error: float, price: float) -> Candidate:
-    """Each real pole is a state of first order, and each pair of others an oscillator."""
+def _as_candidate(recursion: Recursion, train: Series, error: float, price: float) -> Candidate | None:
+    """Each real pole is a state of first order, and each pair of others an oscillator.
+
+    Returns None if its modes are too alike to tell apart.
+    """
     size, count, gap = len(recursion.noise), len(recursion.matrix), train.gap
     companion = np.vstack([recursion.matrix.T, np.eye(count - size, count)])
     poles, vectors = (part.astype(complex) for part in np.linalg.eig(companion))
+    if np.linalg.cond(vectors) > _WORST_CONDITION:
+        return None
     poles = np.where(abs(poles) < _FASTEST_DECAY, _FASTEST_DECAY, poles)
     num_steps = int(np.ceil(abs(np.log(poles)).max() / _LONGEST_STEP)) or 1
     rates: dict[str, Expression] = {}

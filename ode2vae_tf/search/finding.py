@@ -14,7 +14,7 @@ from ode2vae_tf.search.moves import noise, terms
 
 # Terms are sought on so many frames. The winner is then fitted to all.
 _SEARCHED_FRAMES = 3000
-_BUDGET, _REFIT_BUDGET = 1.5e9, 3e8
+_BUDGET, _REFIT_BUDGET = 1.6e9, 2.5e8
 _FINAL_TOLERANCE = 0.03
 _RECENT, _LEAST_RECENT = 0.4, 200
 _RUNAWAY_FACTOR = 10.0
@@ -24,7 +24,7 @@ def find(series: Series, request: Request) -> list[Candidate]:
     part = parts.latest(series.filled()[0], _SEARCHED_FRAMES)
     judge, train = Judge(part, request.components), part[~part.held_out]
     fits = free_laws.grown(train, Grower(_BUDGET, request.max_steps, request.progress))
-    found = _judged_all([polished(fit, request) for fit in fits], judge)
+    found = _judged_all(fits, judge, request)
     linear = autoregression.candidate(train, judge, request.components, selection.price(fits[0]))
     return [*found, linear] if linear else found
 
@@ -40,7 +40,7 @@ def refitted(found: Sequence[Candidate], series: Series, request: Request) -> li
     if not math.isfinite(fit.loss):
         return [chosen]
     fits = [fit, *free_laws.continued(fit, grower)]
-    found = _judged_all([polished(fit, request) for fit in dict.fromkeys([fits[0], fits[-1]])], judge)
+    found = _judged_all(list(dict.fromkeys([fits[0], fits[-1]])), judge, request)
     best = choose(found)
     # Where a law holds only roughly, the strong early motion of a decay would rule its fit.
     recent = part[part.progress > 1 - _RECENT]
@@ -71,12 +71,15 @@ def judged(fit: Fit, judge: Judge) -> Candidate:
     return candidate._replace(error=judge.error(_moved(candidate, judge.series)))
 
 
-def _judged_all(fits: Sequence[Fit], judge: Judge) -> list[Candidate]:
-    """A long run is dear, so only a winner is tried for running away."""
+def _judged_all(fits: Sequence[Fit], judge: Judge, request: Request) -> list[Candidate]:
+    """Only a winner is polished, and tried for running away, since both are dear."""
+    fits = [starts.rescaled(fit) for fit in fits]
     found, untried = [judged(fit, judge) for fit in fits], set(range(len(fits)))
     while (at := [one is choose(found) for one in found].index(True)) in untried:
         untried.remove(at)
-        if judge.runs_away(fits[at]):
+        fit = polished(fits[at], request)
+        found[at] = judged(fit, judge)
+        if judge.runs_away(fit):
             found[at] = found[at]._replace(error=_RUNAWAY_FACTOR * found[at].error)
     return found
 

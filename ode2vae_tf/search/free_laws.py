@@ -1,7 +1,7 @@
 """The order in which laws are grown for a recording that has no controls."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.series import Series
@@ -24,26 +24,49 @@ _SURVIVORS = (4, 3, 2, 2)
 # In nats a value. A start that would still be so far behind after another such round is dropped.
 _HOPELESS = 0.3
 _MAX_ADDITIONS = 8
+_MODAL_SHARE = 0.35
+_NEARLY_EXACT = 15
 
 
 def grown(train: Series, grower: Grower) -> list[Fit]:
-    """Returns the laws that are worth judging, roughly from the simplest to the likeliest."""
-    found = [grower.fitted(starts.constant(train))]
-    begun = [grower.fitted(start) for start in starts.forms(train)]
-    race = [(fit, True) for fit in begun if math.isfinite(fit.loss)] or [(found[0], False)]
-    for count in _SURVIVORS:
-        moved = [next(grower.improved(fit, terms.changed), fit) if live else fit for fit, live in race]
-        reach = min(map(criterion, moved)) + _HOPELESS * train.values.size
+    """Returns the laws that are worth judging."""
+    still = grower.fitted(starts.constant(train))
+    second, reserve = starts.unforced(train, 2), _MODAL_SHARE * grower.budget
+    grower.budget -= reserve
+    forms = list(starts.forms(starts.unforced(train, 1), second))
+    # Under the wrong kind of noise, the largest values would choose the terms.
+    if grower.best(second, [noise.proportional]):
+        forms = [next(noise.proportional(fit), fit) for fit in forms]
+    found = _raced(forms, grower)
+    best = min([still, *found], key=criterion)
+    found += _additions(best, grower)
+    grower.budget = max(grower.budget, 0) + reserve
+    # Coupled terms can mimic what is really one swing seen in several ways, or a sum of modes.
+    if min([still, *found], key=criterion).process_freedom > _NEARLY_EXACT:
+        modes = [grower.fitted(start) for start in starts.modal(second)]
+        for fit in sorted(modes, key=criterion)[:1]:
+            if math.isfinite(fit.loss) and fit.law.states.keys() != best.law.states.keys():
+                found += [fit, *continued(fit, grower)]
+    return [still, *dict.fromkeys(found)]
+
+
+def _raced(forms: Iterable[Fit], grower: Grower) -> list[Fit]:
+    """Adds terms to all the starts in turn, and drops those that fall behind."""
+    begun = [grower.fitted(start) for start in forms]
+    race, found = [(fit, True) for fit in begun if math.isfinite(fit.loss)], []
+    for count in _SURVIVORS if race else ():
+        moved = [
+            next(grower.improved(fit, terms.changed), fit) if live else fit for fit, live in race
+        ]
+        reach = min(map(criterion, moved)) + _HOPELESS * moved[0].series.values.size
         race = [
             (after, after is not before)
             for (before, _), after in zip(race, moved, strict=True)
             if 2 * criterion(after) - criterion(before) <= reach
         ]
         race = sorted(race, key=lambda pair: criterion(pair[0]))[:count]
-        found += [fit for fit, _ in race[:1] if fit not in found]
-    ends = [_completed(fit, grower) if live else fit for fit, live in race]
-    found += [fit for fit in ends if fit not in found]
-    return [*found, *_additions(min(ends, key=criterion), grower)]
+        found.append(race[0][0])
+    return [*found[:2], *(_completed(fit, grower) if live else fit for fit, live in race)]
 
 
 def continued(fit: Fit, grower: Grower) -> list[Fit]:

@@ -39,8 +39,11 @@ class Grower:
 
     def fitted(self, start: Fit, enough: float = _ENOUGH_NATS, to_beat: float = np.inf) -> Fit:
         """`to_beat` is a criterion, short of which the fit need not be finished."""
-        start = _reawakened(start).replace(num_steps=needed_steps(start, self.tolerance))
-        fit = gauss_newton.fit(start, self._max_steps, enough, to_beat - charge(start))
+        # A wrong law is often stiff, and not worth many steps.
+        most = 2 if self.tolerance >= 1 else _MAX_SOLVER_STEPS
+        num_steps = min(needed_steps(start, self.tolerance), start.num_steps + most)
+        start = _reawakened(start).replace(num_steps=num_steps)
+        fit = gauss_newton.fit(start, self._max_steps, enough, to_beat - charge(start, strict=False))
         self.budget -= fit.work or gauss_newton.work_of(start)
         return fit
 

@@ -138,7 +138,7 @@ def terms(fit: Fit) -> list[Term]:
         if name not in law.states and editing.moving(law):
             of = _variables(fit, _variables(fit, "").coordinates[0])
             shapes = [shape for family in (polynomials, waves) for shape in family(of)]
-            found += [Term(name, one.formula, one.complexity, in_signal=True) for one in shapes]
+            found += [Term(name, one.formula, one.complexity + 1, in_signal=True) for one in shapes]
     found += [Term(name, ONE, 1.0) for name in law.states if name.startswith("level")]
     distinct = {term.name: term for term in reversed(found) if term.name not in law.parameters}
     return sorted(reversed(distinct.values()), key=lambda term: term.complexity)

@@ -8,6 +8,7 @@ import numpy as np
 from ode2vae_tf.fitting.gauss_newton import Fit, inverse
 
 _NOISE_PRICE = 1.5
+_FREEDOM_PER_NAT = 80
 _MAX_CHANGES = 60
 # Of a term's own curvature. What the others leave of it below this is rounding error.
 _COLLINEAR = 1e-10
@@ -18,9 +19,19 @@ def price(fit: Fit) -> float:
     return math.log(max(len(fit.series), 8)) / 2 + 1
 
 
-def charge(fit: Fit) -> float:
-    """Returns the price of all its parameters."""
-    return sum(price(fit) + fit.law.parameters[name].complexity for name in fit.law.free)
+def suspicion(fit: Fit) -> float:
+    """Returns the nats that a unit of complexity costs.
+
+    Where process noise stands in for what a law lacks, any odd term would earn its BIC by
+    mimicking a part of that.
+    """
+    return 1 + fit.process_freedom / _FREEDOM_PER_NAT
+
+
+def charge(fit: Fit, strict: bool = True) -> float:
+    """Returns the price of all its parameters, or if not `strict` the least that it could be."""
+    complexity = sum(fit.law.parameters[name].complexity for name in fit.law.free)
+    return price(fit) * len(fit.law.free) + complexity * (suspicion(fit) if strict else 1)
 
 
 def criterion(fit: Fit) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ode2vae_tf.data import spectrum
 from ode2vae_tf.equations.expressions import ONE, ZERO, symbol
 from ode2vae_tf.equations.law import Law, Signal, State
 from ode2vae_tf.fitting import gauss_newton
@@ -12,11 +13,13 @@ from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.series import Series
 from ode2vae_tf.search import editing, linkage, walls
 from ode2vae_tf.search.editing import Term
+from ode2vae_tf.search.moves import oscillator
 
 # In spreads: a signal whose mean is nearer to zero needs no level, and one further must have it.
 _NEAR, _FAR = 0.5, 30.0
 _UNEXPLAINED = 0.05
-_MAX_POSITIONS = 12
+_FEW_POSITIONS, _MAX_POSITIONS = 4, 12
+_AS_STRONG = 0.9
 
 
 def constant(series: Series) -> Fit:
@@ -67,21 +70,46 @@ def rescaled(fit: Fit) -> Fit:
     return fit.replace(law=fit.law.replace(states=states))
 
 
-def forms(series: Series) -> Iterator[Fit]:
-    """Yields each choice of the coordinates, of their order, and of their origin."""
-    first, second = unforced(series, 1), unforced(series, 2)
+def forms(first: Fit, second: Fit) -> Iterator[Fit]:
+    """Takes the `unforced` laws. Yields each choice of coordinates, order and origin."""
+    series, independent = first.series, _independent(second)
     distance = np.abs(series.centre) / series.spread
-    independent = _independent(second)
     yield first if distance.max() < _FAR else centred(first)
     yield from walls.starts(second)
-    few = [reduced(second, independent)] if len(independent) < len(series.names) else []
-    for fit in [*few, second] if len(series.names) <= _MAX_POSITIONS else few:
+    fits = [reduced(second, independent)] if len(independent) < len(series.names) else []
+    if len(series.names) <= (_FEW_POSITIONS if fits else _MAX_POSITIONS):
+        fits.append(second)
+    for fit in fits:
         own = [name in fit.law.states for name in series.names]
         if distance[own].max() < _FAR:
             yield fit
         if distance[own].max() > _NEAR:
             yield centred(fit)
         yield from linkage.starts(fit)
+
+
+def modal(second: Fit) -> Iterator[Fit]:
+    """Yields one oscillator at the strongest line of the spectrum, then one at each line.
+
+    The signal that shows it best is its position, and the others follow.
+    """
+    series = second.series
+    pieces = series.on_grid(series.unwrapped().values / series.spread)
+    lines = spectrum.lines(pieces)
+    if not lines:
+        return
+    waves = np.concatenate([spectrum.in_band(one, lines[0]) for one in pieces])
+    strengths = np.square(np.abs(waves)).mean(0)
+    main = series.names[int(np.argmax(strengths > _AS_STRONG * strengths.max()))]
+    pace, position, velocity = lines[0] / series.gap, symbol(main), symbol(f"{main}'")
+    spring = [(Term(f"{main}'", position), -(pace**2)), (Term(f"{main}'", velocity), 0.0)]
+    fit = editing.with_terms(centred(reduced(second, [main])), spring)
+    yield fit
+    for line in lines[1 : oscillator.MAX_STATES // 2]:
+        fit = oscillator.with_mode(fit, line / series.gap)
+    if lines[1:]:
+        noise = 0.05 * fit.law.states[main].scale * pace**0.5
+        yield editing.with_values(fit, {f"noise of {main}''": noise * pace, f"noise of {main}'": noise / 10})
 
 
 def centred(fit: Fit) -> Fit:
@@ -110,11 +138,16 @@ def _with_followers(fit: Fit, names: Sequence[str]) -> Fit:
     }
     fit = editing.without(editing.changed(fit, signals=signals), [])
     shapes, terms, noises = [ONE, *map(symbol, fit.law.states)], [], {}
+    if len(fit.law.positions) == 1:  # What swings along an arc rises at both ends.
+        shapes.append(symbol(fit.law.positions[0]) ** 2)
     inputs = np.stack(editing.evaluated(fit, shapes), 1)
     values = fit.series.unwrapped().interpolated()
     for name in names:
         weights, left = _regressed(inputs, values[:, fit.series.names.index(name)])
-        terms += [(Term(name, s, in_signal=True), w) for s, w in zip(shapes, weights, strict=True)]
+        terms += [
+            (Term(name, shape, float(shape is not ONE), in_signal=True), weight)
+            for shape, weight in zip(shapes, weights, strict=True)
+        ]
         noises[f"noise of {name}"] = max(left, fit.law.noises[f"noise of {name}"])
     return editing.with_values(editing.with_terms(fit, terms), noises)
 
@@ -135,14 +168,17 @@ def _independent(second: Fit) -> list[str]:
             linear = [a * b for a, b in itertools.combinations_with_replacement(linear, 2)]
         return _regressed(np.stack(linear, 1), standard[name])[1] ** 2
 
-    kept = names
+    kept = names.copy()
+    roughness = {name: second.state(f"{name}'").std() / second.state(name).std() for name in names}
     while len(kept) > 1:
-        errors = {name: left(name, [one for one in kept if one != name]) for name in kept}
-        # Of two that follow from each other, the noisier goes.
-        explained = [name for name in kept if errors[name] < _UNEXPLAINED]
+        explained = [
+            name for name in kept if left(name, [one for one in kept if one != name]) < _UNEXPLAINED
+        ]
         if not explained:
             break
-        kept = [one for one in kept if one != min(explained, key=lambda name: errors[name])]
+        # A rate is rougher than what it is the rate of. Of equals, the last goes.
+        roughest = max(roughness[name] for name in explained)
+        kept.remove([name for name in explained if roughness[name] > _AS_STRONG * roughest][-1])
     return kept
 
 

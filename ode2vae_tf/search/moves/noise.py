@@ -14,9 +14,10 @@ def proportional(fit: Fit) -> Iterator[Fit]:
     signals, noises = dict(fit.law.signals), dict(fit.law.noises)
     for name, signal in fit.law.signals.items():
         share = f"relative noise of {name}"
-        if share not in noises and not signal.turn:
+        if share not in noises and f"noise of {name}" in noises and not signal.turn:
             mean, variance = editing.evaluated(fit, [signal.mean, signal.variance])
             noises[share] = float(variance.mean() ** 0.5 / (editing.size_of(mean) or 1))
+            noises[f"noise of {name}"] /= 2
             signals[name] = signal._replace(
                 variance=signal.variance + (symbol(share) * signal.mean) ** 2
             )

@@ -12,16 +12,20 @@ from ode2vae_tf.fitting.problem import Linearised, Problem
 from ode2vae_tf.search import editing
 from ode2vae_tf.search.editing import Term
 
-_MAX_STATES = 12
+MAX_STATES = 12
 # A line must stand so far above the median of the residuals' spectrum.
 _PROMINENCE = 6.0
 _DAMPING_RATIO = 0.01
 
 
 def hidden(fit: Fit) -> Iterator[Fit]:
-    frequency, series = _unexplained(fit), fit.series
-    if not frequency or len(fit.law.states) + 2 > _MAX_STATES:
-        return
+    frequency = _unexplained(fit)
+    if frequency and len(fit.law.states) + 2 <= MAX_STATES:
+        yield with_mode(fit, frequency)
+
+
+def with_mode(fit: Fit, frequency: float) -> Fit:
+    series = fit.series
     pieces = series.on_grid(series.unwrapped().values / series.spread)
     wave = np.concatenate([spectrum.in_band(one, frequency * series.gap, 0.03) for one in pieces])
     shape = np.linalg.svd(wave, full_matrices=False)[2][0]
@@ -42,7 +46,7 @@ def hidden(fit: Fit) -> Iterator[Fit]:
     phase = frequency * series.times
     fit.path[-2:] = scale * np.array([frequency * np.cos(phase), np.sin(phase)])
     terms = [
-        (Term(f"{name}'", position, complexity=4.0), -(frequency**2)),
+        (Term(f"{name}'", position, complexity=1.0), -(frequency**2)),
         (Term(f"{name}'", velocity), -2 * _DAMPING_RATIO * frequency),
     ]
     for other, share in zip(series.names, shape / shape[main] * series.spread, strict=True):
@@ -52,7 +56,7 @@ def hidden(fit: Fit) -> Iterator[Fit]:
             terms.append((Term(other, velocity, in_signal=True), share.imag / frequency))
     fit = editing.with_terms(fit, terms)
     fit.path[-2:] = 0
-    yield fit
+    return fit
 
 
 def forced(fit: Fit) -> Iterator[Fit]:
@@ -66,7 +70,7 @@ def forced(fit: Fit) -> Iterator[Fit]:
     target, (_, frequency) = max(zip(targets, lines, strict=True), key=lambda pair: pair[1])
     if frequency:
         name = editing.fresh_name(law, "omega")
-        inner = {name: Parameter(frequency, frequency, frequency, complexity=4.0)}
+        inner = {name: Parameter(frequency, frequency, frequency, complexity=2.0)}
         # From the middle of the record, the phase hardly depends on the frequency.
         angle = symbol(name) * (
             symbol(TIME) - _rounded(np.median(series.times), np.ptp(series.times))

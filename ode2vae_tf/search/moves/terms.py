@@ -71,10 +71,11 @@ def _quadratic(fit: Fit, terms: Sequence[Term], spreads: np.ndarray) -> selectio
         np.where(np.outer(sound, sound), curvature, 0),
     )
     curvature += np.diag(np.append(~sound[: len(law.free)], spreads**-2.0))
+    suspicion = selection.suspicion(fit)
     price, own = selection.price(fit), [law.parameters[name] for name in law.free]
-    prices = [price + one.complexity if one.optional else np.nan for one in own]
+    prices = [price + suspicion * one.complexity if one.optional else np.nan for one in own]
     prices += [
-        price * (1 + len(term.inner.keys() - law.parameters)) + term.complexity for term in terms
+        price * (1 + len(term.inner.keys() - law.parameters)) + suspicion * term.complexity for term in terms
     ]
     now = np.array([one.value for one in own] + [0.0] * len(terms))
     return selection.Quadratic(now, gradient, curvature, np.array(prices))
