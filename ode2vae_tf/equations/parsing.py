@@ -187,7 +187,9 @@ class _Formula:
                 name = self._function(node.func.col_offset, len(arguments))
                 found = call(name, *(self._converted(one, depth + 1) for one in arguments))
             case ast.Call(function):
-                raise self._error("a * is missing before this bracket.", function.end_col_offset + 3)
+                raise self._error(
+                    "a * is missing before this bracket.", function.end_col_offset + 3
+                )
             case _:
                 raise self._error(
                     "expected one formula here. Decimals take a point, and ';' ends a statement.",

@@ -44,7 +44,9 @@ def _respelled(lines: list[Line], columns: Sequence[str], controls: Sequence[str
     """A column may be typed as the keyword that it is, or on a left side in another case."""
     used = {token.word for line in lines for token in line.tokens if token.kind == "name"}
     stems = {name.rstrip("'") for name in used}
-    left = {name.rstrip("'") for one in lines if one.relations == "=" for name in one.sides[0].symbols}
+    left = {
+        name.rstrip("'") for one in lines if one.relations == "=" for name in one.sides[0].symbols
+    }
     unused = {name.casefold(): name for name in columns if name not in stems}
     meant = {}
     for stem in sorted(stems - {TIME, REST, *columns, *controls}):
@@ -103,7 +105,9 @@ class _Reader:
             if left.leaf in self._definitions:
                 raise line.error(f"{left.leaf} is defined twice.")
             if REST in right.symbols and left.leaf not in self._columns:
-                raise line.error(f"{left.leaf} is no column, so no terms can be found for it.", REST)
+                raise line.error(
+                    f"{left.leaf} is no column, so no terms can be found for it.", REST
+                )
             self._definitions[left.leaf] = line
         elif any(name.endswith("'") for name in left.symbols | right.symbols):
             self._equations.append(line)
@@ -113,7 +117,9 @@ class _Reader:
                 "nor a control."
             )
 
-    def _expanded(self, formula: Expression, line: Line, within: tuple[str, ...] = ()) -> Expression:
+    def _expanded(
+        self, formula: Expression, line: Line, within: tuple[str, ...] = ()
+    ) -> Expression:
         """Writes out the named formulas."""
         names = sorted(formula.symbols & self._definitions.keys() - self._constants.keys())
         for name in names:
@@ -210,7 +216,9 @@ class _Reader:
                     "it in --control_columns if it is an input.",
                     name,
                 )
-        used = {name for one in self._lines if one.relations == "=" for name in one.sides[1].symbols}
+        used = {
+            name for one in self._lines if one.relations == "=" for name in one.sides[1].symbols
+        }
         used |= {name for line in self._equations for name in line.sides[0].symbols}
         for name, line in self._definitions.items():
             if name not in (*used, *names, *self._columns, *self._written):
@@ -223,7 +231,9 @@ class _Reader:
                 f"--equations may have {_MAX_PARAMETERS} parameters, but it has {len(names)}."
             )
         return {
-            name: Parameter(self._constants.get(name, 1.0), float(name not in self._constants), named=True)
+            name: Parameter(
+                self._constants.get(name, 1.0), float(name not in self._constants), named=True
+            )
             for name in names
         }
 
@@ -237,7 +247,12 @@ class _Reader:
             sides = sides[::-1] if ">" in line.relations else sides
             places = [at for at, side in enumerate(sides) if side.kind != "number"]
             at = places[0] if len(places) == 1 else -1
-            if at < 0 or sides[at].parts or (len(sides) == 3 and at != 1) or not parsing.is_finite(*sides):
+            if (
+                at < 0
+                or sides[at].parts
+                or (len(sides) == 3 and at != 1)
+                or not parsing.is_finite(*sides)
+            ):
                 raise line.error("expected one unknown parameter and numbers, as in 0 < k < 9.")
             name, is_start = sides[at].leaf, line.relations == "~"
             if name not in law.free and not (is_start and name in law.states):
@@ -260,7 +275,11 @@ class _Reader:
 
 
 def _isolated(
-    line: Line, zero: Expression, own: list[str], highest: list[str], rates: Mapping[str, Expression]
+    line: Line,
+    zero: Expression,
+    own: list[str],
+    highest: list[str],
+    rates: Mapping[str, Expression],
 ) -> tuple[str, Expression]:
     """Solves `zero` = 0 for the first of its `own` highest derivatives that is not in `rates`."""
     if not own:
