@@ -165,7 +165,7 @@ class _Reader:
     def _solved(
         self, sides: list[list[Expression]], highest: list[str]
     ) -> tuple[dict[str, Expression], frozenset[str]]:
-        """Returns each of the `highest` derivatives, by Gaussian elimination, and the open rates."""
+        """Returns the `highest` derivatives, by Gaussian elimination, and the open rates."""
         rates: dict[str, Expression] = {}
         open_rates, num_implicit = set(), 0
         for line, (left, right) in zip(self._equations, sides, strict=True):
