@@ -53,6 +53,10 @@ class Banded:
         path = self._solved(explained.copy(), "T")
         return path.reshape(len(explained), -1, self._size).swapaxes(1, 2)
 
+    def response(self, forces: np.ndarray) -> np.ndarray:
+        """Solves the normal equations for `[batch, state, frame]`."""
+        return self.path_of(self._solved(forces.swapaxes(1, 2).reshape(len(forces), -1).copy(), "N"))
+
     def _solved(self, rows: np.ndarray, transposed: str) -> np.ndarray:
         found, _ = scipy.linalg.lapack.dtbtrs(
             self._factor, rows.T, uplo="L", trans=transposed, overwrite_b=1

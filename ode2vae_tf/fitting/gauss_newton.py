@@ -130,7 +130,7 @@ class _NoiseSteps:
 
     def proposed(self, point: Linearised, refusals: int) -> tuple[np.ndarray, float]:
         """Also returns the nats that the step should gain."""
-        found, expected, share = point.noise_balance()
+        found, expected, share = point.noise_balance
         rise = np.log((found + 1e-12) / (expected + 1e-12)) / 2
         rise[(rise < 0) & ((expected < _IDLE_FREEDOM) | (share < _IDLE_SHARE))] = 0
         if point is self._point:
@@ -173,7 +173,7 @@ def _result(start: Fit, point: Linearised, count: int) -> Fit:
         law=law,
         path=point.path + point.correction,
         loss=point.loss,
-        freedom=dict(zip(law.noises, point.noise_balance()[1].tolist(), strict=True)),
+        freedom=dict(zip(law.noises, point.noise_balance[1].tolist(), strict=True)),
         work=count * work_of(start),
     )
 

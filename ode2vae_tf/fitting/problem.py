@@ -26,7 +26,7 @@ LEAST_PROCESS_NOISE, LEAST_NOISE = 1e-5, 1e-4
 # Beyond so many deviations, an error costs only its logarithm: it may be a tracker's glitch.
 OUTLIER = 4.0
 _NUM_PROBES = 8
-_PROBE_NUDGE = 1e-3
+_PROBE_NUDGE = 1e-5
 
 
 class Trial(NamedTuple):
@@ -121,8 +121,10 @@ class Linearised:
         self._before = np.where(series.first, path, np.roll(path, 1, 1))
         self._given = problem.flow.given(values, problem.end, 1.0)
         self._flow = self._linear_flow()
+        # Noise that depends on the state must not see the error that it is to explain.
+        self._expected = np.where(series.first, path, self._flow.after)
         errors = np.concatenate([path - self._flow.after, self._sensor_errors()])
-        self._variance = problem.noise(self._given, path) + problem.least
+        self._variance = problem.noise(self._given, self._expected) + problem.least
         variance = self._variance * problem.exposure
         variance[:size, series.first] = problem.scale**2
         used = problem.counts.copy()
@@ -169,16 +171,18 @@ class Linearised:
             return self.path + self.correction
         return self.path + self.correction - self.banded.path_of(move[None] @ self._columns[1])[0]
 
+    @functools.cached_property
     def noise_balance(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Returns, for each noise: the squared residuals that it has, those that it should have
+        """For each noise: the squared residuals that it has, those that it should have
         (its degrees of freedom), and its largest share of a variance.
 
         The first two are equal at the best noise (MacKay 1992).
         """
         problem, (places, program) = self.problem, self.problem.noise_parts
-        found, expected = self.left**2, np.square(self._probed[1]).mean(0)
+        taken = self.banded.apply(self.banded.path_of(self.banded.explained(problem.probes)))
+        found, expected = self.left**2, np.square(problem.probes - taken).mean(0)
         balance = np.zeros((3, len(problem.law.noises)))
-        symbols = self._given | dict(zip(problem.law.states, self.path, strict=True))
+        symbols = self._given | dict(zip(problem.law.states, self._expected, strict=True))
         for (index, row), part in zip(places, program(symbols), strict=True):
             share = part / self._variance[row] * problem.counts[row] * (self._precision[row] > 0)
             balance[:2, index] += share @ found[row], share @ expected[row]
@@ -222,25 +226,22 @@ class Linearised:
             return columns, np.zeros((0, self.path.size))
         return columns, self.banded.explained(columns)
 
-    @functools.cached_property
-    def _probed(self) -> tuple[np.ndarray, np.ndarray]:
-        """Draws from the path's posterior about its mode, and what is left of the probes."""
-        probes = self.problem.probes
-        draws = self.banded.path_of(self.banded.explained(probes))
-        return draws, probes - self.banded.apply(draws)
-
     def _determinant_gradient(self) -> np.ndarray:
         """Without it, a system that noise drives would seem to have too little damping.
 
-        It is E[(A d)' (dA/dweight) d], with A the residuals' Jacobian and d a draw of the path.
+        With A the residuals' Jacobian by the path, it is the trace of H^-1 A' dA/dweight, which
+        random changes of the path estimate (Hutchinson 1989).
         """
         problem, size, gradient = self.problem, self.problem.size, np.zeros(self._num_weights)
-        draws, left = self._probed
-        pulls = ((problem.probes - left) * self._precision).swapaxes(0, 1)
+        if not self._num_weights:
+            return gradient
+        draws = problem.probes[:, :size] * problem.scale
+        response = self.banded.apply(self.banded.response(draws / problem.scale**2))
+        pulls = (response * self._precision).swapaxes(0, 1)
         earlier = np.roll(draws, 1, 2)
-        moved = draws - pulls[:size].swapaxes(0, 1) / self._precision[:size] ** 2
+        moved = np.einsum("ijk,bik->bjk", self._flow.by_state, earlier)
         on_rates = -np.einsum("ijk,jbk->ibk", self._flow.by_rate, pulls[:size])
-        middle = (self._before + np.where(problem.series.first, self.path, self._flow.after)) / 2
+        middle = (self._before + self._expected) / 2
         halfway = problem.flow.given(self.values, problem.span, 0.5)
         for formulas, given, state, change, pull in (
             (problem.flow.rates, halfway, middle, (earlier + moved) / 2, on_rates),

@@ -36,7 +36,7 @@ def grown(train: Series, grower: Grower) -> list[Fit]:
     forms = list(starts.forms(starts.unforced(train, 1), second))
     # Under the wrong kind of noise, the largest values would choose the terms.
     if grower.best(second, [noise.proportional]):
-        forms = [next(noise.proportional(fit), fit) for fit in forms]
+        forms = [next(noise.proportional(fit, sure=True), fit) for fit in forms]
     found = _raced(forms, grower)
     best = min([still, *found], key=criterion)
     found += _additions(best, grower)

@@ -7,14 +7,19 @@ from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.search import editing
 
 _FEW_DEGREES = 12.0
+_SMOOTH = 0.5
 
 
-def proportional(fit: Fit) -> Iterator[Fit]:
-    """Each signal's noise gets a part that is a share of its value."""
+def proportional(fit: Fit, sure: bool = False) -> Iterator[Fit]:
+    """Each signal's noise gets a part that is a share of its value.
+
+    A path that follows each error would tell how large that error is, so it must be smooth.
+    """
     signals, noises = dict(fit.law.signals), dict(fit.law.noises)
     for name, signal in fit.law.signals.items():
         share = f"relative noise of {name}"
-        if share not in noises and f"noise of {name}" in noises and not signal.turn:
+        is_smooth = fit.freedom.get(f"noise of {name}", 0) > _SMOOTH * len(fit.series)
+        if share not in noises and (is_smooth or sure) and not signal.turn:
             mean, variance = editing.evaluated(fit, [signal.mean, signal.variance])
             noises[share] = float(variance.mean() ** 0.5 / (editing.size_of(mean) or 1))
             noises[f"noise of {name}"] /= 2
