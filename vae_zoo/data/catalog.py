@@ -53,7 +53,7 @@ def read_examples(path: Path, options: DataOptions, like: DataSpec | None = None
         from vae_zoo.data import tables  # It loads pandas.
 
         return tables.read(path, options, *((like.columns, like.levels) if like else ()))
-    file = _open(path, options)
+    file = _open(path)
     if names := file.part_names(options.data_key):
         notice(f"{path}: read only '{names[-1]}' of the parts {', '.join(names)}.")
         return _read_array(file, names[-1], options)
@@ -69,7 +69,7 @@ def read_examples(path: Path, options: DataOptions, like: DataSpec | None = None
 def _read_parts(path: Path, options: DataOptions) -> Splits | None:
     if path.is_dir() or is_table(path):
         return None
-    file = _open(path, options)
+    file = _open(path)
     names = file.part_names(options.data_key)
     if not names:
         return None
@@ -80,9 +80,9 @@ def _read_parts(path: Path, options: DataOptions) -> Splits | None:
     return Splits(train, validation, test)
 
 
-def _open(path: Path, options: DataOptions) -> ArrayFile:
+def _open(path: Path) -> ArrayFile:
     try:
-        return ArrayFile(path, options.reader_version)
+        return ArrayFile(path)
     except InputError as error:
         if path.suffix.lower() in array_files.SUFFIXES or not path.is_file():
             raise

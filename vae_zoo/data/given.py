@@ -16,7 +16,7 @@ def as_examples(
 ) -> Examples:
     """`like` is a trained run's spec or its training part, whose columns go by name."""
     columns, levels = (like.columns, like.levels) if like else ((), ())
-    if isinstance(data, pd.DataFrame) and options.reader_version > 1 and (columns or not like):
+    if isinstance(data, pd.DataFrame) and (columns or not like):
         return tables.read(data, options, columns, levels)
     # Named columns are flat, whatever --event_shape made of them in training.
     shape = options.event_shape if (isinstance(data, pd.DataFrame) and columns) or not like else ()

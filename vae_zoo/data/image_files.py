@@ -23,8 +23,8 @@ _IMAGES_AT_ONCE = 256
 
 
 def read_folder(folder: Path, options: DataOptions) -> Examples:
-    found = images.find(folder, reader_version=options.reader_version)
-    layout = images.common_layout(found, options.image_size, options.grey, options.reader_version)
+    found = images.find(folder)
+    layout = images.common_layout(found, options.image_size, options.grey)
     names = [path.relative_to(folder).as_posix() for path in found]
     return Examples(_decoded(found, found, layout, options), options.event_shape, names)
 

@@ -17,7 +17,6 @@ from vae_zoo.core.io.array_files import ArrayFile
 
 # In order of preference. tout is Simulink's.
 _TIME_KEYS = ("times", "time", "timestamps", "timestamp", "tout", "t")
-_RELEASED_TIME_KEYS = ("times", "time", "t")
 # Longer sequences are read whole, since each batch would read several of them.
 _LONGEST_STREAMED_BYTES = 2**25
 _HOW_TO_STREAM = (
@@ -29,7 +28,7 @@ _HOW_TO_STREAM = (
 
 def read(path: Path, options: DataOptions) -> Sequences | StoredSequences:
     """Returns all of the file's sequences. A large .npy or HDF5 array stays on the disk."""
-    file = ArrayFile(path, options.reader_version)
+    file = ArrayFile(path)
     others = (*_clocks(file, options), *_controls(file, options))
     names = file.part_names(options.data_key, others)
     if not names:
@@ -47,7 +46,7 @@ def read_parts(path: Path, options: DataOptions) -> Splits | None:
     """Returns the training, validation and test parts, if `path` is an array file with them."""
     if path.is_dir() or path.suffix.lower() not in array_files.SUFFIXES:
         return None
-    file = ArrayFile(path, options.reader_version)
+    file = ArrayFile(path)
     names = file.part_names(options.data_key, (*_clocks(file, options), *_controls(file, options)))
     if not names:
         return None
@@ -63,15 +62,13 @@ def whole(data: Sequences | StoredSequences) -> Sequences:
         return data
     array = data.observations
     advice = "Only training streams from the disk. Give a file with fewer sequences."
-    values = ArrayFile(array.path, array.reader_version).read(array.key or "observations", advice)
+    values = ArrayFile(array.path).read(array.key or "observations", advice)
     with located(array.path):
         return Sequences(values, data.times)
 
 
 def _clocks(file: ArrayFile, options: DataOptions) -> tuple[str, ...]:
     """Returns the arrays whose names say that they are times, the likeliest first."""
-    if options.reader_version == 1:
-        return tuple(key for key in file.headers if _leaf(key) in _RELEASED_TIME_KEYS)
     if options.time_column.strip("/") in file.headers:
         return (options.time_column.strip("/"),)
     leaves = {key: _leaf(array_files.split_part(key)[1]) for key in file.headers}
@@ -82,9 +79,7 @@ def _controls(file: ArrayFile, options: DataOptions) -> tuple[str, ...]:
     return tuple(
         key
         for key in file.headers
-        if _leaf(array_files.split_part(key)[1]) == "controls"
-        and key != options.data_key
-        and options.reader_version > 1
+        if _leaf(array_files.split_part(key)[1]) == "controls" and key != options.data_key
     )
 
 
@@ -106,11 +101,6 @@ def _leaf(key: str) -> str:
 def _clock_of(file: ArrayFile, name: str, options: DataOptions) -> str:
     """Returns the array that holds the times of the array `name`, or "" if there is none."""
     clocks = _clocks(file, options)
-    if options.reader_version == 1:
-        if file.path.suffix.lower() == ".npz":
-            return "times" * ("times" in clocks)
-        beside = [key for key in clocks if key.rpartition("/")[0] in ("", name.rpartition("/")[0])]
-        return max(beside, key=len, default="")
     if options.time_column.lower() == "none":
         return ""
     if options.time_column.strip("/") in clocks:

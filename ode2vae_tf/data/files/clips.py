@@ -38,7 +38,7 @@ def animation_frames(path: Path) -> Iterator[Frame]:
                 milliseconds += frame.info.get("duration", 0)
 
 
-def video_frames(path: Path, upright: bool) -> Iterator[Frame]:
+def video_frames(path: Path) -> Iterator[Frame]:
     try:
         import av
     except ImportError as error:
@@ -50,7 +50,7 @@ def video_frames(path: Path, upright: bool) -> Iterator[Frame]:
         rates = [float(rate) for rate in (stream.guessed_rate, stream.average_rate) if rate]
         for frame in container.decode(stream):
             image = frame.to_image()
-            if upright and frame.rotation:
+            if frame.rotation:
                 image = image.rotate(frame.rotation, expand=True)
             yield Frame(image, frame.time, stream.frames, rates)
 

@@ -68,7 +68,7 @@ def open_sequences(
                 f"{path}: a video holds no controls. Save its frames as 'observations' in an .npz "
                 "file, beside 'controls', [sequence, time, control]."
             )
-        return video.read(path, options, channels, longest * (options.reader_version > 1))
+        return video.read(path, options, channels, longest)
     if suffix in array_files.SUFFIXES:
         return _cropped(arrays.read(path, options), options.crop)
     if suffix in _NOT_TABLES:

@@ -12,7 +12,7 @@ from ode2vae_tf.data.sequences import Labels, Sequences
 from vae_zoo.core.errors import InputError, located, notice
 from vae_zoo.core.io import array_files, arrays, images
 
-SUFFIXES = (".gif", ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg")
+SUFFIXES = (".gif", ".apng", ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg")
 _ANIMATIONS = (".gif", ".png", ".apng", ".webp")
 # Training holds each value as float32 at times.
 _MAX_VALUES = array_files.MAX_BYTES_IN_MEMORY // 4
@@ -32,7 +32,7 @@ def read(
         channels: 1 or 3. By default, frames keep their colour if they have any.
         longest: Without --image_size, shrink frames with a longer side to this one.
     """
-    stills_of = _sources(path, options.reader_version)
+    stills_of = _sources(path)
     sources = list(stills_of)
     white = images.common_white(still for stills in stills_of.values() for still in stills)
     grey = options.grey or channels == 1
@@ -44,7 +44,6 @@ def read(
                 stills,
                 options.image_size,
                 grey,
-                options.reader_version,
                 white,
                 lambda *sides: _sides(options, longest, *sides),
             )
@@ -72,22 +71,21 @@ def read(
 
 
 def is_clip(path: Path) -> bool:
-    return path.suffix.lower() in (*SUFFIXES, ".apng") or images.is_animation(path)
+    return path.suffix.lower() in SUFFIXES or images.is_animation(path)
 
 
-def _sources(path: Path, reader_version: int) -> dict[Path, list[Path]]:
+def _sources(path: Path) -> dict[Path, list[Path]]:
     """Maps each folder of frames to its frames, and each clip to none, in the sequences' order."""
     if not path.is_dir():
         return {path: []}
-    videos = SUFFIXES if reader_version == 1 else (*SUFFIXES, ".apng")
-    found = images.find(path, (*videos, *images.SUFFIXES), False, reader_version)
+    found = images.find(path, (*SUFFIXES, *images.SUFFIXES), required=False)
     sources: dict[Path, list[Path]] = {}
     for file in found or images.find(path):
-        if file.suffix.lower() in videos or (reader_version > 1 and is_clip(file)):
+        if is_clip(file):
             sources[file] = []
         else:
             sources.setdefault(file.parent, []).append(file)
-    return {source: sources[source] for source in images.in_natural_order(sources, reader_version)}
+    return {source: sources[source] for source in images.in_natural_order(sources)}
 
 
 def _sides(options: DataOptions, longest: int, height: int, width: int) -> tuple[int, int]:
@@ -99,13 +97,12 @@ def _sides(options: DataOptions, longest: int, height: int, width: int) -> tuple
 
 
 def _read_clip(path: Path, options: DataOptions, grey: bool, room: int, longest: int) -> Clip:
-    reader_version = options.reader_version
     frames: list[np.ndarray] = []
     times = []
     if path.suffix.lower() in _ANIMATIONS:
         decoded = decoding.animation_frames(path)
     else:
-        decoded = decoding.video_frames(path, upright=reader_version > 1)
+        decoded = decoding.video_frames(path)
     with arrays.reading(path, "a GIF or a video"):
         for frame in decoded:
             with located(path):
@@ -115,8 +112,6 @@ def _read_clip(path: Path, options: DataOptions, grey: bool, room: int, longest:
             frames.append(layout.convert(frame.image))
             times.append(frame.time)
         values, stamps = np.stack(frames), np.array(times, float)
-    if reader_version == 1:
-        return values, stamps if (np.diff(stamps) > 0).all() else None
     return values, decoding.clock(path, stamps, frame.rates)
 
 

@@ -36,12 +36,10 @@ def save(name, **arrays):
     return name
 
 
-def test_times_under_t_are_used_but_not_by_a_released_run():
+def test_times_under_t_are_used():
     data = read_sequences(CASES / "array_times_a.npz")
     assert data.observations[0, 0, 0] == pytest.approx(2.1987, abs=1e-4)
     np.testing.assert_allclose(np.diff(data.times), [np.resize([0.05, 0.07, 0.09], 19)] * 2)
-    with pytest.warns(Notice, match="read observations, and left out t"):
-        assert not read_sequences(CASES / "array_times_a.npz", reader_version=1).timed
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -83,11 +81,10 @@ def write_as_matlab_does(*others):
 
 def test_matlab_doubles_are_not_pixels():
     write_as_matlab_does()
-    for version, pixels in ((1, True), (2, False)):
-        found = read_sequences("a.mat", reader_version=version).observations
-        examples = read_examples(Path("a.mat"), vae_zoo.Config(reader_version=version))
-        assert (found.dtype == np.uint8) == examples.is_uint8 == pixels
-        np.testing.assert_array_equal(found, VALUES)
+    found = read_sequences("a.mat").observations
+    assert found.dtype != np.uint8
+    assert not read_examples(Path("a.mat"), vae_zoo.Config()).is_uint8
+    np.testing.assert_array_equal(found, VALUES)
     with pytest.raises(InputError, match="must hold real numbers"):
         read_sequences(save("complex.mat", x=1j * VALUES))
 
@@ -118,12 +115,10 @@ def test_fill_values_are_missing(dtype, fill, scale, streamed, monkeypatch):
         file["x"].attrs.update(
             {"_FillValue": [fill]} | ({"scale_factor": scale} if scale < 1 else {})
         )
-    for version, values in ((1, stored), (2, expected)):
-        found = read_sequences("a.h5", reader_version=version).observations
-        np.testing.assert_array_equal(found, values)
-        splits = load_dataset(Config(data="a.h5", reader_version=version))
-        assert bool(splits.stream) == streamed
-        np.testing.assert_array_equal(splits.train.observations[:, 2, 1], values[:8, 2, 1])
+    np.testing.assert_array_equal(read_sequences("a.h5").observations, expected)
+    splits = load_dataset(Config(data="a.h5"))
+    assert bool(splits.stream) == streamed
+    np.testing.assert_array_equal(splits.train.observations[:, 2, 1], expected[:8, 2, 1])
 
 
 def test_soft_links_and_absolute_keys_lead_to_their_arrays():
@@ -141,7 +136,6 @@ def test_soft_links_and_absolute_keys_lead_to_their_arrays():
         data = read_sequences("a.h5", data_key=key)
         np.testing.assert_array_equal(data.observations, VALUES)
         np.testing.assert_array_equal(data.times[0], TIMES)
-    assert not read_sequences("a.h5", data_key="raw/a/b", reader_version=1).timed
 
 
 @pytest.mark.parametrize(

@@ -30,10 +30,10 @@ def zoo_levels(path, **options):
     return read_examples(Path(path), vae_zoo.Config(**options)).read()[:, 0, 0, 0].tolist()
 
 
-def test_frames_counted_after_a_dot_are_in_order_but_for_a_released_run():
-    for version, order in ((2, list(range(1, 13))), (1, [1, 10, 11, 12, *range(2, 10)])):
-        assert levels(CASES / "dotframes", reader_version=version) == [order]
-        assert zoo_levels(CASES / "dotframes", reader_version=version) == order
+def test_frames_counted_after_a_dot_are_in_order():
+    order = list(range(1, 13))
+    assert levels(CASES / "dotframes") == [order]
+    assert zoo_levels(CASES / "dotframes") == order
 
 
 @pytest.mark.parametrize(
@@ -76,8 +76,6 @@ def test_an_animation_is_a_sequence(name):
     np.testing.assert_allclose(read_sequences(name).times, [[0, 0.05, 0.12]])
     with pytest.raises(InputError, match="it holds several"):
         zoo_levels("clips")
-    assert levels("clips", reader_version=1) == [[0]]
-    assert zoo_levels("clips", reader_version=1) == [0]
 
 
 @pytest.mark.parametrize("kind", ["MPO", "JPEG", "PNG", "WEBP", "TIFF"])
@@ -89,8 +87,6 @@ def test_a_rotated_photograph_is_upright(kind):
     image.save("photos/a.jpg", kind, exif=exif, **preview)
     found = read_sequences("photos", grey=True).observations[0, 0, ..., 0]
     np.testing.assert_array_equal(found > 127, np.rot90(CORNER, -1) > 127)
-    if kind == "MPO":
-        assert read_sequences("photos", reader_version=1).event_shape[:2] == CORNER.shape
 
 
 def write_video(path, codec, rotation=0, milliseconds=None):
@@ -113,9 +109,8 @@ def write_video(path, codec, rotation=0, milliseconds=None):
 @pytest.mark.parametrize("turns", [-1, 1, 2])
 def test_a_phone_clip_is_upright(turns):
     write_video("a.mp4", "libx264", rotation=90 * turns)
-    for version, expected in ((2, np.rot90(CORNER, turns)), (1, CORNER)):
-        found = read_sequences("a.mp4", grey=True, reader_version=version).observations
-        np.testing.assert_array_equal(found[0, 5, ..., 0] > 127, expected > 127)
+    found = read_sequences("a.mp4", grey=True).observations
+    np.testing.assert_array_equal(found[0, 5, ..., 0] > 127, np.rot90(CORNER, turns) > 127)
 
 
 @pytest.mark.parametrize(
@@ -127,10 +122,7 @@ def test_a_constant_rate_gives_even_times(name, codec):
     np.testing.assert_allclose(data.times[0], np.arange(12) / float(NTSC), atol=1e-12)
 
 
-def test_a_variable_rate_and_a_released_run_keep_the_stamps():
+def test_a_variable_rate_keeps_the_stamps():
     stamps = [0, 33, 67, 140, 167, 300]
     data = read_sequences(write_video("a.mkv", "libx264", milliseconds=stamps))
     np.testing.assert_allclose(1000 * data.times[0], stamps)
-    data = read_sequences(write_video("b.mkv", "libx264"), reader_version=1)
-    np.testing.assert_allclose(1000 * data.times[0, :4], [0, 33, 67, 100])
-    assert not read_sequences(write_video("a.avi", "libx264"), reader_version=1).timed

@@ -38,7 +38,6 @@ class StoredArray:
     key: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    reader_version: int = 2
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -52,7 +51,7 @@ class StoredArray:
                     stored = np.empty(shape, dataset.dtype)
                     for place, row in enumerate(rows):
                         stored[place] = dataset[row]
-                    return stored if self.reader_version == 1 else hdf5.unpacked(dataset, stored)
+                    return hdf5.unpacked(dataset, stored)
             result = np.empty(shape, self.dtype)
             # A mapping that stayed open would count every page read as this process's memory.
             at_once = max(1, min(256, _MAPPED_ROWS_BYTES // max(1, result[:1].nbytes)))
@@ -65,9 +64,8 @@ class StoredArray:
 class ArrayFile:
     """Lists a file's arrays from their headers, so that nothing too large is ever loaded."""
 
-    def __init__(self, path: Path, reader_version: int = 2) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
-        self._reader_version = reader_version
         self._links: dict[str, str] = {}
         self._format = path.suffix.lower()
         self._is_hdf5 = self._format not in _EXPECTED and path.is_file() and h5py.is_hdf5(path)
@@ -138,17 +136,13 @@ class ArrayFile:
         with arrays.reading(self.path, self._expected):
             if self._is_hdf5:
                 with h5py.File(self.path) as file:
-                    values = np.asarray(file[name])
-                    if self._reader_version > 1:
-                        values = hdf5.unpacked(file[name], values)
+                    values = hdf5.unpacked(file[name], np.asarray(file[name]))
                 return values.T if self._format == ".mat" else values
             if self._format == ".npy":
                 return np.asarray(np.load(self.path))
             if self._format == ".npz":
                 return arrays.read_npz(self.path, [name])[name]
             values = arrays.read_mat(self.path, [name])[name]
-            if self._reader_version == 1:
-                return values
             # MATLAB stores whole doubles as integers. SciPy's mat_dtype would also make a complex
             # array real.
             return values.astype(np.result_type(values, self.headers[name][1]), copy=False)
@@ -157,9 +151,7 @@ class ArrayFile:
         if self._format in (".npz", ".mat") or self._size(name) <= STREAM_ABOVE_BYTES:
             return self.read(name)
         self._require_numbers(name)
-        return StoredArray(
-            self.path, name if self._is_hdf5 else "", *self.headers[name], self._reader_version
-        )
+        return StoredArray(self.path, name if self._is_hdf5 else "", *self.headers[name])
 
     def _candidates(self, besides: Collection[str]) -> list[str]:
         """Returns the arrays that may be the data: numbers before text, tables before vectors."""
@@ -198,15 +190,14 @@ class ArrayFile:
             }
         with h5py.File(self.path) as file:
             found = hdf5.datasets(file)
-            if self._reader_version > 1:
-                homes = {dataset: name for name, dataset in found.items()}
-                for name, dataset in hdf5.links(file):
-                    if name not in found and dataset in homes:
-                        found[name], self._links[name] = dataset, homes[dataset]
+            homes = {dataset: name for name, dataset in found.items()}
+            for name, dataset in hdf5.links(file):
+                if name not in found and dataset in homes:
+                    found[name], self._links[name] = dataset, homes[dataset]
             return {name: self._hdf5_header(dataset) for name, dataset in found.items()}
 
     def _hdf5_header(self, dataset: h5py.Dataset) -> Header:
-        dtype = dataset.dtype if self._reader_version == 1 else hdf5.unpacked_dtype(dataset)
+        dtype = hdf5.unpacked_dtype(dataset)
         if self._format != ".mat":
             return dataset.shape, dtype
         # MATLAB 7.3 files are HDF5, with the axes in reverse order, and with integers for objects.

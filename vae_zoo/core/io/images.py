@@ -33,7 +33,6 @@ class Layout:
     shape: tuple[int, ...]
     crop: bool = False
     white: int = _DEEPEST_WHITE
-    reader_version: int = 2
     box: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
@@ -70,7 +69,7 @@ class Layout:
     def read(self, file: File) -> np.ndarray:
         with _opened(file) as image:
             paged = image.format in ("TIFF", "GIF") and getattr(image, "is_animated", False)
-            if paged or (_is_animation(image) and self.reader_version > 1):
+            if paged or _is_animation(image):
                 raise ValueError("it holds several; save each as a file of its own")
             return self.convert(ImageOps.exif_transpose(image))
 
@@ -91,16 +90,14 @@ def _is_animation(image: Image.Image) -> bool:
     return image.format in ("PNG", "WEBP") and getattr(image, "is_animated", False)
 
 
-def find(
-    folder: Path, suffixes: Sequence[str] = SUFFIXES, required: bool = True, reader_version: int = 2
-) -> list[Path]:
+def find(folder: Path, suffixes: Sequence[str] = SUFFIXES, required: bool = True) -> list[Path]:
     """Returns the images in `folder` and below it, hidden ones aside."""
     found = (
         path
         for path in folder.rglob("*")
         if path.suffix.lower() in suffixes and "/." not in f"/{path.relative_to(folder).as_posix()}"
     )
-    ordered = in_natural_order(found, reader_version)
+    ordered = in_natural_order(found)
     if required and not ordered:
         raise InputError(
             f"{folder}: the folder is empty or holds no images. Expected {', '.join(SUFFIXES)}."
@@ -153,7 +150,6 @@ def common_layout(
     found: Sequence[Path],
     size: Sequence[int],
     grey: bool,
-    reader_version: int = 2,
     white: int = 0,
     resize: Callable[[int, int], tuple[int, int]] | None = None,
 ) -> Layout:
@@ -168,8 +164,7 @@ def common_layout(
     for path in found:
         with _opened(path) as image:
             colour |= Image.getmodebase(image.mode) != "L"
-            turned = (reader_version > 1 or image.format == "JPEG") and _is_on_its_side(image)
-            height, width = image.size if turned else image.size[::-1]
+            height, width = image.size if _is_on_its_side(image) else image.size[::-1]
         first_of.setdefault(resize(height, width) if resize else sides(size, height, width), path)
         if len(first_of) > 1:
             listed = " and ".join(f"{path} is {h} x {w}" for (h, w), path in first_of.items())
@@ -178,7 +173,7 @@ def common_layout(
                 "Give them one size with --image_size=HEIGHT,WIDTH."
             )
     shape = (*next(iter(first_of)), 3 if colour and not grey else 1)
-    return Layout(shape, white=white or common_white(found), reader_version=reader_version)
+    return Layout(shape, white=white or common_white(found))
 
 
 def _is_on_its_side(image: Image.Image) -> bool:

@@ -13,13 +13,13 @@ _NUMBER = re.compile(r"(\d+)(?:\.(\d+))?")
 _WIDTH = 20
 
 
-def in_natural_order(paths: Iterable[Named], reader_version: int = 2) -> list[Named]:
+def in_natural_order(paths: Iterable[Named]) -> list[Named]:
     """Sorts frame_2 before frame_10, t_0.05 before t_0.1, and scene1.2 before scene1.10."""
     paths = sorted(paths)
     after_dots = collections.defaultdict(set)
     for path in paths:
         for number in _NUMBER.finditer(str(path)):
-            if number[2] and reader_version > 1:
+            if number[2]:
                 after_dots[_place(number)].add(number[2])
     counters = {place for place, digits in after_dots.items() if _are_counts(digits)}
 
