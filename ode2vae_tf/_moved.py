@@ -17,8 +17,6 @@ MODULES = {
     "data.rotating_mnist": "data.published.rotating_mnist",
     "data.simulated": "data.simulators.simulated",
     "data.sprites": "data.simulators.sprites",
-    "data.table_cells": "data.files.released_tables",
-    "data.table_layout": "data.files.released_tables",
     "data.tables": "data.files.tables",
     "data.video": "data.files.video",
     "decoder": "networks.decoder",

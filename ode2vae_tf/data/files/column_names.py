@@ -5,13 +5,12 @@ import re
 from vae_zoo.core.io.tables.table import fold
 
 CLOCKS = {"time", "times", "timestamp", "datetime", "date time", "date_time", "date", "t"}
+CLOCKS |= {"time stamp", "stamp", "elapsed", "seconds", "zeit", "datum", "tiempo"}
 STEPS = {"year", "month", "week", "day", "hour", "frame", "step"}
 SEQUENCES = {"sequence", "seq", "series", "trial", "episode", "trajectory"}
-# Release 0.1.0 knew only the names above.
-MORE_CLOCKS = {"time stamp", "stamp", "elapsed", "seconds", "zeit", "datum", "tiempo"}
 CALENDAR = {"year", "month", "week", "day", "jahr", "monat", "année", "año"}
 MORE_SEQUENCES = {"track", "traj", "unique", "particle", "run", "subject", "participant"}
-_CLOCK_WORDS = (CLOCKS | MORE_CLOCKS) - {"t", "seconds"} | {"temps"}
+_CLOCK_WORDS = CLOCKS - {"t", "seconds"} | {"temps"}
 _SECONDS = r"[mµμun]?s|[mun]?secs?|(milli|micro|nano)?seconds?"
 _UNIT = re.compile(r"\s*[(\[].*?[)\]]")
 
@@ -40,7 +39,7 @@ def words(name: str) -> list[str]:
 
 
 def is_clock(name: str) -> bool:
-    return core(name) in CLOCKS | MORE_CLOCKS
+    return core(name) in CLOCKS
 
 
 def hints_at_clock(name: str) -> bool:

@@ -140,7 +140,7 @@ def parse_times(cells: Sequence[str], options: DataOptions, dates: bool) -> np.n
         return numbers.parse(column, "point")
     iso = column.str.match(r"\d{4}-\d\d").all()
     spelling = "" if iso else options.date_format
-    times, are_dates, *_ = stamps.parse(column, "point", spelling, options.reader_version == 1)
+    times, are_dates, *_ = stamps.parse(column, "point", spelling)
     if are_dates != dates:
         kind = "dates, such as 2024-01-31" if dates else "numbers"
         raise InputError(f"--times must be {kind}, as the data's times are.")

@@ -39,7 +39,6 @@ class Roles(NamedTuple):
 
 
 def assign(table: Table, options: DataOptions, like: Labels | None) -> Roles:
-    legacy = options.reader_version == 1
     # A later file need not have the columns that the run dropped.
     dropped = table.dropped(options.drop_columns, strict=like is None)
     options = _as_in_run(table, options, like) if like else options
@@ -61,13 +60,13 @@ def assign(table: Table, options: DataOptions, like: Labels | None) -> Roles:
     if options.time_column:
         time = table_time.given(table, options.time_column)
     else:
-        time = table_time.guess(table, free(*sequence), legacy)
+        time = table_time.guess(table, free(*sequence))
     cells = None
     if time:
         table = _without_padding(table, time, [*(chosen or free(*time, *sequence)), *controls])
         cells = _joined([table.columns[index] for index in time])
     if not options.sequence_column:
-        sequence = table_sequences.guess(table, free(*time, *chosen), cells, legacy)
+        sequence = table_sequences.guess(table, free(*time, *chosen), cells)
     values = chosen if options.columns else None
     return Roles(table, time, cells, sequence, values, free(*time, *sequence), controls)
 

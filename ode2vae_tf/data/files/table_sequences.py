@@ -23,12 +23,12 @@ class Grouping(NamedTuple):
     codes: np.ndarray
 
     @classmethod
-    def by(cls, column: Column | None, num_rows: int, legacy: bool) -> "Grouping":
+    def by(cls, column: Column | None, num_rows: int) -> "Grouping":
         if column is None:
             return cls(["0"], np.zeros(num_rows, int))
         text = as_text(column)
         # A no-break space, as pasted from a web page, must not start a sequence of its own.
-        codes, found = pd.factorize(text if legacy else text.str.replace("\u00a0", " "))
+        codes, found = pd.factorize(text.str.replace("\u00a0", " "))
         if "" in found:
             place = column.index[np.argmax(codes == found.get_loc(""))]
             raise InputError(
@@ -54,10 +54,8 @@ class Grouping(NamedTuple):
         return np.split(ordered, np.flatnonzero(~self.continues()) + 1)
 
 
-def guess(table: Table, free: Sequence[int], times: Column | None, legacy: bool) -> list[int]:
+def guess(table: Table, free: Sequence[int], times: Column | None) -> list[int]:
     """Returns the column, if there is one, that is named like a sequence and whose names repeat."""
-    if legacy:
-        return [index for index in free if naming.stem(table.header[index]) in naming.SEQUENCES][:1]
     times_repeat = times is not None and bool(times.duplicated().any())
 
     def rank(index: int) -> int:

@@ -23,12 +23,9 @@ def given(table: Table, name: str) -> list[int]:
     return [table.find_one(part, "--time_column") for part in names]
 
 
-def guess(table: Table, free: Sequence[int], legacy: bool) -> list[int]:
+def guess(table: Table, free: Sequence[int]) -> list[int]:
     """Returns one of the `free` columns, or two: a date and a time of day."""
-    found = _by_released_names(table) if legacy else _candidates(table, free)
-    stems = {naming.stem(table.names[index]): index for index in found}
-    if legacy and len(found) == 2 and stems.keys() == {"date", "time"}:
-        return [stems["date"], stems["time"]]
+    found = _candidates(table, free)
     if len(found) != 1 and not (len(found) == 2 and _are_day_and_clock(table, found)):
         raise InputError(
             f"cannot tell which column is the time. {table.listing()}\nGive --time_column, or "
@@ -40,13 +37,6 @@ def guess(table: Table, free: Sequence[int], legacy: bool) -> list[int]:
 def holds_stamps(column: Column) -> bool:
     """Whether the cells are dates or times of day, whatever the column's name."""
     return column.dtype.kind in "Mm" or _mostly(column, f"{_DATE}|{_TIME_OF_DAY}")
-
-
-def _by_released_names(table: Table) -> list[int]:
-    for group in (naming.CLOCKS, naming.STEPS, {"T"}):
-        if found := [i for i, name in enumerate(table.header) if naming.stem(name) in group]:
-            return found
-    return []
 
 
 def _candidates(table: Table, free: Sequence[int]) -> list[int]:

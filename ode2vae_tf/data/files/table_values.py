@@ -9,7 +9,7 @@ from ode2vae_tf.data.files import column_names as naming
 from ode2vae_tf.data.files import table_time
 from vae_zoo.core.errors import notice
 from vae_zoo.core.io.tables import numbers
-from vae_zoo.core.io.tables.table import Table, as_text, is_missing, matches
+from vae_zoo.core.io.tables.table import Table, is_missing
 
 _COUNTERS = {"frame", "sub frame", "subframe", "seq", "row", "idx", "counter", "frame count"}
 _CALENDAR = naming.CALENDAR | {"hour", "minute", "second"}
@@ -45,16 +45,6 @@ def choose(
         listed = ", ".join(left_out[:_MOST_NAMED]) + more
         notice(f"Left out {listed}: {reason}. --columns chooses the values.")
     return [index for index, reason in reasons.items() if not reason]
-
-
-def with_digits(table: Table, free: Sequence[int]) -> list[int]:
-    """The choice of release 0.1.0."""
-    return [
-        index
-        for index in free
-        if not table.is_unnamed_index(index)
-        and matches(as_text(table.columns[index]), r".*\d.*").any()
-    ]
 
 
 def _reason(

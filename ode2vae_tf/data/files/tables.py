@@ -21,18 +21,13 @@ def read(path: Path | pd.DataFrame, options: DataOptions, like: Labels | None = 
     Args:
         like: A trained run's labels. Columns of these names play the same parts again.
     """
-    legacy = options.reader_version == 1
-    if legacy and not isinstance(path, pd.DataFrame):
-        like = None
     table = sources.read(path, _hints(options, like or Labels()))
     with located(sources.name_of(path)):
-        if not legacy:
-            table, options = table_runs.stacked(table, options)
+        table, options = table_runs.stacked(table, options)
         return _sequences(table_roles.assign(table, options, like), options)
 
 
 def _hints(options: DataOptions, like: Labels) -> Hints:
-    legacy = options.reader_version == 1
     given = options.time_column, options.sequence_column, like.time_column, *options.columns
     given += options.control_columns
     wanted = {fold(name) for name in given if name and not name.isdigit()}
@@ -40,36 +35,33 @@ def _hints(options: DataOptions, like: Labels) -> Hints:
 
     def is_known_name(name: str) -> bool:
         if naming.stem(name) in times or fold(name) in wanted:
-            return legacy or fold(name) != NONE
-        return not legacy and (naming.is_clock(name) or naming.is_row_index(name))
+            return fold(name) != NONE
+        return naming.is_clock(name) or naming.is_row_index(name)
 
     return Hints(
         header_line=options.header_line,
         encoding=options.encoding,
         sheet=options.sheet,
         is_known_name=is_known_name,
-        legacy=legacy,
     )
 
 
 def _sequences(roles: table_roles.Roles, options: DataOptions) -> Sequences:
-    legacy, table, cells = options.reader_version == 1, roles.table, roles.time_cells
+    table, cells = roles.table, roles.time_cells
     num_rows = len(table.columns[0])
-    grouping = table_sequences.Grouping.by(roles.sequence_cells, num_rows, legacy)
+    grouping = table_sequences.Grouping.by(roles.sequence_cells, num_rows)
     # Times that are plain numbers wait for the decimal mark, in which the values have a say.
     found, waiting = stamps.Stamps(np.arange(num_rows, dtype=float)), []
     if cells is not None:
-        if is_text(cells) and not options.date_format and stamps.are_numbers(cells, legacy):
+        if is_text(cells) and not options.date_format and stamps.are_numbers(cells):
             found, waiting = stamps.Stamps(numbers.roughly(cells)), [cells]
         else:
-            found = stamps.parse(cells, "point", options.date_format, legacy)
-    if found.period and not legacy:
+            found = stamps.parse(cells, "point", options.date_format)
+    if found.period:
         found = table_sequences.past_midnight(found, grouping)
 
     values = roles.chosen
-    if values is None and legacy:
-        values = table_values.with_digits(table, roles.free)
-    elif values is None:
+    if values is None:
         order = grouping.order(found.times)
         values = table_values.choose(table, roles.free, order, grouping.continues())
     taken = [*roles.time, *roles.sequence, *values, *roles.controls]
@@ -81,9 +73,9 @@ def _sequences(roles: table_roles.Roles, options: DataOptions) -> Sequences:
     columns, decimal = [table.columns[index] for index in values], options.decimal
     controls = [table.columns[index] for index in roles.controls]
     if decimal == "auto":
-        decimal = numbers.decimal_mark([*columns, *controls, *waiting], table.separator, legacy)
+        decimal = numbers.decimal_mark([*columns, *controls, *waiting], table.separator)
     if waiting:
-        found = stamps.parse(cells, decimal, legacy=legacy)
+        found = stamps.parse(cells, decimal)
     observations = np.stack([numbers.parse(column, decimal) for column in columns], -1)
     if cells is not None:
         table_sequences.require_distinct(found.times, grouping, cells, named=bool(roles.sequence))

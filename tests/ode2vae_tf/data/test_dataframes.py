@@ -75,11 +75,10 @@ def test_durations_are_seconds():
     assert (data.times.tolist(), data.labels.dates) == ([[0, 0.25]], False)
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_run_finds_its_columns_by_name(version):
+def test_a_run_finds_its_columns_by_name():
     named = FRAME.rename(columns={"trial": "who", "date": "when"})
     flags = {"time_column": 1, "sequence_column": 0, "columns": (2, 3)}
-    config = Config(**flags, reader_version=version)
+    config = Config(**flags)
     trained = spec.describe(read_sequences(named, **flags), config)
     for frame in (named.iloc[:, ::-1], named.set_index("when").rename_axis(None)):
         np.testing.assert_array_equal(

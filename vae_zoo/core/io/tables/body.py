@@ -18,16 +18,16 @@ _FEW_ROWS = 3
 _MOST_HEADINGS = 1000
 
 
-def comments(grid: Grid, legacy: bool) -> np.ndarray:
+def comments(grid: Grid) -> np.ndarray:
     """Returns which rows are comments. A full row in the body, such as trial #2's, is none."""
     first = grid.column(0, np.arange(len(grid)))
     marked = np.array(first.str.match("[#%/@]"), bool)
-    marks = [text.comment_mark(cell, legacy) for cell in first[marked]]
+    marks = [text.comment_mark(cell) for cell in first[marked]]
     names = [cell[len(mark) :].strip() for cell, mark in zip(first[marked], marks, strict=True)]
     named, rest = np.zeros_like(marked), np.full(len(grid), "", object)
     named[marked], rest[marked] = list(map(bool, names)), names
     marked[marked] = list(map(bool, marks))
-    if legacy or not marked.any():
+    if not marked.any():
         return marked
     full = (grid.widths == grid.width) & (grid.values > 0)
     plain, words = full & ~marked, grid.count(grid.is_word)
@@ -84,10 +84,10 @@ def _bounds(grid: Grid, hints: Hints) -> tuple[int, int]:
     return 0, end
 
 
-def first_row(grid: Grid, top: int, legacy: bool) -> int:
+def first_row(grid: Grid, top: int) -> int:
     """Returns the first row from `top` on that has values, and no words in their columns."""
     whole = (grid.widths >= grid.width) & (grid.values > 0) & (grid.misfits == 0)
-    if not legacy and not top and grid.width > 2:  # A lone number is a count or a rate.
+    if not top and grid.width > 2:  # A lone number is a count or a rate.
         whole &= grid.extents > 1
     found = np.flatnonzero(whole[top:])
     return top + int(found[0]) if len(found) else min(max(top, 1), len(grid) - 1)

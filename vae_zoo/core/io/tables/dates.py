@@ -17,6 +17,7 @@ _DAY = _YEAR + _MONTH + r"(?:0[1-9]|[12]\d|3[01])"
 _COMPACT = {
     "%Y%m": _YEAR + _MONTH,
     "%Y%m%d": _DAY,
+    "%Y%m%d%H": _DAY + r"(?:[01]\d|2[0-3])",
     "%Y%m%d%H%M": _DAY + r"[0-2]\d[0-5]\d",
     "%Y%m%d%H%M%S": _DAY + r"[0-2]\d(?:[0-5]\d){2}",
 }
@@ -45,18 +46,15 @@ _LAST_SHORT_YEAR = 2049
 _HINT = "Give the spelling with --date_format, as in --date_format=%d/%m/%Y"
 
 
-def format_of_digits(column: Column, legacy: bool) -> str:
+def format_of_digits(column: Column) -> str:
     """Returns the format of dates that would pass for numbers, such as 20240131 and 09.2020."""
 
     def all_are(pattern: str) -> bool:
         return bool(matches(column[:1], pattern).all() and matches(column, pattern).all())
 
-    compact = _COMPACT if legacy else _COMPACT | {"%Y%m%d%H": _DAY + r"(?:[01]\d|2[0-3])"}
-    for spelling, pattern in compact.items():
+    for spelling, pattern in _COMPACT.items():
         if all_are(pattern):
             return spelling
-    if legacy:
-        return ""
     named = bool(re.search("month|monat|dat[eu]", str(column.name), re.IGNORECASE))
     if named and all_are(_DAY.replace(_YEAR, r"1\d{3}")):
         return "%Y%m%d"
@@ -69,10 +67,10 @@ def format_of_digits(column: Column, legacy: bool) -> str:
     return ""
 
 
-def parse(column: Column, date_format: str, legacy: bool = False) -> pd.Series:
+def parse(column: Column, date_format: str) -> pd.Series:
     """Returns instants in UTC."""
     readings = {date_format: _read(column, date_format)} if date_format else {}
-    for more in () if date_format else _readings(column, legacy):
+    for more in () if date_format else _readings(column):
         readings |= more
         if any(reading.notna().all() for reading in more.values()):
             break
@@ -98,7 +96,7 @@ def parse(column: Column, date_format: str, legacy: bool = False) -> pd.Series:
     return whole[kept[0]]
 
 
-def _readings(column: Column, legacy: bool) -> Iterator[dict[str, pd.Series]]:
+def _readings(column: Column) -> Iterator[dict[str, pd.Series]]:
     """Yields the column in ever less usual spellings."""
     yield {"ISO8601": _read(column, "ISO8601")}
     first = column.iloc[0]
@@ -114,7 +112,7 @@ def _readings(column: Column, legacy: bool) -> Iterator[dict[str, pd.Series]]:
             [_read(column.iloc[rows], spelling + clock) for clock, rows in places.items()]
         ).iloc[order]
         for spelling in _DAYS
-        if _is_spelled(day, spelling) and not (legacy and spelling.startswith("%y"))
+        if _is_spelled(day, spelling)
     }
     orders = [False] if first[:4].isdigit() else [False, True]  # No day follows a leading year.
     with warnings.catch_warnings(action="ignore"):

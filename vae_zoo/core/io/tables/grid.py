@@ -38,7 +38,7 @@ class Grid:
     is_word: np.ndarray
 
     @classmethod
-    def of(cls, rows: Iterable[tuple[int, list[str]]], legacy: bool) -> Self:
+    def of(cls, rows: Iterable[tuple[int, list[str]]]) -> Self:
         """Takes each row's line and cells."""
         numbered, chunks, lines, widths = iter(rows), [], [], []
         while batch := list(itertools.islice(numbered, _ROWS_AT_ONCE)):
@@ -47,7 +47,7 @@ class Grid:
             widths.append(nested.value_lengths().to_numpy())
             lines.append(np.array([line for line, _ in batch]))
         cells = pd.Series(pa.concat_arrays(chunks), dtype=TEXT)
-        is_value = matches(cells, _NUMBER if legacy else f"{_NUMBER}|{_OTHER_VALUE}")
+        is_value = matches(cells, f"{_NUMBER}|{_OTHER_VALUE}")
         is_word = ~is_value
         is_word[is_word] = ~is_missing(cells[is_word])
         return cls(cells, np.concatenate(widths), np.concatenate(lines), is_value, is_word)

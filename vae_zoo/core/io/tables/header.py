@@ -19,14 +19,6 @@ _UNIT = re.compile(
 
 def rows_above(grid: Grid, start: int, hints: Hints, separator: str) -> list[int]:
     """Returns the rows that could be the header of a body that begins at `start`."""
-    if hints.legacy:
-        return [
-            row
-            for row in range(start)
-            if grid.widths[row] in (grid.width - 1, grid.width)
-            and _filled(grid, row) > (grid.width > 1)
-            and (not grid.values[row] or body.knows(grid, row, hints))
-        ]
     needed = min(grid.width, grid.extents[start:].max())
     found: list[int] = []
     for row in reversed(range(start)):
@@ -53,15 +45,13 @@ def main_row(grid: Grid, rows: Sequence[int], hints: Hints) -> int | None:
     def merit(row: int) -> tuple[int, ...]:
         cells = grid.row(row)
         known = sum(map(hints.is_known_name, cells))
-        if hints.legacy:
-            return known > 0, not grid.values[row], len(set(cells)) == len(cells)
         # A group's name spans several columns.
         spans = sum(bool(name) for name, _ in itertools.groupby(cells))
         is_groups = 2 * spans <= widest + 1 and spans < widest
         return not is_groups, known, not _is_units(grid, row), len(set(cells)) == len(cells)
 
     # One name makes a header beside an unnamed index.
-    rows = [row for row in rows if hints.legacy or _filled(grid, row) > (widest > 2)]
+    rows = [row for row in rows if _filled(grid, row) > (widest > 2)]
     return max(reversed(rows), key=merit, default=None)
 
 

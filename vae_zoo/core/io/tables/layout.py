@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vae_zoo.core.errors import InputError
-from vae_zoo.core.io.tables import body, header, text
+from vae_zoo.core.io.tables import body, header
 from vae_zoo.core.io.tables.grid import Grid
 from vae_zoo.core.io.tables.table import Column, Hints, Table, matches
 
@@ -33,26 +33,21 @@ def find(
     rows = iter(rows)
     if (first := next(rows, None)) is None:
         raise InputError("the table has no rows.")
-    grid = Grid.of(chain([first], rows), hints.legacy)
+    grid = Grid.of(chain([first], rows))
     if hints.header_line and hints.header_line not in grid.lines[:-1]:
         raise InputError(
             f"--header_line={hints.header_line} must be a line with names on it and rows below "
             f"it. The table has lines {grid.lines[0]} to {grid.lines[-1]}."
         )
-    is_comment = body.comments(grid, hints.legacy)
-    if hints.legacy:  # A mark within quotes made no comment.
-        marked = grid.lines[is_comment]
-        is_comment[is_comment] = [bool(text.comment_mark(line_at(line))) for line in marked]
+    is_comment = body.comments(grid)
     if is_comment.all():
         raise InputError("the table has no rows.")
     comments, grid = grid.lines[is_comment], grid.where(~is_comment)
     if not grid.values.any():
         raise InputError("the table has no rows of numbers. Check how it was exported.")
-    if not hints.legacy:
-        grid = body.without_repeated_headers(grid, hints)
-    lines, top = grid.lines, 0
-    if hints.header_line or not hints.legacy:
-        grid, top = body.last_run(grid, hints)
+    grid = body.without_repeated_headers(grid, hints)
+    lines = grid.lines
+    grid, top = body.last_run(grid, hints)
     heading, main, kept = _parts(grid, top, hints, separator)
     outside = np.setdiff1d(lines, grid.lines[[*heading, *kept[:1]]])
     above = outside[outside < grid.lines[kept[0]]]
@@ -65,7 +60,7 @@ def find(
     ends = [place for place, name in enumerate(names or ()) if hints.is_known_name(name)][1:]
     body.require_even(grid, kept, width, separator, ends)
     columns = [grid.column(place, kept) for place in range(width)]
-    if main is None or not (hints.legacy or hints.header_line or body.knows(grid, main, hints)):
+    if main is None or not (hints.header_line or body.knows(grid, main, hints)):
         tried = _tried(comments[comments < grid.lines[kept[0]]], hints)
         if found := _commented(list(map(line_at, tried)), separator, width, hints):
             names, main = found, None
@@ -75,7 +70,7 @@ def find(
     if not names:
         body.say_left_out(grid.lines[heading], f"no header that fits the {width} columns")
         return Table.named(columns, [], 0, separator)
-    if hints.legacy or main is None:
+    if main is None:
         return Table.named(columns, [names], 0, separator)
     stack = [header.padded(header.cells_of(grid, row, separator), width) for row in heading]
     stack[heading.index(main)] = names
@@ -83,7 +78,7 @@ def find(
 
 
 def _parts(grid: Grid, top: int, hints: Hints, separator: str) -> _Parts:
-    start = body.first_row(grid, top, hints.legacy)
+    start = body.first_row(grid, top)
     heading = [] if hints.header_line == 0 else header.rows_above(grid, start, hints, separator)
     main = header.main_row(grid, heading, hints)
     if hints.header_line:
@@ -93,19 +88,16 @@ def _parts(grid: Grid, top: int, hints: Hints, separator: str) -> _Parts:
     # What looks partly like data is data, so that a word in a first row is reported, not dropped.
     def is_doubtful(row: int) -> bool:
         if main is not None:
-            return bool(grid.values[row] or (hints.legacy and grid.row(row)[0][:1].isdigit()))
+            return bool(grid.values[row])
         partly = grid.values[row] > 0 and grid.widths[row] == grid.width
-        return partly and (
-            hints.legacy or (grid.extents[row] > 1 and not body.is_labelled(grid, row))
-        )
+        return partly and grid.extents[row] > 1 and not body.is_labelled(grid, row)
 
     doubtful = filter(is_doubtful, range(top if main is None else max(top, main + 1), start))
     kept = np.concatenate([np.fromiter(doubtful, int), np.arange(max(start, top), len(grid))])
     if not len(kept):
         raise InputError("the table has no rows below its header.")
-    is_open = hints.header_line is None and not hints.legacy
     lacks_names = main is None or grid.extents[main] < grid.width - 1
-    if is_open and lacks_names and header.is_numbered(grid, kept):
+    if hints.header_line is None and lacks_names and header.is_numbered(grid, kept):
         heading, main, kept = [kept[0]], kept[0], kept[1:]
     return _Parts(heading, main, kept)
 
@@ -114,7 +106,7 @@ def _tried(comments: np.ndarray, hints: Hints) -> list[int]:
     """Returns the lines that may hold a commented header. A row of units may follow it."""
     if hints.header_line is not None:
         return [line for line in comments if line == hints.header_line]
-    return list(comments[::-1][: 1 if hints.legacy else 2])
+    return list(comments[::-1][:2])
 
 
 def _commented(lines: Sequence[str], separator: str, width: int, hints: Hints) -> list[str] | None:

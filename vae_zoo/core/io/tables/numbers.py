@@ -22,14 +22,14 @@ _SPELLED = "[-+\u2212($€£ ]*(?:[\\d.,][\\d.," + _SPACES + "]*(?:e[+-]?\\d+)?|
 _DOTTED_DATE = r"\d\d?\.\d\d?\.\d+"
 
 
-def decimal_mark(columns: Sequence[Column], separator: str = "", legacy: bool = False) -> str:
+def decimal_mark(columns: Sequence[Column], separator: str = "") -> str:
     """Returns "point" or "comma", whichever explains more of the cells."""
     columns = list(filter(is_text, columns))
     if not columns:
         return "point"
     cells = pd.concat(columns)
     has_comma = bool(cells.str.contains(",", regex=False).any())
-    if not has_comma and (legacy or matches(cells[:100], r"-?0\.\d+|.*\.(?:\d\d?|\d{4,})").any()):
+    if not has_comma and matches(cells[:100], r"-?0\.\d+|.*\.(?:\d\d?|\d{4,})").any():
         return "point"
     as_point, as_comma = is_number(cells, "point"), is_number(cells, "comma")
     if as_point.sum() != as_comma.sum():

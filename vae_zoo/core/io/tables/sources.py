@@ -36,8 +36,8 @@ def read(source: Path | pd.DataFrame, hints: Hints) -> Table:
             _require_small(8 * shape.num_rows * shape.num_columns, MAX_UNPACKED_BYTES, "unpack to")
             return _from_frame(pd.read_parquet(source))
         lines = text.read_lines(source, hints)
-        separator = text.find_separator(lines, hints.legacy)
-        rows = text.rows(lines, separator, hints.legacy)
+        separator = text.find_separator(lines)
+        rows = text.rows(lines, separator)
         return layout.find(rows, lambda line: lines[line - 1], separator, hints)
 
 

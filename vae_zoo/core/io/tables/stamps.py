@@ -30,7 +30,7 @@ class Stamps(NamedTuple):
     period: float = 0.0
 
 
-def parse(column: Column, decimal: str, date_format: str = "", legacy: bool = False) -> Stamps:
+def parse(column: Column, decimal: str, date_format: str = "") -> Stamps:
     require(~is_missing(column), column, "is no time, and every row needs one")
     if column.dtype.kind == "m":
         return Stamps(column.dt.total_seconds().to_numpy(float))
@@ -39,31 +39,29 @@ def parse(column: Column, decimal: str, date_format: str = "", legacy: bool = Fa
             column = pd.Series(pd.DatetimeIndex(column.astype(object)), column.index)
         return Stamps(_seconds(pd.to_datetime(column, utc=True)), True, zones.of_typed(column))
     text = as_text(column).str.replace("\u2212", "-").str.replace("\u202f", " ")
-    spelling = date_format or dates.format_of_digits(text, legacy)
+    spelling = date_format or dates.format_of_digits(text)
     if spelling and not date_format:
         notice(f"Took {text.iloc[0]!r} in {column.name!r} as a date, spelled {spelling}.")
     if not spelling:
-        if not is_text(column) or are_numbers(text, legacy):
-            return _from_numbers(numbers.parse(column, decimal), str(column.name), legacy)
+        if not is_text(column) or are_numbers(text):
+            return _from_numbers(numbers.parse(column, decimal), str(column.name))
         if matches(text, _CLOCK).mean() > 0.5:
             return _from_clock(text)
         if matches(text, r"\d+ days [\d:.]+").all():
             return Stamps(pd.to_timedelta(text).dt.total_seconds().to_numpy(float))
-    instants = dates.parse(text, spelling, legacy)
-    if legacy:  # The fingerprint holds the rounding of nanoseconds.
-        return Stamps(_seconds(instants, "ns"), True)
+    instants = dates.parse(text, spelling)
     if re.search("%[HIM]", spelling) and not re.search("%[YyGdjmbBcxFD]", spelling):
         seconds = (instants - instants.dt.normalize()).dt.total_seconds().to_numpy(float)
         return Stamps(seconds, period=_DAY if re.search("%[HI]", spelling) else _HOUR)
     return Stamps(_seconds(instants), True, zones.of_written(text, instants))
 
 
-def are_numbers(column: Column, legacy: bool = False) -> bool:
+def are_numbers(column: Column) -> bool:
     """Whether a column of text holds plain numbers, which have a say in the decimal mark."""
     is_number = numbers.is_number(column, "point")
     if is_number.mean() <= 0.5:
         is_number = is_number | numbers.is_number(column, "comma")
-    return is_number.mean() > 0.5 and not dates.format_of_digits(column, legacy)
+    return is_number.mean() > 0.5 and not dates.format_of_digits(column)
 
 
 def run_on(seconds: np.ndarray, period: float) -> np.ndarray:
@@ -85,8 +83,8 @@ def run_on(seconds: np.ndarray, period: float) -> np.ndarray:
     return seconds
 
 
-def _from_numbers(found: np.ndarray, name: str, legacy: bool) -> Stamps:
-    if legacy or found.min() < _SERIALS[0] or found.max() > _SERIALS[1]:
+def _from_numbers(found: np.ndarray, name: str) -> Stamps:
+    if found.min() < _SERIALS[0] or found.max() > _SERIALS[1]:
         return Stamps(found)
     if not re.fullmatch(r"date([\W_]?time)?|datum", name, re.IGNORECASE):
         if re.search("time", name, re.IGNORECASE):
@@ -126,9 +124,5 @@ def _from_clock(column: Column) -> Stamps:
     return Stamps(seconds, period=period if seconds.max() <= period else 0.0)
 
 
-def _seconds(instants: pd.Series, unit: str = "s") -> np.ndarray:
-    if instants.min().year <= pd.Timestamp.min.year or instants.max().year >= pd.Timestamp.max.year:
-        unit = "s"
-    return np.asarray(
-        (instants - pd.Timestamp(0, tz="UTC").as_unit(unit)).dt.total_seconds(), float
-    )
+def _seconds(instants: pd.Series) -> np.ndarray:
+    return np.asarray((instants - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds(), float)

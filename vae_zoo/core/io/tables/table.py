@@ -37,7 +37,6 @@ class Hints:
     encoding: str = ""
     sheet: str = ""
     is_known_name: Callable[[str], bool] = lambda name: False
-    legacy: bool = False
 
 
 @dataclasses.dataclass(frozen=True)

@@ -27,7 +27,7 @@ _SAMPLE_LINES = 200
 
 
 def read_lines(path: Path, hints: Hints) -> list[str]:
-    encoding = hints.encoding or ("utf_8" if hints.legacy else _likely_encoding(path))
+    encoding = hints.encoding or _likely_encoding(path)
     try:
         text = path.read_text(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
@@ -35,23 +35,21 @@ def read_lines(path: Path, hints: Hints) -> list[str]:
             f"cannot be read as a table in {encoding} ({error}). Name the file's encoding, as in "
             "--encoding=cp1252."
         ) from error
-    if not hints.legacy:  # Names that look the same are the same.
-        text = unicodedata.normalize("NFC", text)
-    return text.split("\n")
+    return unicodedata.normalize("NFC", text).split("\n")  # Names that look the same are the same.
 
 
-def comment_mark(line: str, legacy: bool = False) -> str:
+def comment_mark(line: str) -> str:
     """Returns the start of `line` that makes it a comment, if it is one."""
     mark = _COMMENT.match(line)
-    return mark[0] if mark and not (legacy and mark[0].lstrip().startswith("@")) else ""
+    return mark[0] if mark else ""
 
 
-def find_separator(lines: Sequence[str], legacy: bool) -> str:
+def find_separator(lines: Sequence[str]) -> str:
     """Returns the first separator that sets values free in the lines that hold most digits."""
 
     def may_be_data(line: str) -> bool:
-        mark = comment_mark(line, legacy)
-        is_comment = mark and (legacy or line[len(mark) :][:1].isspace())
+        mark = comment_mark(line)
+        is_comment = mark and line[len(mark) :][:1].isspace()
         return not is_comment and bool(_DIGIT.search(line))
 
     sample = list(itertools.islice(filter(may_be_data, reversed(lines)), _SAMPLE_LINES))
@@ -78,7 +76,7 @@ def split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def rows(lines: Sequence[str], separator: str, legacy: bool) -> Iterator[tuple[int, list[str]]]:
+def rows(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     """Yields the line, from 1, and the cells of each row that is not blank."""
     if separator == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
@@ -87,7 +85,7 @@ def rows(lines: Sequence[str], separator: str, legacy: bool) -> Iterator[tuple[i
     def feed() -> Iterator[str]:
         for index, line in enumerate(lines):
             # A quote that a comment leaves open must not swallow the rows below it.
-            if '"' in line and index == done and (legacy or comment_mark(line)):
+            if '"' in line and index == done and comment_mark(line):
                 line = separator.join(
                     '"' + cell.replace('"', '""') + '"' for cell in split(line, separator)
                 )
