@@ -252,7 +252,7 @@ class ObjectiveOptions(Options):
     )
     gamma: float = option(0.0, "Weight of agreement with the encoder at later frames.", minimum=0)
     weight_kl: float | None = option(
-        None, "Weight of the field's KL; latent_dim / number of weights if not given.", minimum=0
+        None, "Weight of the field's KL; latent_dim / number of weights if none.", minimum=0
     )
 
     @property

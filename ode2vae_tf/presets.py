@@ -1,11 +1,32 @@
-"""The tuned settings of each named dataset."""
+"""The tuned settings of each named dataset. An override counts by its value, not its presence."""
 
-from collections.abc import Collection
+from collections import ChainMap
+from collections.abc import Mapping
 from typing import Any
 
-from ode2vae_tf.config import Config, ModelOptions, ObjectiveOptions, SolverOptions
+from ode2vae_tf.config import Config
 from vae_zoo.core.options import require_choice
 
+# Two latent units learn faster, but some seeds then fold the paths and miss the bounce.
+_PROJECTILE: dict[str, Any] = {
+    "latent_dim": 3,
+    "encoder_pooling": 2,
+    "encoder_units": (64, 64),
+    "field_units": (32, 32),
+    "decoder_units": (64, 64, 128),
+    "activation": "relu",  # With silu, frames far past the trained ones turn white.
+    "time_per_frame": 0.35,
+    "trajectory_kl": 0.005,
+    "weight_kl": 3e-4,
+    "initial_weight_variance": 1e-7,
+    "optimizer": "soap",
+    "learning_rate": 0.01,
+    "batch_size": 20,
+    "num_steps": 700,
+    "kl_warmup": 0.05,
+    "curriculum_share": 0.1,
+    "num_validations": 2,
+}
 _IN_BOX: dict[str, Any] = {
     "solver": "rk4",
     "optimizer": "soap",
@@ -26,6 +47,25 @@ _SEVERAL_BALLS = _IN_BOX | {
     "field_units": (128, 128),
     "decoder_units": (16,),
     "time_per_frame": 0.125,
+}
+_COLLIDING = _SEVERAL_BALLS | {
+    "network": "tracks",
+    "dynamics": "pairwise",
+    "encoder_units": (64, 64),
+    "batch_size": 32,
+    "num_validations": 5,
+}
+# What the pairwise field of `_COLLIDING` brings with it. Any other field would fail with these.
+_PAIRWISE: dict[str, Any] = {
+    "field_units": (),
+    "solver": "leapfrog",
+    "time_per_frame": 1.0,
+    "steps_per_frame": 8,
+    "max_gradient_growth": 10.0,
+    "trajectory_kl": 1e-4,
+    "weight_kl": 1e-4,
+    "initial_weight_variance": 1e-8,
+    "learning_rate": 0.02,
 }
 # Two units of position leave no room for the object's look, which so ends up in the content code.
 _TWO_LOOKS = _IN_BOX | {
@@ -71,11 +111,11 @@ _DIGITS: dict[str, Any] = {
 }
 
 _PRESETS: dict[str, dict[str, Any]] = {
-    "projectile": {"latent_dim": 4, "num_steps": 2000, "num_validations": 10},
+    "projectile": _PROJECTILE,
     "pendulum": {"latent_dim": 4, "num_steps": 2000, "solver": "rk4"},
     "balls1": _IN_BOX,
-    "balls2": _SEVERAL_BALLS | {"num_objects": 2, "latent_dim": 6},
-    "balls3": _SEVERAL_BALLS | {"num_steps": 4000},
+    "balls2": _COLLIDING | {"num_objects": 2, "latent_dim": 4},
+    "balls3": _COLLIDING | {"latent_dim": 6},
     "balls_mixed": _SEVERAL_BALLS | {"num_steps": 5000},
     "balls_radii": _TWO_LOOKS | {"content_drives_field": True},
     # An upright heart has only one mirror image.
@@ -86,57 +126,6 @@ _PRESETS: dict[str, dict[str, Any]] = {
     "rotating_mnist": _DIGITS | {"optimizer": "soap", "trajectory_kl": 0.005, "num_steps": 1500},
     # The task is to fit the training digits, which unseen validation digits cannot judge.
     "rotating_mnist_gaps": _DIGITS | {"context_length": 1, "selection": "last"},
-}
-
-# These two are laid over the general presets above, which serve any other choice of model.
-_COLLIDING: dict[str, Any] = {
-    "network": "tracks",
-    "encoder_units": (64, 64),
-    "decoder_units": (16,),
-    "dynamics": "pairwise",
-    "field_units": (),
-    "solver": "leapfrog",
-    "time_per_frame": 1.0,
-    "steps_per_frame": 8,
-    "max_gradient_growth": 10.0,
-    "trajectory_kl": 1e-4,
-    "weight_kl": 1e-4,
-    "initial_weight_variance": 1e-8,
-    "learning_rate": 0.02,
-    "batch_size": 32,
-    "num_steps": 2000,
-    "num_validations": 5,
-}
-# SOAP with small networks, tuned together. The general preset takes three times the steps.
-# Two latent units learn faster, but some seeds then fold the paths and miss the bounce.
-_QUICK_PROJECTILE: dict[str, Any] = {
-    "latent_dim": 3,
-    "encoder_pooling": 2,
-    "encoder_units": (64, 64),
-    "field_units": (32, 32),
-    "decoder_units": (64, 64, 128),
-    "activation": "relu",  # With silu, frames far past the trained ones turn white.
-    "time_per_frame": 0.35,
-    "trajectory_kl": 0.005,
-    "weight_kl": 3e-4,
-    "initial_weight_variance": 1e-7,
-    "optimizer": "soap",
-    "learning_rate": 0.01,
-    "batch_size": 20,
-    "num_steps": 700,
-    "kl_warmup": 0.05,
-    "curriculum_share": 0.1,
-    "num_validations": 2,
-}
-_MODEL_CHOICES = {*ModelOptions.names(), *SolverOptions.names(), "objective", "init_from"}
-# Each holds until an option of its set is given.
-_SPECIAL: dict[str, tuple[dict[str, Any], set[str]]] = {
-    "projectile": (
-        _QUICK_PROJECTILE,
-        {*_MODEL_CHOICES, *ObjectiveOptions.names(), "optimizer", "sequence_length"},
-    ),
-    "balls2": (_COLLIDING | {"latent_dim": 4}, _MODEL_CHOICES),
-    "balls3": (_COLLIDING | {"latent_dim": 6}, _MODEL_CHOICES),
 }
 
 # The betas that --model=NAME brings with it.
@@ -154,21 +143,28 @@ def preset(dataset: str, **overrides: Any) -> Config:
     return as_variant(config, overrides.get("model", config.model)).replace(**overrides)
 
 
-def base(dataset: str, changed: Collection[str] = ()) -> Config:
-    """Returns the preset over which the options that are named in `changed` can be laid."""
+def base(dataset: str, overrides: Mapping[str, Any]) -> Config:
+    """Returns the preset, ready for `overrides` to be laid over it."""
     require_choice("dataset", dataset, _PRESETS)
-    special, choices = _SPECIAL.get(dataset, ({}, set()))
-    options = _PRESETS[dataset] | (special if choices.isdisjoint(changed) else {})
-    return Config(**options, dataset=dataset).settled()
+    settings = _PRESETS[dataset]
+    if settings.get("dynamics") == "pairwise":
+        settings = _with_parts_that_fit(settings, overrides)
+    return Config(**settings, dataset=dataset).settled()
 
 
-def as_stored(config: Config, stored: Config) -> Config:
-    """Lets the command that began a run under release 0.1.0's general preset continue it."""
-    special = _SPECIAL[config.dataset][0] if config.dataset in _SPECIAL else {}
-    if not stored.is_of_first_release:
-        return config
-    kept = [name for name, value in special.items() if getattr(config, name) == value]
-    return config.replace(**{name: getattr(stored, name) for name in kept})
+def _with_parts_that_fit(settings: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Replaces each part of `_COLLIDING` that cannot work with the values of `overrides`."""
+    settings = dict(settings)
+    wanted = ChainMap(dict(overrides), settings, Config().to_dict())
+    if wanted["latent_dim"] != 2 * wanted["num_objects"] or wanted["context_length"] == 1:
+        settings["network"] = "blobs"
+    if wanted["network"] != "tracks":
+        settings["dynamics"] = "dense"
+    if wanted["dynamics"] == "pairwise":
+        settings |= _PAIRWISE | {"dynamics": "pairwise"}
+    if wanted["damping"]:
+        settings["solver"] = "rk4"
+    return settings
 
 
 def as_variant(config: Config, model: str) -> Config:

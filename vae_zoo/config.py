@@ -39,7 +39,10 @@ class DataOptions(TableOptions):
     )
     grey: bool = option(False, "Read image files without their colour.")
     split_by: str = option(
-        "frame", "Whether pose holds out random frames or people.", choices=("frame", "person")
+        "auto",
+        "Whether pose holds out people or random frames, whose neighbours are then in training. "
+        "auto takes people, if the files name them.",
+        choices=("auto", "person", "frame"),
     )
     cache_dir: str = option("", "For decoded images; ~/.cache/vae_zoo if not given.")
     reader_version: int = reader_version()
@@ -52,6 +55,8 @@ class DataOptions(TableOptions):
             raise InputError(f"--image_size takes one or two numbers, not {len(self.image_size)}.")
         if self.split_by == "person" and self.dataset != "pose":
             raise InputError("--split_by=person needs --dataset=pose.")
+        if self.dataset != "pose":  # Other data has one split, so "frame" is no other run.
+            object.__setattr__(self, "split_by", "auto")
         if self.wants_labels and self.dataset not in ("", "mnist"):
             raise InputError(f"--dataset={self.dataset} has no labels.")
 

@@ -11,6 +11,7 @@ from ode2vae_tf.store import runs
 from vae_zoo.core.errors import InputError
 
 DEFAULT_DATASET = "projectile"
+_INHERITED = (*ModelOptions.names(), "beta_position", "beta_velocity", "solver", "steps_per_frame")
 _TABLES: dict[str, Mapping[str, Any]] = {
     "network": kinds.NETWORKS,
     "dynamics": kinds.DYNAMICS,
@@ -45,7 +46,7 @@ def from_flags(
         base = base.replace(dataset="")
     if given.get("model", base.model) != base.model:
         base = presets.as_variant(base, given["model"])
-    config = _without_idle_flags(base.replace(**given), given)
+    config = _without_idle_flags(base, given)
     if run_dir:
         return config, Path(run_dir)
     if parent is not None:
@@ -64,15 +65,10 @@ def _base(given: Mapping[str, Any], parent: Config | None, run_dir: str) -> Conf
     4. The default dataset's preset.
     """
     if given.get("dataset") or given.get("data"):
-        base = presets.base(given["dataset"], given) if given.get("dataset") else Config()
-        inherited = [
-            *ModelOptions.names(),
-            "beta_position",
-            "beta_velocity",
-            "solver",
-            "steps_per_frame",
-        ]
-        return base.replace(**{name: getattr(parent, name) for name in inherited if parent})
+        inherited = {name: getattr(parent, name) for name in _INHERITED if parent}
+        dataset = given.get("dataset")
+        base = presets.base(dataset, inherited | dict(given)) if dataset else Config()
+        return base.replace(**inherited)
     if parent is not None:
         return parent
     if run_dir and runs.at(run_dir).exists():
@@ -80,8 +76,12 @@ def _base(given: Mapping[str, Any], parent: Config | None, run_dir: str) -> Conf
     return presets.base(DEFAULT_DATASET, given)
 
 
-def _without_idle_flags(config: Config, given: Mapping[str, Any]) -> Config:
-    for name in filter(given.get, given):
+def _without_idle_flags(base: Config, given: Mapping[str, Any]) -> Config:
+    """Lays `given` over `base`, but refuses a change that would have no effect."""
+    config = base.replace(**given)
+    for name in given:
+        if not given[name] or getattr(config, name) in (getattr(base, name), getattr(Config, name)):
+            continue
         needs = [(option, value) for flag, option, value in _NEEDS if flag == name]
         if needs and all(getattr(config, option) != value for option, value in needs):
             listed = " or ".join(f"--{option}={value}" for option, value in needs)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ode2vae_tf import presets
 from ode2vae_tf.config import Config
 from ode2vae_tf.data.spec import DataSpec
 from ode2vae_tf.data.splits import Splits
@@ -79,10 +78,10 @@ def read(run: RunDirectory) -> Record:
 
 
 def continued(run: RunDirectory, config: Config) -> Config:
-    """A run that has begun keeps the reading rules and the preset that it began with."""
+    """A run that has begun keeps the reading rules that it began with."""
     if not run.exists():
         return config
-    return presets.as_stored(run.with_own_reader(config), read(run).config)
+    return run.with_own_reader(config)
 
 
 def require_same(run: RunDirectory, config: Config, fingerprint: str | None) -> None:

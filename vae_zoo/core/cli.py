@@ -100,6 +100,16 @@ class _ListParser(flags.ListParser):
         return [self._kind(item) for item in super().parse(argument)]
 
 
+class _OptionalParser(flags.ArgumentParser[Any]):
+    """Reads a number, or `none`, by which a flag takes back a preset's number."""
+
+    def __init__(self, kind: type) -> None:
+        self._kind = kind
+
+    def parse(self, argument: str) -> Any:
+        return None if argument.lower() == "none" else self._kind(argument)
+
+
 def _fields(option_classes: Sequence[type[options.Options]]) -> list[list[dataclasses.Field[Any]]]:
     """Returns each class's fields. A name belongs to the first class that has it."""
     return [
@@ -126,6 +136,8 @@ def _define(option_classes: Sequence[type[options.Options]]) -> flags.FlagValues
             kind = options.scalar_type(field)
             if options.is_tuple(field):
                 flags.DEFINE(_ListParser(kind), field.name, None, "", flag_values=values)
+            elif field.default is None and kind in (int, float):
+                flags.DEFINE(_OptionalParser(kind), field.name, None, "", flag_values=values)
             else:
                 definers[kind](field.name, None, "", flag_values=values)
     return values

@@ -9,7 +9,7 @@ import numpy as np
 
 from vae_zoo.config import DataOptions
 from vae_zoo.core import seeds
-from vae_zoo.core.errors import InputError, located
+from vae_zoo.core.errors import InputError, located, notice
 from vae_zoo.core.io import arrays
 from vae_zoo.data import examples
 from vae_zoo.data.examples import Examples, Splits
@@ -30,7 +30,9 @@ _HELD_OUT = 0.25
 def load(options: DataOptions) -> Splits:
     directory = Path(options.data_dir or "data")
     paths = sorted(directory.rglob("[Pp]*_[Pp]*.[Cc][Ss][Vv]"))
-    if not paths and options.split_by == "frame" and (directory / "pose_training.mat").is_file():
+    if not paths and options.split_by != "person" and (directory / "pose_training.mat").is_file():
+        if options.split_by == "auto":
+            notice(f"{directory}: pose_*.mat name no people, so their own split is kept.")
         return _load_prepared(directory)
     if not paths:
         raise InputError(
@@ -61,14 +63,17 @@ def read_recording(path: Path) -> np.ndarray:
 def _person(path: Path) -> int:
     found = re.search(r"_p(\d+)", path.stem, re.IGNORECASE)
     if not found:
-        raise InputError(f"{path.name} names no person, as _p19 would.")
+        raise InputError(f"{path.name} names no person, as _p19 would. Add --split_by=frame.")
     return int(found[1])
 
 
 def _split_by_person(data: Examples, people: np.ndarray, seed: int) -> Splits:
     order = seeds.generator(seed, "split").permutation(np.unique(people))
     if len(order) < 3:
-        raise InputError(f"--split_by=person needs at least 3 people, but there are {len(order)}.")
+        raise InputError(
+            f"a split by person needs at least 3 people, but there are {len(order)}. "
+            "Add --split_by=frame."
+        )
     held = max(1, int(_HELD_OUT * len(order)))
     groups = np.split(order, [-2 * held, -held])
     train, validation, test = (data[np.isin(people, group)] for group in groups)

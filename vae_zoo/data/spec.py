@@ -121,8 +121,8 @@ def describe(
 
 
 def _suits_rows(spec: DataSpec, options: ModelOptions) -> bool:
-    """Presets, runs of release 0.1.0 and whoever tunes the Gaussian keep the Gaussian."""
-    is_own = not getattr(options, "dataset", "") and getattr(options, "reader_version", 2) > 1
+    """Named datasets, and whoever tunes the Gaussian, keep the Gaussian."""
+    is_own = not getattr(options, "dataset", "")
     is_open = all(
         getattr(options, name) == getattr(ModelOptions, name) for name in _GAUSSIAN_OPTIONS
     )

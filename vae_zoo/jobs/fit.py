@@ -55,7 +55,7 @@ def fit(
     """
     config = given_or_default(config, Config)
     if data is not None:
-        config = config.replace(dataset="", data="", split_by="frame")
+        config = config.replace(dataset="", data="", split_by="auto")
     with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose, callbacks) as job:
         config = job.run.with_own_reader(config)
         return run_job(job, loaded or _as_splits(data, config, labels), config)

@@ -22,18 +22,11 @@ def from_flags(given: Mapping[str, Any], run_dir: str = "") -> tuple[Config, Pat
     else:
         inherited = {name: getattr(parent, name) for name in ModelOptions.names() if parent}
         config = over_preset(inherited | dict(given))
-        # A run of release 0.1.0 goes on under that release's preset.
-        version = (
-            runs.at(_path(config, run_dir, parent is not None))
-            .with_own_reader(config)
-            .reader_version
-        )
-        config = over_preset(inherited | dict(given) | {"reader_version": version})
     return config, _path(config, run_dir, parent is not None)
 
 
 def _path(config: Config, run_dir: str, continued: bool) -> Path:
-    name = f"{data_name(config)}_{config.label}" + "_continued" * continued
+    name = f"{data_name(config)}_{config.label}{'_continued' if continued else ''}"
     return Path(run_dir or Path("runs", name))
 
 

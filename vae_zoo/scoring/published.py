@@ -31,8 +31,10 @@ _THESIS = {
 
 def bound_for(config: Config, likelihood: str) -> float | None:
     """Returns the thesis's bound for this model, if `config` treats the data as it does."""
-    protocol = ("binarization", "split_by", "image_size", "grey")
+    protocol = ("binarization", "image_size", "grey")
     same = all(getattr(config, name) == getattr(Config, name) for name in protocol)
+    if config.dataset == "pose" and config.split_by != "frame":
+        return None
     if not same or (likelihood != "bernoulli") != (config.dataset == "pose"):
         return None
     return _THESIS.get(config.dataset, {}).get(config.label)

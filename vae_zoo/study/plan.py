@@ -61,11 +61,6 @@ def run_comparison(
     if configs[0].strategy == "multi_worker":
         raise InputError("compare runs on one machine. Leave out --strategy=multi_worker.")
     root = Path(run_dir or Path("runs", f"compare_{from_flags.data_name(configs[0])}"))
-    # A comparison that release 0.1.0 began goes on under that release's presets.
-    first = runs.at(root / f"{configs[0].label}_seed{seeds[0]}").with_own_reader(configs[0])
-    configs = plan(
-        models, num_samples, num_flows, overrides | {"reader_version": first.reader_version}
-    )
     studies = [[config.replace(seed=seed) for seed in dict.fromkeys(seeds)] for config in configs]
     console = display.make_console(verbose)
     with runs.at(root).claim():
@@ -96,4 +91,4 @@ def _train(config: Config, splits: Splits, path: Path, verbose: bool) -> None:
     from vae_zoo.jobs.fit import run_job
 
     with jobs.start(path, runs.PACKAGE, config.strategy, verbose) as job:
-        run_job(job, splits, job.run.with_own_reader(config))
+        run_job(job, splits, config)

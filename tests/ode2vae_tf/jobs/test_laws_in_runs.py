@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 import ode2vae_tf
-from ode2vae_tf import Config, Forecaster, InputError, presets
+from ode2vae_tf import Config, Forecaster, InputError
 from ode2vae_tf.analysis import horizon
 from ode2vae_tf.solvers import RungeKutta4
 from ode2vae_tf.store import runs
@@ -91,20 +91,6 @@ def test_the_long_flagfiles_learn_from_30_frames_and_a_context_of_3():
         "projectile",
     ]
     assert {(one.sequence_length, one.context_length) for one in configs} == {(30, 3)}
-
-
-def test_a_preset_keeps_its_dense_field_for_other_models_and_for_runs_begun_with_it():
-    config, dense = ode2vae_tf.preset("balls2", seed=4), ode2vae_tf.preset("balls2", latent_dim=6)
-    assert (config.dynamics, dense.dynamics, dense.network) == ("pairwise", "dense", "blobs")
-    assert presets.as_stored(config, dense.replace(reader_version=1)) == dense.replace(seed=4)
-    assert presets.as_stored(config, config) == config
-
-
-def test_the_quick_projectile_preset_gives_way_to_the_general_one():
-    quick, general = ode2vae_tf.preset("projectile"), ode2vae_tf.preset("projectile", gamma=0)
-    assert (quick.optimizer, general.optimizer, general.num_steps) == ("soap", "adam", 2000)
-    assert presets.as_stored(quick, general.replace(reader_version=1)) == general
-    assert presets.as_stored(quick, general) == quick
 
 
 def test_the_gradient_limit_holds_only_a_sequence_that_blows_up():

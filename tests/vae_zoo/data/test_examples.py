@@ -15,6 +15,7 @@ from PIL import Image
 from tests.zoo_helpers import bars, small_config
 from vae_zoo import load_dataset, train
 from vae_zoo.config import DataOptions
+from vae_zoo.core.errors import Notice
 from vae_zoo.core.io import array_files
 from vae_zoo.data import batches, catalog
 from vae_zoo.data.examples import Examples
@@ -71,21 +72,21 @@ def test_binarisation_keeps_the_mean_and_is_redrawn_only_if_dynamic(binarization
     np.testing.assert_array_equal(*scored)
 
 
-def test_pose_drops_time_flags_and_empty_frames_and_can_split_by_person():
+def test_pose_drops_time_flags_and_empty_frames_and_splits_by_person():
     for person in range(1, 9):
         joints = np.ones((5, 20, 4)) * [person, 0.5, 2.5, 1]
         joints[2] = 0
         table = np.column_stack([np.arange(5) + 2.7e9, joints.reshape(5, 80)])
         np.savetxt(f"P1_1_2A_p{person:02d}.csv", table, "%g", newline="\r\n")
     np.savetxt("P3_2_9_p09.csv", np.eye(1, 81))
-    options = DataOptions(dataset="pose", data_dir=".")
+    options = DataOptions(dataset="pose", data_dir=".", split_by="frame")
     parts = vars(load_dataset(options)).values()
     assert [len(part) for part in parts] == [16, 8, 8]
     np.testing.assert_array_equal(
         next(iter(parts)).read()[0].reshape(20, 3)[:, 1:], [[0.5, 2.5]] * 20
     )
     people = [
-        set(p.read()[:, 0]) for p in vars(load_dataset(options.replace(split_by="person"))).values()
+        set(p.read()[:, 0]) for p in vars(load_dataset(options.replace(split_by="auto"))).values()
     ]
     assert [len(group) for group in people] == [4, 2, 2]
     assert set.union(*people) == set(range(1, 9))
@@ -95,7 +96,8 @@ def test_pose_reads_the_thesis_files():
     frames = RNG.normal(size=(10, 60)).astype("f")
     scipy.io.savemat("pose_training.mat", {"X": frames[:6].T})
     scipy.io.savemat("pose_validation.mat", {"X": frames[6:]})
-    splits = load_dataset(DataOptions(dataset="pose", data_dir="."))
+    with pytest.warns(Notice, match="name no people"):
+        splits = load_dataset(DataOptions(dataset="pose", data_dir="."))
     np.testing.assert_array_equal(np.concatenate([p.read() for p in vars(splits).values()]), frames)
 
 

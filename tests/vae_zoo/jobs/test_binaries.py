@@ -2,7 +2,6 @@
 
 import csv
 import json
-import shutil
 from pathlib import Path
 
 import imageio.v3 as iio
@@ -139,12 +138,3 @@ def test_the_thesis_flags(dataset, hidden, latent, batch, epochs, warmup, rate, 
     assert (config.activation, config.binarization, config.network) == ("crelu", "none", "dense")
     assert (config.learning_rate, config.decay_steps) == (rate, np.ceil(count / batch))
     assert config.decay_rate == pytest.approx(np.exp(-decay))
-
-
-def test_new_people_get_the_robust_density_unless_their_run_began_without_it(in_tmp_path):
-    given = {"dataset": "pose", "split_by": "person"}
-    config, path = from_flags(given)
-    assert (config.likelihood, config.whiten) == ("student", False)
-    assert from_flags(given | {"likelihood": "gaussian"})[0].whiten
-    shutil.copytree(ROOT / "tests" / "stored" / "format_1_sdgm", path)
-    assert from_flags(given)[0] == vae_zoo.preset("pose").replace(**given, reader_version=1)
