@@ -1,13 +1,16 @@
-"""Thins rows of signals to frames, each the mean of the rows in one span of time."""
+"""From rows of signals to the frames that a law is fitted to, and that its filter takes in."""
 
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
+from ode2vae_tf.solvers.scanning import subdivided
 
-class Bins(NamedTuple):
+
+class Frames(NamedTuple):
     """Attributes:
     values: `[batch, frame, signal]`, NaN where a frame has no row.
     weight: Like `values`: the number of rows, as a share of `stride`.
@@ -21,7 +24,7 @@ class Bins(NamedTuple):
 
 def binned(
     values: tf.Tensor, times: tf.Tensor, gap: float, stride: int, turns: Sequence[float], limit: int
-) -> Bins:
+) -> Frames:
     """Counts spans of `stride` gaps back from each sequence's last time, `limit` at the most.
 
     Args:
@@ -53,4 +56,26 @@ def binned(
     ages = tf.where(filled > 0, total(share * age[..., None])[..., 0] / filled, nominal)
     begun = tf.cumsum(filled, 1) > 0
     oldest = tf.reduce_max(tf.where(begun, ages, 0), 1, keepdims=True)
-    return Bins(means, number / stride, times[:, -1:] - tf.where(begun, ages, oldest))
+    return Frames(means, number / stride, times[:, -1:] - tf.where(begun, ages, oldest))
+
+
+def unbinned(values: tf.Tensor, times: tf.Tensor, longest: float) -> Frames:
+    """Takes each row as a frame, unless it is more than `longest` before the last."""
+    seen = ~tf.math.is_nan(values) & (times[:, -1:] - times <= longest)[..., None]
+    first = tf.reduce_min(tf.where(tf.reduce_any(seen, -1), times, times[:, -1:]), 1, keepdims=True)
+    values = tf.where(seen, values, np.float64("nan"))
+    return Frames(values, tf.cast(seen, tf.float64), tf.maximum(times, first))
+
+
+def filled_in(frames: Frames, gap: float, corners: tf.Tensor | None = None) -> Frames:
+    """Adds empty frames at the times `corners`, and within any gap that is longer than `gap`."""
+    times = frames.times
+    if corners is not None:
+        corners = tf.clip_by_value(corners, times[:, :1], times[:, -1:])
+        times = tf.sort(tf.concat([times, corners], 1))
+    times = subdivided(times, gap)
+    rows = tf.searchsorted(frames.times, times, "right") - 1
+    values, weight, nearest = (tf.gather(part, rows, batch_dims=1) for part in frames)
+    new = tf.pad(times[:, 1:] > times[:, :-1], [[0, 0], [1, 0]], constant_values=True)
+    seen = (new & (nearest == times))[..., None]
+    return Frames(tf.where(seen, values, np.float64("nan")), tf.where(seen, weight, 0), times)

@@ -1,0 +1,1 @@
+"""How a state shows in frames."""

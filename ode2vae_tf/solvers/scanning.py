@@ -1,0 +1,68 @@
+"""Carries a state along many knots in time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+# XLA compiles anew for each shape, so it is given the knots in chunks of one length.
+_CHUNK = 512
+
+
+def subdivided(times: tf.Tensor, gap: float) -> tf.Tensor:
+    """Returns sorted `[batch, time]` with each time once, and long gaps cut to about `gap`.
+
+    A sequence with fewer than the others repeats its last.
+    """
+    gaps = times - tf.concat([times[:, :1], times[:, :-1]], 1)
+    counts = tf.where(gaps > 0, tf.maximum(tf.round(gaps / gap), 1), 0)
+    reached = tf.cumsum(counts, 1)
+    places = tf.minimum(tf.range(tf.reduce_max(reached) + 1), reached[:, -1:])
+    following = tf.searchsorted(reached, places)
+    end, step, place = (
+        tf.gather(part, following, batch_dims=1)
+        for part in (times, tf.math.divide_no_nan(gaps, counts), reached)
+    )
+    return end - (place - places) * step
+
+
+def scan(
+    step: Callable[[Any, Any, Any], tuple[Any, tf.Tensor]],
+    first: Any,
+    inputs: Any,
+    constants: Any,
+    compiled: bool = False,
+) -> tuple[Any, tf.Tensor]:
+    """Returns the last that `step` carries, and its outputs along the first axis of `inputs`.
+
+    Args:
+        step: Takes what it carries, a knot's inputs and `constants`.
+        compiled: By XLA. Inputs of zero must then leave what is carried as it is.
+    """
+
+    def run(carried: Any, inputs: Any, constants: Any) -> tuple[Any, tf.Tensor]:
+        count = tf.shape(tf.nest.flatten(inputs)[0])[0]
+
+        def body(index: tf.Tensor, carried: Any, kept: Any) -> tuple[Any, ...]:
+            knot = tf.nest.map_structure(lambda part: tf.gather(part, index), inputs)
+            after, output = step(carried, knot, constants)
+            after = tf.nest.map_structure(lambda a, b: tf.ensure_shape(a, b.shape), after, carried)
+            return index + 1, after, kept.write(index, output)
+
+        loop = 0, carried, tf.TensorArray(tf.float64, count)
+        _, last, kept = tf.while_loop(lambda index, *_: index < count, body, loop)
+        return last, kept.stack()
+
+    if not compiled:
+        return run(first, inputs, constants)
+    count = tf.shape(tf.nest.flatten(inputs)[0])[0]
+    spare = -count % _CHUNK
+
+    def in_chunks(part: tf.Tensor) -> tf.Tensor:
+        padded = tf.pad(part, [[0, spare], *[[0, 0]] * (part.shape.rank - 1)])
+        shape = tf.concat([[(count + spare) // _CHUNK, _CHUNK], tf.shape(part)[1:]], 0)
+        return tf.ensure_shape(tf.reshape(padded, shape), [None, _CHUNK, *part.shape[1:]])
+
+    chunk = tf.function(run, jit_compile=True, autograph=False)
+    last, kept = scan(chunk, first, tf.nest.map_structure(in_chunks, inputs), constants)
+    return last, tf.reshape(kept, tf.concat([[-1], tf.shape(kept)[2:]], 0))[:count]
