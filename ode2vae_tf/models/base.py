@@ -1,50 +1,109 @@
-"""What every model has, however it infers its state."""
+"""The one model: a posterior says where the state is, a flow moves it, and a sensor shows it."""
 
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import keras
 import tensorflow as tf
 
 from ode2vae_tf.config import Config
 from ode2vae_tf.data.spec import DataSpec
-from ode2vae_tf.fields.base import Field
-from ode2vae_tf.models import noise
+from ode2vae_tf.equations.law import Law
 from ode2vae_tf.models.intervals import Calibration
 from ode2vae_tf.networks.scaler import Scaler
 from ode2vae_tf.solvers.drive import Drive
 
 # Of a frame. Times that differ by less are the same.
 ROUNDING = 1e-3
+# Frames from the context. The longest horizon takes more than its count if it skips days.
+REACH = 400_000
+Tensors = dict[str, tf.Tensor]
 
 
-class LatentModel(keras.Layer):
-    """A second-order latent ODE behind frames in the data's units. A subclass sets `field`."""
+class Sampling(NamedTuple):
+    """`spreads` multiply the doubt about the weights, that about the state, and the process noise."""
 
-    field: Field
+    count: tf.Tensor
+    seed: tf.Tensor
+    spreads: tf.Tensor
+
+
+class Posterior(Protocol):
+    """Attributes:
+    history: The most rows of a context that it makes use of.
+    reads_history: Whether it takes any number of rows, at any gaps, and gains from more.
+    stride: The rows that it averages to one frame.
+    """
+
+    history: int
+    reads_history: bool
+    stride: int
+
+    def used(self, rows: Any) -> Any:
+        """Returns the part of `[batch, row, ...]` that it takes."""
+
+    def infer(self, context: tf.Tensor, given: tf.Tensor, drive: Drive | None) -> Tensors:
+        """Returns a belief about the state, from which the flow starts."""
+
+    def misfit(self, belief: Tensors) -> tf.Tensor | None:
+        """Returns how many times the usual ones each context's errors are, if it can tell."""
+
+
+class Flow(Protocol):
+    """A field with its solver. A path has the sensor's "latents" and "content", by sample.
+
+    Attributes:
+        difference: A time that is short against a period.
+        compiles_from: The rows ahead from which XLA pays for its compilation.
+    """
+
+    difference: float
+    compiles_from: float
+
+    def follow(
+        self,
+        belief: Tensors,
+        times: tf.Tensor,
+        drive: Drive | None,
+        sampling: Sampling | None,
+        described: bool,
+        compiled: bool,
+    ) -> Tensors:
+        """Gives the mean path without `sampling`. If `described`, it adds "position" and so on."""
+
+    def around(self, belief: Tensors, times: tf.Tensor, drive: Drive | None) -> Tensors:
+        """Returns the mean path as three samples: a `difference` earlier, then, and later."""
+
+
+class Sensor(Protocol):
+    """`specs` are those of a path's latents and content."""
+
+    specs: tuple[tf.TensorSpec, tf.TensorSpec]
+
+    def show(self, latents: tf.Tensor, content: tf.Tensor, rows_ahead: Any) -> tuple[Any, Any]:
+        """Returns `[sample, batch, time, *event]`: frames, and any deviation of scaled noise."""
+
+
+class Model(keras.Layer):
+    """Frames are in the data's units, less the spec's origin.
+
+    Attributes:
+        law: Its equations, if it has any.
+        baseline: A driven run's linear rival.
+        description: One line for people.
+    """
+
+    posterior: Posterior
+    flow: Flow
+    sensor: Sensor
 
     def __init__(self, config: Config, spec: DataSpec) -> None:
         super().__init__(name="ode2vae")
+        self.config, self.spec, self.scaler = config, spec, Scaler(spec)
         self.calibration = Calibration()
-        self.baseline: Any = None  # A driven run's linear rival.
-        self.config = config
-        self.spec = spec
-        self.latent_size = 2 * config.latent_dim + config.content_size + config.static_dim
-        self.time_factor = config.time_per_frame / spec.frame_gap
-        self.scaler = Scaler(spec)
-
-    def sample_noise(self, num_samples: Any, batch_size: Any, seed: tf.Tensor) -> noise.Noise:
-        return noise.sample(self.field, self.latent_size, num_samples, batch_size, seed)
-
-    def gaps(self, times: tf.Tensor) -> tf.Tensor:
-        """Returns the model time between neighbouring `times`.
-
-        The difference is taken in float64, where time stamps such as 1.7e9 keep their fractions.
-        """
-        return tf.cast((times[..., 1:] - times[..., :-1]) * self.time_factor, tf.float32)
+        self.law: Law | None = None
+        self.baseline: Any = None
+        self.description = ""
 
     def drive(self, controls: tf.Tensor, times: tf.Tensor) -> Drive:
-        """Takes controls in the data's units. Those of padding may be NaN."""
-        scaled = self.spec.scaled_controls(controls)
-        scaled = tf.where(tf.math.is_nan(scaled), tf.zeros_like(scaled), scaled)
         held = self.config.control_interpolation == "hold"
-        return Drive(scaled, times, held, ROUNDING * self.spec.frame_gap)
+        return Drive(controls, times, held, ROUNDING * self.spec.frame_gap)
