@@ -111,14 +111,9 @@ class ModelOptions(Options):
     encoder: str = option(
         "joint",
         "joint: one network on the context. separate: one for the position, on the first frame, "
-        "and one for the velocity, on the context. filter, the default for a long recording: a "
-        "Kalman filter over all its history, with a small field that is chosen from the data.",
+        "and one for the velocity, on the context. filter: the same as --method=law.",
         choices=("joint", "separate", "filter"),
     )
-    stride: int = option(
-        1, "Rows that the filter averages to one frame; from the spectrum if not given.", minimum=1
-    )
-    angle_columns: tuple[str, ...] = option((), "Values that are angles, in radians or degrees.")
     encoder_units: tuple[int, ...] = option((128, 128), "Dense encoder's layers.", minimum=1)
     encoder_pooling: int = option(
         1, "The encoder sees images averaged over squares of this side.", minimum=1
@@ -133,8 +128,7 @@ class ModelOptions(Options):
     dynamics: str = option(
         "dense",
         "The form of the acceleration. dense: a network. linear: a stable linear system with a "
-        "bounded correction. potential, pairwise and lagrangian conserve an energy. modal, "
-        "linkage and machine are for the filter to choose.",
+        "bounded correction. potential, pairwise and lagrangian conserve an energy.",
         choices=tuple(kinds.DYNAMICS),
     )
     damping: bool = option(False, "Add a learned friction, which only takes energy away.")
@@ -151,13 +145,6 @@ class ModelOptions(Options):
         "Between their samples, controls go in a straight line or hold their value. It is chosen "
         "from the data if not given.",
         choices=("linear", "hold"),
-    )
-    max_order: int = option(8, "The most states, two a mode, of a driven table's law.", minimum=2)
-    num_members: int = option(
-        8, "How many fits a driven table's forecast averages, at most.", minimum=1
-    )
-    bends: tuple[int, ...] = option(
-        (), "The squares, cubes, steps and ramps of --dynamics=machine, as found.", minimum=0
     )
     time_per_frame: float = option(0.5, "Model time in the data's median gap.", above=0)
 
@@ -182,13 +169,7 @@ class ModelOptions(Options):
     noise_scale: float = option(0.1, "Standard deviation of the noise, after scaling.", above=0)
 
     def __post_init__(self) -> None:
-        if isinstance(self.angle_columns, list | tuple):
-            object.__setattr__(self, "angle_columns", tuple(map(_as_text, self.angle_columns)))
         super().__post_init__()
-        if self.dynamics_kind.filtered and self.encoder != "filter":
-            raise InputError(
-                f"--dynamics={self.dynamics} is one that --encoder=filter chooses. Leave it out."
-            )
         if self.noise == "decoded" and not self.network_kind.flat:
             raise InputError("--noise=decoded needs --network=dense.")
         self.network_kind.check(self)
@@ -211,6 +192,31 @@ class ModelOptions(Options):
     @property
     def content_size(self) -> int:
         return self.content_dim if self.model == "content" else 0
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LawOptions(Options):
+    """What only the search for a law takes."""
+
+    equations: str = option(
+        "", "Your own equations, whose unknown constants are fitted: x'' = -k*x - c*x'."
+    )
+    per_sequence: tuple[str, ...] = option(
+        (), "Parameters of --equations that each sequence has its own value of."
+    )
+    angle_columns: tuple[str, ...] = option((), "Values that are angles, in radians or degrees.")
+    stride: int | None = option(
+        None, "Rows that are averaged to one frame; from the spectrum if not given.", minimum=1
+    )
+    max_order: int = option(8, "The most states, two a mode, of a driven table's law.", minimum=2)
+    num_members: int = option(
+        8, "How many fits a driven table's forecast averages, at most.", minimum=1
+    )
+
+    def __post_init__(self) -> None:
+        if isinstance(self.angle_columns, list | tuple):
+            object.__setattr__(self, "angle_columns", tuple(map(_as_text, self.angle_columns)))
+        super().__post_init__()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -260,7 +266,7 @@ class ObjectiveOptions(Options):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, DataOptions):
+class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, LawOptions, DataOptions):
     """A whole run. `ode2vae_tf.preset` returns the tuned one for a named dataset.
 
     On your own data, `fit` chooses some of the options that were not given: see `jobs.from_data`.
@@ -270,6 +276,12 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
         2
     """
 
+    method: str = option(
+        "auto",
+        "law: find equations, and forecast through a Kalman filter. networks: train an encoder, a "
+        "field and a decoder. auto reads the data and the other options, and says why.",
+        choices=("auto", "law", "networks"),
+    )
     init_from: str = option("", "Start from this run's best weights, with its model options.")
     num_epochs: int | None = option(
         None, "Passes over the training sequences, unless --num_steps is given too.", minimum=0

@@ -16,14 +16,10 @@ class Dynamics:
     field: A subclass of `Field`.
     ignores_velocity: Whether the acceleration does, as --solver=leapfrog needs.
     any_count: Its weights suit any --num_objects.
-    filtered: Only --encoder=filter fits it, and chooses it by itself.
-    driven: It takes controls by itself. The other kinds get them as a force.
     own_options: Flags that would do nothing with another kind.
     """
 
     field: str
-    driven: bool = False
-    filtered: bool = False
     ignores_velocity: bool = False
     any_count: bool = False
     own_options: tuple[str, ...] = ()
@@ -105,9 +101,6 @@ DYNAMICS = {
         own_options=("num_objects",),
     ),
     "lagrangian": Dynamics(field="ode2vae_tf.fields.lagrangian:LagrangianField"),
-    "modal": Dynamics(field="ode2vae_tf.fields.modal:ModalField", filtered=True),
-    "linkage": Dynamics(field="ode2vae_tf.fields.linkage:LinkageField", filtered=True),
-    "machine": Dynamics(field="ode2vae_tf.fields.machine:MachineField", filtered=True, driven=True),
 }
 
 NETWORKS = {

@@ -1,6 +1,7 @@
 """The period and the damping of the strongest oscillation at the end of a recording."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,69 +10,86 @@ from ode2vae_tf.data import angles, components, spectrum
 from ode2vae_tf.data.timelines import Timeline
 from ode2vae_tf.inference import trials
 from ode2vae_tf.inference.forecaster import Forecaster
-from ode2vae_tf.scoring import curves
+from ode2vae_tf.scoring import curves, verdict
 
 NAMES = ("period", "damping", "period_std", "damping_std")
-_NUM_DRAWS = 32
-_POINTS_IN_PERIOD = 64
+_NUM_DRAWS, _NUM_SHIFTS = 128, 16
+_POINTS_IN_PERIOD = 48
 _LEAST_PERIODS = 1.5
 # Beyond this damping ratio, a mode hardly swings, and is a way to describe noise.
 _MOST_DAMPING = 0.25
+# Where one turn's period differs by more from the next one's, as in chaos, there is no period.
+_STEADY = 0.1
 _PERIODS_FITTED = 6
+_CURVES = ("damped_oscillation", "repeated_last_period")
 
 
-def measure(model: Forecaster, timeline: Timeline) -> dict[str, float | None]:
-    """Returns them in the data's unit of time, with the amplitude going as exp(-damping t)."""
-    from_law = model.config.dynamics == "modal"
-    found = _of_law(model, timeline) if from_law else _of_curve(model, timeline)
-    if found is None or not np.isfinite(found[0]).all():
+def measure(model: Forecaster, timeline: Timeline, backtest: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns them in the data's unit of time, with the amplitude going as exp(-damping t).
+
+    They come from the law, or else from a fitted curve, but only from one that forecasts well.
+    """
+    even, found = _on_grid(model, timeline), None
+    if model.network.finding and verdict.holds_its_own(backtest, "model"):
+        frequency = spectrum.fundamental([even]) or spectrum.strongest([even])
+        found = _of_law(model, timeline, 2 * math.pi / frequency * model.network.spec.frame_gap)
+    if found is None and any(verdict.holds_its_own(backtest, name) for name in _CURVES):
+        found = _of_curve(even, model.network.spec.frame_gap)
+    if found is None or not np.isfinite(found[0]).all() or np.isnan(found).mean() > 0.5:
         return dict.fromkeys(NAMES)
     return dict(zip(NAMES, map(float, [*found[0], *np.nanstd(found[1:], 0)]), strict=True))
 
 
-def _of_law(model: Forecaster, timeline: Timeline) -> np.ndarray | None:
-    """Follows the strongest mode through one turn, on the mean path and then on sampled ones."""
-    network: Any = model.network
-    size, weights = model.config.latent_dim, network.field.named_weights
-    periods = 2 * math.pi / np.exp(weights["log_frequency"].mean.numpy()) / network.time_factor
-    seen_as = np.linalg.norm(
-        network.encoder.named["observation"].numpy()[: 2 * size].reshape(2, size, -1), axis=(0, 2)
-    )
-    swings = (weights["damping"].mean.numpy() < _MOST_DAMPING) & (seen_as > 0)
-    swings &= _LEAST_PERIODS * periods < np.ptp(timeline.times)
-    if not swings.any():
+def _of_law(model: Forecaster, timeline: Timeline, guess: float) -> np.ndarray | None:
+    """Follows one turn of the mean path, then of paths with sampled weights and no shocks."""
+    if _LEAST_PERIODS * guess > np.ptp(timeline.times):
         return None
-    leads = np.linspace(0, 2.5, round(2.5 * _POINTS_IN_PERIOD)) * periods[swings, None]
-    inputs = *trials.context_of([timeline], network), timeline.times[-1] + leads.reshape(1, -1)
-    states = model.predictor.states(*inputs, _NUM_DRAWS, model.config.seed)
-    states = states.reshape(1 + _NUM_DRAWS, *leads.shape, -1)
-    phasors = [
-        states[:, at, :, size + mode]
-        - 1j * states[:, at, :, mode] * periods[mode] * network.time_factor / (2 * math.pi)
-        for at, mode in enumerate(np.flatnonzero(swings))
-    ]
-    best = np.argmax([np.abs(phasor[0]).mean() for phasor in phasors] * seen_as[swings])
-    return np.array([_one_turn(leads[best], phasor) for phasor in phasors[best]])
+    predictor = model.predictor
+    belief = trials.infer(predictor, [trials.Trial.at_end(timeline)], model.network.posterior.history)
+    leads = guess * np.arange(5 * _POINTS_IN_PERIOD) / _POINTS_IN_PERIOD
+    times = timeline.times[-1] + leads[None]
+    paths = (
+        predictor.latents(belief, times, *sampling, described=True)
+        for sampling in ((), (_NUM_DRAWS, model.config.seed, (1.0, 1.0, 0.0)))
+    )
+    states = np.concatenate([np.concatenate([a["position"], a["velocity"]], -1) for a in paths])
+    turns = np.array([_turns(leads, _phasor(path[0])) for path in states])
+    (period, damping), (following, _) = turns[0]
+    if abs(following / period - 1) > _STEADY or not abs(damping) * period < 2 * math.pi * _MOST_DAMPING:
+        return None
+    return turns[:, 0]
 
 
-def _one_turn(times: np.ndarray, phasor: np.ndarray) -> tuple[float, float]:
+def _phasor(states: np.ndarray) -> np.ndarray:
+    """Returns the mode, of the best linear map from point to point, that is nearest the guess."""
+    centred = states - states.mean(0)
+    left, sizes, _ = np.linalg.svd(centred / (centred.std(0) + 1e-300), full_matrices=False)
+    points = np.column_stack([left[:, sizes > 1e-7 * sizes[0]], np.ones(len(states))])
+    poles, modes = np.linalg.eig(np.linalg.lstsq(points[:-1], points[1:], rcond=None)[0])
+    pace = np.angle(poles) * _POINTS_IN_PERIOD / (2 * math.pi)
+    nearest = np.abs(pace - 1).argmin()
+    return np.asarray(points @ modes[:, nearest] if pace[nearest] > 0 else np.ones(len(states)))
+
+
+def _turns(times: np.ndarray, phasor: np.ndarray) -> np.ndarray:
+    """Returns the period and the damping over each of the first two turns, or NaN."""
     turned = np.maximum.accumulate(np.unwrap(np.angle(phasor)) - np.angle(phasor[0]))
-    if not turned[-1] > 2 * math.pi:
-        return math.nan, math.nan
-    period = float(np.interp(2 * math.pi, turned, times))
-    return period, -float(np.interp(period, times, np.log(np.abs(phasor / phasor[0])))) / period
+    ends = np.interp(2 * math.pi * np.arange(3), turned, times, right=np.nan)
+    ends[0] = 0
+    decay = -np.interp(ends, times, np.log(np.abs(phasor) + 1e-300))
+    return np.column_stack([np.diff(ends), np.diff(decay) / np.diff(ends)])
 
 
-def _of_curve(model: Forecaster, timeline: Timeline) -> np.ndarray | None:
-    """Fits a damped oscillation to the last six periods, then again with its residuals shifted."""
+def _on_grid(model: Forecaster, timeline: Timeline) -> np.ndarray:
     spec, scaler = model.network.spec, model.network.scaler
     frames = angles.unwrapped(timeline.frames, spec.turns) if spec.angles else timeline.frames
-    basis = components.principal(
-        [frames], spec.restored(scaler.mean.numpy()), scaler.scale.numpy(), 4
-    )
-    even = spectrum.on_grid(
-        basis.scores(frames), (timeline.times - timeline.times[0]) / spec.frame_gap
-    )
+    mean, scale = spec.restored(scaler.mean.numpy()), scaler.scale.numpy()
+    scores = components.principal([frames], mean, scale, 4).scores(frames)
+    return spectrum.on_grid(scores, (timeline.times - timeline.times[0]) / spec.frame_gap)
+
+
+def _of_curve(even: np.ndarray, gap: float) -> np.ndarray | None:
+    """Fits a damped oscillation to the last six periods, then again with its residuals shifted."""
     frequency = spectrum.fundamental([even])
     if frequency is None:
         return None
@@ -80,13 +98,8 @@ def _of_curve(model: Forecaster, timeline: Timeline) -> np.ndarray | None:
     values = values[steps]
     fits = [curves.fit_oscillation(steps, values, frequency)]
     curve = fits[0].at(steps)
-    for shift in np.linspace(0, len(steps), _NUM_DRAWS // 2 + 2)[1:-1].astype(int):
+    for shift in np.linspace(0, len(steps), _NUM_SHIFTS + 2)[1:-1].astype(int):
         fits.append(
             curves.fit_oscillation(steps, curve + np.roll(values - curve, shift, 0), frequency)
         )
-    return np.array(
-        [
-            (2 * math.pi / one.frequency * spec.frame_gap, one.damping / spec.frame_gap)
-            for one in fits
-        ]
-    )
+    return np.array([(2 * math.pi / one.frequency * gap, one.damping / gap) for one in fits])

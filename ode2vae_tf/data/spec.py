@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ode2vae_tf.config import ModelOptions
+from ode2vae_tf.config import Config, ModelOptions
 from ode2vae_tf.data import angles, padding, traits
 from ode2vae_tf.data.sequences import Labels, Sequences
 from vae_zoo.core.errors import InputError, notice
@@ -168,7 +168,7 @@ def describe(train: Sequences, options: ModelOptions) -> DataSpec:
     )
 
 
-def for_filter(train: Sequences, options: ModelOptions) -> DataSpec:
+def for_filter(train: Sequences, options: Config) -> DataSpec:
     """A filter takes rows at any gap."""
     found = describe(train, options)
     declared = angles.find(train, options.angle_columns)

@@ -35,7 +35,7 @@ class Formulas:
         self._terms = functools.cache(self._expanded)
         roots = [term for formula in formulas for term in self._terms(formula) if term is not ONE]
         self._levels = _schedule(roots, self._places, self._split, self._step)
-        self._last = self._sums(formulas)
+        self._last, self.is_linear = self._sums(formulas), not self._levels
         self._constants_of = _Constants(self._constants, parameters)
 
     def constants(self, parameters: tf.Tensor) -> list[tf.Tensor]:

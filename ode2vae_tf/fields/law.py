@@ -19,6 +19,9 @@ from ode2vae_tf.solvers import rules
 from ode2vae_tf.solvers.drive import Drive
 
 Draw = dict[str, Any]
+_MANY_STATES = 8
+# Of a gap. So little more or less, as from rounded times, takes one step of Euler's.
+_JITTER = 5e-3
 
 
 class Piece(NamedTuple):
@@ -35,14 +38,18 @@ class LawField:
     inputs: What the law is given beside its state: its controls, then the time if it uses that.
     centre, scale: Of each member's states, `[member, 1, state]`.
     moving: Which states have a rate. The others are static.
+    noisy: The indices of those that have process noise, or else of the first.
     positions: The indices of those that move and are no other's velocity.
 
     Args:
-        num_steps: Of RK4, in one piece.
+        gap, num_steps: The length of a usual piece, and the steps of RK4 in any.
         own_field: The user's `Field`, if the law calls one.
     """
 
-    def __init__(self, members: Sequence[Law], num_steps: int, own_field: Field | None) -> None:
+    def __init__(
+        self, members: Sequence[Law], gap: float, num_steps: int, own_field: Field | None
+    ) -> None:
+        self.gap = gap
         self.members, self.num_steps, self._own_field = tuple(members), num_steps, own_field
         if not members[0].states:  # Tensors of no size are not worth their special cases.
             members = [one.replace(states={"level": State(ZERO, 0.0, 1.0)}) for one in members]
@@ -65,17 +72,22 @@ class LawField:
         velocities = [f"{name}'" for name in law.positions]
         shown = self.moving & ~np.isin(list(law.states), velocities)
         self.positions = np.flatnonzero(shown | ~shown.any())
+        noisy = np.array([state.diffusion is not ZERO for state in law.states.values()])
+        self.noisy = np.flatnonzero(noisy) if noisy.any() else np.zeros(1, int)
         self._formulas = self._compiled(law)
+        self.is_linear = self._formulas["rates"].is_linear and not law.walls and not law.field
+        self.shows_linearly = self._formulas["signals"].is_linear and not law.field
         self._values = np.array([[one.values[name] for name in law.values] for one in members])
         self._factor = np.array([_factor(one, self.parameters) for one in members])
-        self._shocks = None if law.shocks is None else np.array([one.shocks for one in members])
+        shocks = [np.eye(self.size) if one.shocks is None else one.shocks for one in members]
+        self._shocks = np.array(shocks).swapaxes(1, 2)[:, self.noisy]
 
     def _compiled(self, law: Law) -> dict[str, Formulas]:
-        names, states = [*law.states, *self.inputs], law.states.values()
+        names, states = [*law.states, *self.inputs], list(law.states.values())
         signals = law.signals.values()
         formulas: dict[str, Sequence[Expression]] = {
             "rates": [*(state.rate for state in states), *[ZERO] * len(self.inputs)],
-            "diffusions": [state.diffusion for state in states],
+            "diffusions": [states[at].diffusion for at in self.noisy],
             "signals": [*(one.mean for one in signals), *(one.variance for one in signals)],
         }
         for index, bounce in enumerate(law.bounces()):
@@ -101,8 +113,14 @@ class LawField:
 
     def draw(self, members: Any, parameters: tf.Tensor) -> Draw:
         drawn: Draw = {key: part.constants(parameters) for key, part in self._formulas.items()}
-        if self._shocks is not None:
-            drawn["shocks"] = tf.gather(self._shocks, members)
+        drawn["shocks"] = tf.gather(self._shocks, members)
+        if self.is_linear and not self.inputs and self.size >= _MANY_STATES:
+            # The flow across a usual gap is then one matrix, and an offset.
+            units = np.eye(self.size + 1)[:, 1:] * self.scale[0, 0]
+            none = tf.zeros([self.size + 1, 0], tf.float64)
+            piece = Piece(tf.fill([self.size + 1, 1], np.float64(self.gap)), none, none)
+            moved = self.stepped(drawn, tf.repeat(units[None], tf.shape(parameters)[0], 0), piece)
+            drawn["flow"] = (moved[:, 1:] - moved[:, :1]) / self.scale[0, 0, :, None], moved[:, :1]
         if self.law.field and self._own_field:
             places = tf.constant(list(map(self.parameters.index, self.law.field.weights)), tf.int32)
             drawn["own"] = own.draw_of(self._own_field, tf.gather(parameters, places, axis=1))
@@ -136,15 +154,28 @@ class LawField:
         return self._evaluated("signals", draw, self.joined(state, inputs))
 
     def shocks(self, draw: Draw, state: tf.Tensor, piece: Piece, noise: tf.Tensor) -> tf.Tensor:
-        """Maps standard normal `[sample, row, count, state]` to the process noise of `piece`."""
+        """Maps standard normal `[sample, row, count, noisy]` to the process noise of `piece`."""
         diffusions = self._evaluated("diffusions", draw, self.joined(state, piece.first))
         shocks = noise * tf.sqrt(tf.nn.relu(diffusions * piece.gap))[..., None, :]
-        if self._shocks is None:
-            return shocks
-        rows = tf.reshape(shocks, [tf.shape(shocks)[0], -1, self.size])
-        return tf.reshape(tf.matmul(rows, draw["shocks"], transpose_b=True), tf.shape(shocks))
+        *leading, _ = tf.unstack(tf.shape(shocks))
+        rows = tf.reshape(shocks, [leading[0], -1, len(self.noisy)])
+        return tf.reshape(rows @ draw["shocks"], [*leading, self.size])
 
     def advance(self, draw: Draw, state: tf.Tensor, piece: Piece) -> tf.Tensor:
+        if "flow" not in draw:
+            return self.stepped(draw, state, piece)
+        is_whole = piece.gap > self.gap / 2
+        rest = tf.where(is_whole, piece.gap - self.gap, piece.gap)
+
+        def at_once() -> tf.Tensor:
+            after = tf.where(is_whole, state @ draw["flow"][0] + draw["flow"][1], state)
+            return after + rest * self.rates(draw, after, piece.last)
+
+        are_usual = tf.reduce_all(tf.abs(rest) < _JITTER * self.gap)
+        after = tf.cond(are_usual, at_once, lambda: self.stepped(draw, state, piece))
+        return tf.ensure_shape(after, state.shape)
+
+    def stepped(self, draw: Draw, state: tf.Tensor, piece: Piece) -> tf.Tensor:
         """The inputs ride in the state, so the solver needs no clock."""
         length = piece.gap / self.num_steps
         slopes = tf.math.divide_no_nan(piece.last - piece.first, piece.gap)

@@ -1,8 +1,8 @@
 """Scores forecasts from many starts beside the baselines'. docs/results.md defines the figures."""
 
 import collections
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -11,11 +11,11 @@ from ode2vae_tf.data import angles, timelines
 from ode2vae_tf.data.spec import DataSpec
 from ode2vae_tf.data.timelines import Timeline
 from ode2vae_tf.inference import trials as trial_runs
-from ode2vae_tf.inference.predictor import Predictor
+from ode2vae_tf.inference.predictor import Predictor, interval
 from ode2vae_tf.inference.trials import Trial
 from ode2vae_tf.models import intervals
 from ode2vae_tf.scoring import calibration, verdict
-from ode2vae_tf.scoring.rivals import Rivals
+from ode2vae_tf.scoring.rivals import DrivenRivals, Rivals
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.io.arrays import Arrays
 
@@ -23,12 +23,29 @@ _NUM_SPANS = 16
 _DARKEST = 1e-3
 
 
+class FreeRun(NamedTuple):
+    """A driven trial as it was predicted, by the model and by the linear baseline if any."""
+
+    timeline: Timeline
+    mean: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    linear: np.ndarray | None
+
+
 def run(
-    predictor: Predictor, whole: Sequence[Timeline], num_samples: int, seed: int
+    predictor: Predictor,
+    whole: Sequence[Timeline],
+    num_samples: int,
+    seed: int,
+    show: Callable[[FreeRun], None] = lambda run: None,
 ) -> dict[str, Any]:
-    """Returns the figures of a section of metrics.json, with the errors by lead as "backtest"."""
+    """Returns the figures of a section of metrics.json, with the errors by lead as "backtest".
+
+    A driven model has one start in each timeline, its free run. `show` gets the longest.
+    """
     model, spec = predictor.network, predictor.network.spec
-    trials = trial_runs.plan(whole, model)
+    trials = (trial_runs.free_runs if spec.controls else trial_runs.plan)(whole, model)
     if not trials:
         raise InputError(
             f"No held-out value follows {model.config.context_length} observed frames, so there is "
@@ -37,21 +54,29 @@ def run(
     known = timelines.before_test(whole) or [one.past for one in trials]
     mean, unit = spec.restored(model.scaler.mean.numpy()), _spread(known, spec)
     leads = np.concatenate([one.leads for one in trials])
-    rivals = Rivals(
-        known, spec, mean, unit, leads.max() / spec.frame_gap, min(one.start for one in trials)
-    )
+    rivals: Rivals | DrivenRivals = DrivenRivals(model.baseline, mean)
+    if not spec.controls:
+        reach, history = leads.max() / spec.frame_gap, min(one.start for one in trials)
+        rivals = Rivals(known, spec, mean, unit, reach, history)
     count = calibration.NUM_SAMPLES if spec.has_noise and not spec.is_image else num_samples
     sums: dict[str, list[np.ndarray]] = collections.defaultdict(list)
+    longest = max(trials, key=lambda one: len(one.rows))
     for trial, (path, draws) in zip(
         trials, trial_runs.forecasts(predictor, trials, count, seed), strict=True
     ):
-        means = {"model": path["mean"], **rivals.forecast(trial.past, trial.times)}
+        means = {"model": path, **rivals.forecast(trial.timeline, trial.start, trial.times)}
         for name, values in _row_sums(trial, means, draws, (mean, unit), spec).items():
             sums[name].append(values)
+        if spec.controls:
+            sums["by_value"].append(np.square(path - trial.truth).reshape(len(path), -1))
+            if trial is longest:
+                show(FreeRun(trial.timeline, path, *interval(draws), means.get("arx")))
     # A baseline that some start is too early for is left out.
     rows = {
         name: np.concatenate(parts) for name, parts in sums.items() if len(parts) == len(trials)
     }
+    if spec.controls:
+        return _free_run_summary(rows)
     return _summary(_with_best_order(rows), leads, spec, count, len(trials))
 
 
@@ -169,4 +194,21 @@ def _summary(
             "errors": {name: values.tolist() for name, values in errors.items()},
             **verdict.judge(ends, errors, np.bincount(spans, counts), spec),
         },
+    }
+
+
+def _free_run_summary(rows: Arrays) -> dict[str, Any]:
+    errors = {}
+    for key in filter(lambda key: key.startswith("squared:"), rows):
+        mse = float(rows[key].sum() / rows["count"].sum())
+        errors[key.partition(":")[2]] = {"rmse": mse**0.5, "mse": mse, "mse_forecast": mse}
+    own, count = errors.pop("model"), len(rows["count"])
+    squares = np.ma.masked_invalid(rows["by_value"]).mean(0)
+    return own | {
+        **dict.fromkeys(("mse_mean_path", "mse_mean_path_forecast"), own["mse"]),
+        "rmse_by_value": np.sqrt(squares).tolist(),
+        "coverage": float(np.sum(rows.get("coverage:model", 0)) / rows["count"].sum()),
+        "num_rows": count,
+        "baselines": errors,
+        "verdict": verdict.of_free_run(own["rmse"], errors, count),
     }

@@ -3,13 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ode2vae_tf.config import Config
 from ode2vae_tf.data import augmentation, calendars, padding, pauses, selection
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.spec import DataSpec, require_fit
 from ode2vae_tf.data.times import as_times, require_increasing
 from ode2vae_tf.data.values import as_observations
-from ode2vae_tf.models.filtered import HISTORY_FRAMES
+from ode2vae_tf.models.base import Model
 from vae_zoo.core.errors import InputError, notice
 
 # A context may lie this many frames further from a gap, to hold one more observed frame.
@@ -31,10 +30,10 @@ def require_usable_gaps(context_times: np.ndarray, spec: DataSpec) -> None:
 
 
 def checked(
-    context: ArrayLike, context_times: ArrayLike, times: ArrayLike, config: Config, spec: DataSpec
+    context: ArrayLike, context_times: ArrayLike, times: ArrayLike, model: Model
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Returns a caller's arrays as a model takes them."""
-    least, shape = config.context_length, np.shape(context)
+    spec, least, shape = model.spec, model.config.context_length, np.shape(context)
     expected = (least, *spec.event_shape)
     if len(shape) != 1 + len(expected) or shape[2:] != expected[1:] or shape[1] < least:
         raise InputError(
@@ -45,7 +44,7 @@ def checked(
     require_fit(frames, spec, "context")
     stamps = as_times(context_times, "context_times", *frames.shape[:2])
     require_increasing(stamps, "context_times")
-    require_usable_gaps(stamps[:, -history(config) :], spec)
+    require_usable_gaps(stamps[:, -model.posterior.history :], spec)
     return frames, stamps, as_times(times, "times", len(frames))
 
 
@@ -70,13 +69,6 @@ def continuable(data: Sequences, length: int, spec: DataSpec) -> np.ndarray:
             f"{selection.listed(short)}. Each must end in {length} frames with no pause among them."
         )
     return np.flatnonzero(counts >= length)
-
-
-def history(config: Config) -> int:
-    """Returns the most rows of a context that a model makes use of."""
-    if config.encoder == "filter":
-        return max(config.context_length, HISTORY_FRAMES * config.stride)
-    return config.context_length
 
 
 def latest_context(

@@ -1,8 +1,9 @@
 """A trained model as library users meet it."""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,15 @@ from ode2vae_tf.config import Config
 from ode2vae_tf.data import padding, pauses, selection, spec, timelines
 from ode2vae_tf.data.files.readers import SequencesOrFrame, as_sequences
 from ode2vae_tf.data.sequences import Sequences
+from ode2vae_tf.data.timelines import Timeline
 from ode2vae_tf.data.times import as_times
-from ode2vae_tf.inference import backtest, contexts, free_runs, plans
-from ode2vae_tf.inference.predictor import DriveArrays, Predictor
+from ode2vae_tf.equations import printing
+from ode2vae_tf.inference import backtest, contexts, plans, stating, trials
+from ode2vae_tf.inference.predictor import Belief, DriveArrays, Predictor
 from ode2vae_tf.inference.results import Forecast, Prediction
 from ode2vae_tf.inference.rows import PredictedRows
 from ode2vae_tf.inference.signatures import signatures
+from ode2vae_tf.posteriors.filtered import TOLERATED
 from ode2vae_tf.scoring import calibration, verdict
 from ode2vae_tf.scoring.metrics import NUM_SAMPLES, Evaluator
 from ode2vae_tf.store import seen
@@ -56,12 +60,32 @@ class Forecaster:
         self.before_refit: Forecaster | None = None
         self.refitted_rows: np.ndarray | None = None
         self.history = keras.callbacks.History()
-        self.evaluator = Evaluator(network)
         self.predictor = Predictor(network)
 
     @property
     def config(self) -> Config:
         return self.network.config
+
+    def __repr__(self) -> str:
+        spec = self.network.spec
+        values = ", ".join(spec.labels.columns) or f"frames {list(spec.event_shape)}"
+        lines = [f"Forecaster of {values}, {spec.frame_gap:g} apart: {self.network.description}"]
+        return "\n".join([*lines, *(self.law.equations if self.law else ())])
+
+    @functools.cached_property
+    def law(self) -> Any:
+        """The `.equations` and their `.parameters`, or None for networks.
+
+        Examples:
+            >>> model.law is None
+            True
+        """
+        finding = self.network.finding
+        return printing.describe(finding.law) if finding else None
+
+    @functools.cached_property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.network)
 
     @property
     def runs_free(self) -> bool:
@@ -99,8 +123,38 @@ class Forecaster:
         labels = self.network.spec.labels
         dates = labels.dates or np.asarray(context_times).dtype.kind == "M"
         source = Sequences(*inputs[:2]).labelled(dataclasses.replace(labels, dates=dates))
-        arrays: dict[str, Any] = self.predictor.forecast(*inputs, num_samples, seed, drive)
+        arrays = self.predictor.forecast(self._belief(inputs, drive), inputs[2], num_samples, seed)
         return Forecast(**arrays, source=source)
+
+    def solve(
+        self,
+        initial: Mapping[str, float],
+        times: ArrayLike,
+        parameters: Mapping[str, float] | None = None,
+        num_samples: int = 50,
+        seed: int = 0,
+        *,
+        controls: ArrayLike | None = None,
+        control_times: ArrayLike | None = None,
+    ) -> Forecast:
+        """Solves the run's equations from a state that holds at the earliest of `times`.
+
+        Args:
+            initial: A value for each state that moves, such as `{"x": 1, "x'": 0}`.
+            parameters: Values that take the place of the fitted ones.
+            controls, control_times: As for `forecast`.
+
+        Examples:
+            >>> model.solve({"x": 1, "x'": 0}, [0, 1, 2], {"k": 9}).mean  # doctest: +SKIP
+        """
+        _require_sampling(num_samples, seed)
+        spec, stamps = self.network.spec, as_times(times, "times", 1)
+        self._require_room(stamps.size * num_samples)
+        start = stamps.min(1, keepdims=True)
+        drive = plans.given_drive(controls, control_times, start, stamps, spec)
+        belief = stating.belief(self.network, initial, parameters or {}, start, drive)
+        source = Sequences(belief.context, start).labelled(spec.labels)
+        return Forecast(**self.predictor.forecast(belief, stamps, num_samples, seed), source=source)
 
     def extend(
         self,
@@ -150,14 +204,12 @@ class Forecaster:
         """
         data, inputs, drive, asked = self._continued(data, horizon, times)
         self._require_room(asked.size)
-        rows = self.rate_rows(data, inputs, drive)
+        rows = self.rate_rows(data, self._belief(inputs, drive), inputs[2])
         return rows.where(asked.ravel())
 
-    def rate_rows(
-        self, source: Sequences, inputs: Inputs, drive: DriveArrays = ()
-    ) -> PredictedRows:
-        """Takes the contexts of `source`, their times, and the times to predict."""
-        found, times = self.predictor.rates(*inputs, drive), inputs[-1]
+    def rate_rows(self, source: Sequences, belief: Belief, times: np.ndarray) -> PredictedRows:
+        """`belief` is about the sequences of `source`."""
+        found = self.predictor.rates(belief, times)
         names = ("velocity", "acceleration")
         mean, *rates = (found[name].reshape(times.size, -1) for name in ("mean", *names))
         rows = np.repeat(np.arange(len(times)), times.shape[1])
@@ -194,7 +246,7 @@ class Forecaster:
             (5, 1, 2)
         """
         inputs, pair = self._checked(context, context_times, times, **drive)
-        return self.predictor.mean_path(*inputs, pair)
+        return self.predictor.mean_path(self._belief(inputs, pair), inputs[2])
 
     def sample(
         self,
@@ -214,7 +266,7 @@ class Forecaster:
         """
         _require_sampling(num_samples, seed)
         inputs, pair = self._checked(context, context_times, times, **drive)
-        return self.predictor.sample(*inputs, num_samples, seed, pair)
+        return self.predictor.sample(self._belief(inputs, pair), inputs[2], num_samples, seed)
 
     def swap_content(
         self,
@@ -238,7 +290,8 @@ class Forecaster:
         donors = self._checked(content_from, context_times, times, **drive)[0][0]
         if donors.shape != inputs[0].shape:
             raise InputError(f"'content_from' has {len(donors)} sequences, not {len(inputs[0])}.")
-        return self.predictor.swap(*inputs, donors, pair)
+        own, other = (self.predictor.infer(part, inputs[1], pair) for part in (inputs[0], donors))
+        return self.predictor.swap(own, other, inputs[2])
 
     def evaluate(
         self,
@@ -264,16 +317,18 @@ class Forecaster:
         whole = timelines.of_sequences(data, self.network.spec)
         if self.before_refit and not seen.is_new(whole, self.refitted_rows):
             return self.before_refit.evaluate(data, num_samples, seed, num_given)
-        if self.runs_free:
-            whole = free_runs.after_given(whole, num_given, self.config.context_length)
-            return free_runs.score(self, free_runs.simulate(self, whole, seed))
-        if self.config.encoder == "filter":
-            whole = [one.tested_from(0.5) for one in whole]
-            return backtest.run(self.predictor, whole, num_samples, seed)
+        if self.runs_free or self.network.posterior.reads_history:
+            return backtest.run(self.predictor, self.to_test(whole, num_given), num_samples, seed)
         figures = self.evaluator(data, num_samples=num_samples, seed=seed)
         if self.network.spec.has_noise and math.isfinite(figures["mse"]):
-            figures |= calibration.score(self.predictor.sample, self.network, data, seed)
+            figures |= calibration.score(self.predictor, data, seed)
         return figures
+
+    def to_test(self, whole: Sequence[Timeline], num_given: int | None) -> list[Timeline]:
+        """Marks the rows of new timelines that are scored."""
+        if self.runs_free:
+            return trials.after_given(whole, num_given, self.config.context_length)
+        return [one.tested_from(0.5 if self.network.posterior.reads_history else 0) for one in whole]
 
     def export(self, path: files.PathLike) -> None:
         """Writes a SavedModel that needs only TensorFlow.
@@ -326,7 +381,7 @@ class Forecaster:
             assert times is not None
             stamps = as_times(times, "times", count)[rows]
         context = contexts.latest_context(
-            data, length, self.network.spec, contexts.history(self.config)
+            data, length, self.network.spec, self.network.posterior.history
         )
         self._caution(context[1], stamps)
         drive = plans.drive_of(data, context[1], stamps, self.network.spec)
@@ -357,13 +412,20 @@ class Forecaster:
     ) -> list[np.ndarray]:
         _require_sampling(num_samples, seed)
         self._require_room(times.size)
-        self._require_room(times.shape[1] * num_samples, self.network.latent_size)
-        return self.predictor.bands(context, given, times, num_samples, seed, drive)
+        self._require_room(times.shape[1] * num_samples, self.network.flow.state_size)
+        bands, misfit = self.predictor.bands(context, given, times, num_samples, seed, drive)
+        _say_misfit(misfit)
+        return bands
+
+    def _belief(self, inputs: Inputs, drive: DriveArrays) -> Belief:
+        belief = self.predictor.infer(*inputs[:2], drive)
+        _say_misfit(np.asarray(belief.tensors.get("misfit", [1.0])))
+        return belief
 
     def _filled(self, data: Sequences, num_samples: int, seed: int) -> list[np.ndarray]:
         """Returns the mean, lower and upper value for each of `data.frames`."""
-        model_spec = self.network.spec
-        most = min(contexts.history(self.config), _FRAMES_BEFORE_A_GAP * self.config.stride)
+        model_spec, posterior = self.network.spec, self.network.posterior
+        most = min(posterior.history, _FRAMES_BEFORE_A_GAP * posterior.stride)
         dtype = np.result_type(data.frames, np.float64 if model_spec.origin else np.float32)
         filled, predicted = [data.frames.astype(dtype) for _ in range(3)], []
         if model_spec.controls:
@@ -390,14 +452,20 @@ class Forecaster:
         controls: ArrayLike | None = None,
         control_times: ArrayLike | None = None,
     ) -> tuple[Inputs, DriveArrays]:
-        inputs = contexts.checked(context, context_times, times, self.config, self.network.spec)
-        used = (
-            inputs[1]
-            if self.config.encoder == "filter"
-            else inputs[1][:, -self.config.context_length :]
-        )
+        inputs = contexts.checked(context, context_times, times, self.network)
+        used = self.network.posterior.used(inputs[1])
         return inputs, plans.given_drive(
             controls, control_times, used, inputs[2], self.network.spec
+        )
+
+
+def _say_misfit(misfit: np.ndarray) -> None:
+    if count := int((misfit > TOLERATED).sum()):
+        which = "this data" if len(misfit) == 1 else f"{count} of these {len(misfit)} contexts"
+        notice(
+            f"Warning: the model does not fit {which}. Its one-step errors are up to "
+            f"{misfit.max():.2g} times those on its training data, so the forecast is unreliable, "
+            "and its interval is widened. Train on data like this."
         )
 
 

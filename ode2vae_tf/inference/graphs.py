@@ -31,7 +31,9 @@ class Graphs:
 
     def infer(self, context: Any, given: Any, pair: Pair) -> Tensors:
         """Returns the posterior's belief."""
-        return self._judged(self._infer(context, given, tuple(pair)), given)
+        belief = dict(self._infer(context, given, tuple(pair)))
+        misfit = self._model.posterior.misfit(belief)
+        return belief if misfit is None else belief | {"misfit": misfit}
 
     def follow(
         self,
@@ -66,9 +68,8 @@ class Graphs:
         frames = self.decode(belief["given"], times, *map(path.pop, _UNDECODED))
         outputs = {name: tf.cast(value, tf.float32) for name, value in (path | frames).items()}
         if "misfit" in belief:
-            outputs["misfit"] = tf.cast(belief["misfit"], tf.float32) + 0 * tf.zeros_like(
-                outputs["position"][:, :, 0, 0]
-            )
+            shape = tf.shape(outputs["mean"])[:2]
+            outputs["misfit"] = tf.broadcast_to(tf.cast(belief["misfit"], tf.float32), shape)
         if sampling:
             return outputs
         return {name: value[0] for name, value in outputs.items() if name != "noise_scale"}
@@ -88,12 +89,8 @@ class Graphs:
 
     def _inferred(self, context: tf.Tensor, given: tf.Tensor, pair: Pair) -> Tensors:
         model = self._model
-        return model.posterior.infer(context, given, model.drive(*pair) if pair else None)
-
-    def _judged(self, belief: Tensors, given: Any) -> Tensors:
-        misfit = self._model.posterior.misfit(belief)
-        belief = {**belief, "given": tf.convert_to_tensor(given, tf.float64)}
-        return belief if misfit is None else belief | {"misfit": misfit}
+        belief = model.posterior.infer(context, given, model.drive(*pair) if pair else None)
+        return belief | {"given": given}
 
     def _trace(self, method: str, sampled: bool = False, *options: bool) -> Any:
         model = self._model
@@ -106,7 +103,6 @@ class Graphs:
 
         found = self._infer.get_concrete_function().structured_outputs
         belief = {name: tf.TensorSpec(value.shape, value.dtype) for name, value in found.items()}
-        belief["given"] = tf.TensorSpec([None, None], tf.float64)
         if model.posterior.reads_history:
             belief["misfit"] = tf.TensorSpec([None], tf.float64)
         specs = [belief, TIMES, tuple(inputs(model)[3:])]

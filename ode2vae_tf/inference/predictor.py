@@ -1,13 +1,13 @@
 """Runs the graphs on arrays in the data's own units and precision. It checks no input."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ode2vae_tf.inference import filtered_graphs, graphs, machine_graphs
+from ode2vae_tf.inference.graphs import Graphs
 from ode2vae_tf.models import intervals
-from ode2vae_tf.models.base import LatentModel
+from ode2vae_tf.models.base import Model, Tensors
 from vae_zoo.core.errors import DivergenceError
 from vae_zoo.core.io.arrays import Arrays
 
@@ -23,78 +23,61 @@ Array = np.ndarray
 DriveArrays = tuple[Any, ...]
 
 
+class Belief(NamedTuple):
+    """A posterior's tensors, with the contexts and the drive that its paths need."""
+
+    tensors: Tensors
+    context: Array
+    drive: DriveArrays = ()
+
+
 class Predictor:
-    """Each method takes `context`, `context_times` and `times` with their leading batch axis."""
+    """`context`, `given` (its times) and `times` have a leading batch axis."""
 
-    def __init__(self, network: LatentModel) -> None:
+    def __init__(self, network: Model) -> None:
         self.network = network
-        self.graphs = graphs_of(network)
+        self.graphs = Graphs(network)
 
-    def mean_path(
-        self, context: Array, given: Array, times: Array, drive: DriveArrays = ()
-    ) -> Arrays:
-        path = self._finite(self.graphs.mean_path(*self._inputs(context, given, times, drive)))
-        return path | {"mean": self._restored(path["mean"], context)}
+    def infer(self, context: Array, given: Array, drive: DriveArrays = ()) -> Belief:
+        pair = (drive[0].astype(np.float32), drive[1]) if drive else ()
+        centred = self.network.spec.centred(context)
+        return Belief(self.graphs.infer(centred, given, pair), context, pair)
 
-    def sample(
-        self,
-        context: Array,
-        given: Array,
-        times: Array,
-        num_samples: int,
-        seed: int,
-        drive: DriveArrays = (),
-    ) -> Arrays:
-        draws = self._draws(self._inputs(context, given, times, drive), num_samples, seed)
-        if "noise_scale" in draws:
-            draws["noise_scale"] *= ~self.network.spec.is_constant
-        return draws | {"mean": self._restored(draws["mean"], context)}
+    def mean_path(self, belief: Belief, times: Array) -> Arrays:
+        return self._arrays(self.graphs.predict(belief.tensors, times, belief.drive), belief)
 
-    def rates(self, context: Array, given: Array, times: Array, drive: DriveArrays = ()) -> Arrays:
-        found = self.graphs.rates(*self._inputs(context, given, times, drive))
+    def sample(self, belief: Belief, times: Array, num_samples: int, seed: int) -> Arrays:
+        sampling = _sampling(num_samples, seed)
+        draws = self.graphs.predict(belief.tensors, times, belief.drive, sampling)
+        return self._arrays(draws, belief)
+
+    def draws(self, belief: Belief, times: Array, *sampling: Any) -> Arrays:
+        """As `sample`, but gives only "mean" and any "noise_scale". It also takes spreads."""
+        return self._decoded(belief, self.latents(belief, times, *sampling), times)
+
+    def latents(self, belief: Belief, times: Array, *sampling: Any, described: bool = False) -> Arrays:
+        """Returns paths before they are decoded: the mean one, or those of a count and a seed."""
+        drawn = (*_sampling(*sampling[:2]), *sampling[2:]) if sampling else ()
+        path = self.graphs.follow(belief.tensors, times, belief.drive, drawn, described or not drawn)
+        return self._finite(path)
+
+    def rates(self, belief: Belief, times: Array) -> Arrays:
+        found = self.graphs.rates(belief.tensors, times, belief.drive)
         moving = ~self.network.spec.is_constant
         rates = {name: found[name].numpy() * moving for name in ("velocity", "acceleration")}
-        return {"mean": self._restored(found["mean"].numpy(), context), **rates}
+        return {"mean": self._restored(found["mean"].numpy(), belief.context), **rates}
 
-    def states(
-        self,
-        context: Array,
-        given: Array,
-        times: Array,
-        num_samples: int,
-        seed: int,
-        drive: DriveArrays = (),
-    ) -> Array:
-        """Returns what the decoder takes, on the mean path and then on each sampled one."""
-        inputs = self._inputs(context, given, times, drive)
-        paths = [self.graphs.mean_latents(*inputs)]
-        if num_samples:
-            paths.append(self.graphs.sampled_latents(*inputs, *_sampling(num_samples, seed)))
-        return np.concatenate([path["position"] for path in paths])
+    def swap(self, belief: Belief, donors: Belief, times: Array) -> Array:
+        """Returns the mean path's frames, with the content code of `donors`."""
+        code = {name: part for name, part in donors.tensors.items() if name.startswith("content/")}
+        return self.mean_path(belief._replace(tensors=belief.tensors | code), times)["mean"]
 
-    def swap(
-        self, context: Array, given: Array, times: Array, donors: Array, drive: DriveArrays = ()
-    ) -> Array:
-        inputs = self._inputs(context, given, times, drive)
-        path = self.graphs.swap(*inputs, self.network.spec.centred(donors))
-        return self._restored(self._finite(path)["mean"], context)
-
-    def forecast(
-        self,
-        context: Array,
-        given: Array,
-        times: Array,
-        num_samples: int,
-        seed: int,
-        drive: DriveArrays = (),
-    ) -> Arrays:
+    def forecast(self, belief: Belief, times: Array, num_samples: int, seed: int) -> dict[str, Any]:
         """Returns the arrays of a `Forecast`."""
-        draws = self._draws(self._inputs(context, given, times, drive), num_samples, seed)
-        lower, upper, samples = (
-            self._restored(part, context) for part in (*_interval(draws), draws["mean"])
-        )
-        spread = {"times": times, "lower": lower, "upper": upper, "samples": samples}
-        return self.mean_path(context, given, times, drive) | spread
+        draws = self.draws(belief, times, num_samples, seed)
+        lower, upper = interval(draws)
+        spread = {"times": times, "lower": lower, "upper": upper, "samples": draws["mean"]}
+        return self.mean_path(belief, times) | spread
 
     def bands(
         self,
@@ -104,28 +87,27 @@ class Predictor:
         num_samples: int,
         seed: int,
         drive: DriveArrays = (),
-    ) -> list[Array]:
-        """Returns the mean, lower and upper values, a few sequences and times at a time."""
+    ) -> tuple[list[Array], Array]:
+        """Returns the mean, lower and upper values, and each context's misfit.
+
+        It takes a few sequences and times at a time.
+        """
         spec = self.network.spec
         frame_size = max(_DECODER_WIDTH, math.prod(spec.event_shape))
         steps = int(np.abs(times - given[:, -1:]).max() / spec.frame_gap) + 1
         row_size = num_samples * max(frame_size * times.shape[1], _SOLVER_WIDTH * steps)
         num_rows = max(1, _SAMPLED_VALUES_AT_ONCE // max(row_size, context[0].size))
         num_times = max(1, _SAMPLED_VALUES_AT_ONCE // (num_samples * frame_size))
-        bands = np.empty((3, *times.shape, *spec.event_shape), np.float32)
+        dtype = np.float64 if spec.origin else np.float32
+        bands, misfit = np.empty((3, *times.shape, *spec.event_shape), dtype), np.ones(len(times))
         for rows in _spans(len(times), num_rows):
-            inputs = [part[rows] for part in (context, given, times, *drive)]
-            inputs = self._inputs(inputs[0], inputs[1], inputs[2], tuple(inputs[3:]))
-            paths = (
-                self._finite(self.graphs.mean_latents(*inputs)),
-                self._finite(self.graphs.sampled_latents(*inputs, *_sampling(num_samples, seed))),
-            )
+            belief = self.infer(context[rows], given[rows], tuple(part[rows] for part in drive))
+            misfit[rows] = belief.tensors.get("misfit", 1)
+            paths = [self.latents(belief, times[rows], *how) for how in ((), (num_samples, seed))]
             for span in _spans(times.shape[1], num_times):
-                mean, draws = (
-                    self._decoded(path, given[rows], times[rows], span) for path in paths
-                )
-                bands[:, rows, span] = mean["mean"][0], *_interval(draws)
-        return [self._restored(part, context) for part in bands]
+                mean, draws = (self._decoded(belief, path, times[rows], span) for path in paths)
+                bands[:, rows, span] = mean["mean"][0], *interval(draws)
+        return list(bands), misfit
 
     def frame_errors(self, truth: Array, times: Array, num_samples: int, key: Array) -> Array:
         """Returns the MSE of complete sequences from their first frames, `[sample, batch, time]`.
@@ -133,30 +115,29 @@ class Predictor:
         It solves for all of them at once, which is far faster, and decodes a few at a time.
         """
         length = self.network.config.context_length
-        inputs = self._inputs(truth[:, :length], times[:, :length], times, ())
-        path = self.graphs.sampled_latents(*inputs, np.int32(num_samples), key)
+        belief = self.infer(truth[:, :length], times[:, :length]).tensors
+        path = self.graphs.follow(belief, times, (), (np.int32(num_samples), key), described=False)
         errors = np.empty((num_samples, *times.shape))
         for rows in _spans(len(truth), max(1, _CACHED_VALUES // (num_samples * truth[0].size))):
-            latents = (path[name][:, rows] for name in ("position", "content"))
+            latents = (path[name][:, rows] for name in ("latents", "content"))
             frames = self.graphs.decode(times[rows, :length], times[rows], *latents)["mean"]
             misses = np.asarray(frames) - self.network.spec.centred(truth[rows])
             misses = misses.reshape(*misses.shape[:3], -1)
             errors[:, rows] = np.einsum("...i,...i", misses, misses) / misses.shape[-1]
         return errors
 
-    def _inputs(
-        self, context: Array, given: Array, times: Array, drive: DriveArrays
-    ) -> list[Array]:
-        pair = [drive[0].astype(np.float32), drive[1]] if drive else []
-        return [self.network.spec.centred(context), given, times, *pair]
+    def _decoded(
+        self, belief: Belief, path: Arrays, times: Array, span: slice = slice(None)
+    ) -> Arrays:
+        latents = path["latents"][:, :, span], path["content"]
+        frames = self.graphs.decode(belief.tensors["given"], times[:, span], *latents)
+        return self._arrays(frames, belief)
 
-    def _draws(self, inputs: list[Array], num_samples: int, seed: int) -> Arrays:
-        return self._finite(self.graphs.sample(*inputs, *_sampling(num_samples, seed)))
-
-    def _decoded(self, path: Arrays, given: np.ndarray, times: np.ndarray, span: slice) -> Arrays:
-        latents = path["position"][:, :, span], path["content"]
-        frames = self.graphs.decode(given, times[:, span], *latents)
-        return {name: tensor.numpy() for name, tensor in frames.items()}
+    def _arrays(self, tensors: Tensors, belief: Belief) -> Arrays:
+        found = self._finite(tensors)
+        if "noise_scale" in found:
+            found["noise_scale"] *= ~self.network.spec.is_constant
+        return found | {"mean": self._restored(found["mean"], belief.context)}
 
     def _restored(self, values: np.ndarray, context: np.ndarray) -> np.ndarray:
         """Adds the origin to `[..., batch, time, *event]`. A constant keeps its latest value."""
@@ -173,9 +154,9 @@ class Predictor:
         values[..., spec.is_constant] = held[:, None]
         return values
 
-    def _finite(self, tensors: graphs.Outputs) -> Arrays:
+    def _finite(self, tensors: Tensors) -> Arrays:
         outputs = {name: tensor.numpy() for name, tensor in tensors.items()}
-        if not np.isfinite(outputs["position"]).all():
+        if not all(np.isfinite(outputs.get(name, 0)).all() for name in ("position", "latents")):
             raise DivergenceError(
                 "The ODE solver gave up: the latent path blows up, or the times lie too far from "
                 f"the context. The model's frames are {self.network.spec.frame_gap:g} apart; "
@@ -184,17 +165,15 @@ class Predictor:
         return outputs
 
 
-def graphs_of(network: Any) -> graphs.Graphs:
-    if network.config.dynamics_kind.driven:
-        return machine_graphs.build(network)
-    return (filtered_graphs if network.config.encoder == "filter" else graphs).build(network)
-
-
-def _interval(draws: Arrays) -> list[np.ndarray]:
+def interval(draws: Arrays) -> list[np.ndarray]:
+    """Returns the lower and the upper end of the samples' 90% interval."""
+    means = draws["mean"]
     if "noise_scale" not in draws:
-        return list(np.quantile(draws["mean"], intervals.LEVELS, axis=0).astype(np.float32))
-    mixture = draws["mean"], draws["noise_scale"]
-    return [intervals.quantile(level, *mixture) for level in intervals.LEVELS]
+        return list(np.quantile(means, intervals.LEVELS, axis=0).astype(means.dtype))
+    # A constant has no noise, and both its ends are its value.
+    scales = np.maximum(draws["noise_scale"], 1e-37)
+    ends = (intervals.quantile(level, means, scales) for level in intervals.LEVELS)
+    return [np.where(draws["noise_scale"][0] > 0, end, means[0]) for end in ends]
 
 
 def _sampling(num_samples: int, seed: int) -> tuple[np.int32, np.ndarray]:

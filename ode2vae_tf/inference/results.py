@@ -74,6 +74,7 @@ class Forecast:
         position, velocity, acceleration: The mean path's latents, `[batch, time, latent]`.
         energy: The mean path's, `[batch, time]`, if the field has one.
         static: The static units, `[batch, static]`, if the run has any.
+        misfit: A law's one-step errors on each context, as a multiple of those in training.
         source: The contexts, under the run's labels.
 
     Examples:
@@ -92,6 +93,7 @@ class Forecast:
     acceleration: np.ndarray
     energy: np.ndarray | None = None
     static: np.ndarray | None = None
+    misfit: np.ndarray | None = None
     source: Sequences | None = dataclasses.field(default=None, repr=False, compare=False)
 
     def to_frame(self) -> "pd.DataFrame":

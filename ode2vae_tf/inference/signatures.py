@@ -6,70 +6,115 @@ import numpy as np
 import tensorflow as tf
 
 from ode2vae_tf.inference import graphs
-from ode2vae_tf.inference.graphs import Graphs, Outputs
-from ode2vae_tf.inference.predictor import graphs_of
-from ode2vae_tf.models.base import ROUNDING, LatentModel
+from ode2vae_tf.inference.graphs import Graphs
+from ode2vae_tf.models import lawful
+from ode2vae_tf.models.base import ROUNDING, Model, Tensors
+
+_STATED = [
+    tf.TensorSpec([None], tf.string, "state_names"),
+    tf.TensorSpec([None, None], tf.float64, "initial"),
+    tf.TensorSpec([None], tf.string, "parameter_names"),
+    tf.TensorSpec([None], tf.float64, "parameters"),
+]
 
 
-def signatures(model: LatentModel, traced: Graphs | None = None) -> dict[str, Any]:
-    """Returns "serving_default" (the mean path) and "sample". See docs/library.md."""
-    inner = traced or graphs_of(model)
+def signatures(model: Model, traced: Graphs) -> dict[str, Any]:
+    """Returns "serving_default" (the mean path), "sample", and for a law "solve"."""
 
-    def mean_path(*arguments: tf.Tensor) -> Outputs:
-        return _guarded(model, inner.mean_path, *arguments)
+    def mean_path(*arguments: tf.Tensor) -> Tensors:
+        return _guarded(model, traced, *arguments)
 
-    def sample(*arguments: tf.Tensor) -> Outputs:
-        return _guarded(model, inner.sample, *arguments)
+    def sample(*arguments: tf.Tensor) -> Tensors:
+        return _guarded(model, traced, *arguments[:-2], sampling=arguments[-2:])
+
+    def solve(*arguments: tf.Tensor) -> Tensors:
+        return _solved(model, traced, *arguments)
 
     inputs = graphs.inputs(model)
     if model.spec.origin:
         inputs[0] = tf.TensorSpec(inputs[0].shape, tf.float64, inputs[0].name)
-    return {
+    found = {
         "serving_default": tf.function(mean_path, inputs, autograph=False),
         "sample": tf.function(sample, inputs + graphs.SAMPLING, autograph=False),
     }
+    if model.finding:
+        found["solve"] = tf.function(solve, [*_STATED, *inputs[2:]], autograph=False)
+    return found
 
 
-def content_swap(model: LatentModel) -> Any:
-    """Returns the mean path as a function that takes its content code from a fourth input."""
-    return graphs_of(model).swap
+def _solved(
+    model: Any,
+    traced: Graphs,
+    state_names: tf.Tensor,
+    initial: tf.Tensor,
+    parameter_names: tf.Tensor,
+    parameters: tf.Tensor,
+    times: tf.Tensor,
+    *drive: tf.Tensor,
+) -> Tensors:
+    """The mean path from a stated state, which holds at each row's first time."""
+    field = model.flow.field
+    state = _by_name(state_names, initial, list(field.law.states))
+    values = _by_name(parameter_names, parameters, field.parameters)
+    outputs = traced.predict(lawful.stated(model, state, times[:, :1], values), times, drive)
+    usable = tf.reduce_all(times >= times[:, :1], 1)
+    if drive:
+        usable &= _controlled(model, times[:, :1], times, *drive)
+    blank = tf.fill([tf.shape(times)[0], 1, *model.spec.event_shape], np.nan)
+    outputs = _restored(model, outputs, blank)
+    return {name: _or_else(usable, value, np.nan) for name, value in outputs.items()}
+
+
+def _by_name(names: tf.Tensor, values: tf.Tensor, known: list[str]) -> tf.Tensor:
+    """Puts the last axis of `values` in the order of `known`, with NaN for those left out."""
+    matches = names[:, None] == tf.constant(known, tf.string)
+    message = f"The names must be among: {', '.join(known)}. They are"
+    check = tf.debugging.Assert(tf.reduce_all(tf.reduce_any(matches, 1)), [message, names])
+    with tf.control_dependencies([check]):
+        placed = tf.reduce_sum(tf.where(matches, values[..., None], 0), -2)
+    return tf.where(tf.reduce_any(matches, 0), placed, np.float64("nan"))
 
 
 def _guarded(
-    model: LatentModel,
-    graph: Any,
+    model: Model,
+    traced: Graphs,
     context: tf.Tensor,
     context_times: tf.Tensor,
     times: tf.Tensor,
-    *rest: tf.Tensor,
-) -> Outputs:
+    *drive: tf.Tensor,
+    sampling: tuple[tf.Tensor, ...] = (),
+) -> Tensors:
     """A row with an unusable context is NaN. A blank takes its place, to spare its batch mates."""
-    spec, (drive, sampling) = model.spec, graphs.parted(model, rest)
+    spec = model.spec
     context, context_times = _checked(model, context, context_times, times)
-    usable = _usable(model, context, context_times)
+    usable = _usable(model, *map(model.posterior.used, (context, context_times)))
     if drive:
         usable &= _controlled(model, context_times, times, *drive)
-
-    def or_else(values: tf.Tensor, blank: Any, leading: int = 0) -> tf.Tensor:
-        return tf.where(usable[(..., *[None] * (values.shape.rank - leading - 1))], values, blank)
-
-    origin = spec.origin_frame if spec.origin else 0.0
-    outputs = graph(
-        or_else(tf.cast(context - origin, tf.float32), model.scaler.offset),
-        or_else(context_times, spec.frame_gap * tf.range(tf.shape(context)[1], dtype=tf.float64)),
-        or_else(times, 0),
-        *(or_else(part, 0) for part in drive),
-        *sampling,
+    centred = tf.cast(context - (spec.origin_frame if spec.origin else 0.0), tf.float32)
+    even = spec.frame_gap * tf.range(tf.shape(context)[1], dtype=tf.float64)
+    pair = tuple(_or_else(usable, part, 0) for part in drive)
+    belief = traced.infer(
+        _or_else(usable, centred, model.scaler.offset), _or_else(usable, context_times, even), pair
     )
-    if spec.origin:
-        outputs["mean"] = tf.cast(outputs["mean"], tf.float64) + origin
-    if spec.constants:
-        outputs |= _with_constants(model, outputs, context)
-    return {name: or_else(value, np.nan, bool(sampling)) for name, value in outputs.items()}
+    outputs = traced.predict(belief, _or_else(usable, times, 0), pair, sampling)
+    outputs = _restored(model, outputs, context)
+    return {name: _or_else(usable, one, np.nan, bool(sampling)) for name, one in outputs.items()}
+
+
+def _or_else(usable: tf.Tensor, values: tf.Tensor, blank: Any, leading: int = 0) -> tf.Tensor:
+    return tf.where(usable[(..., *[None] * (values.shape.rank - leading - 1))], values, blank)
+
+
+def _restored(model: Model, outputs: Tensors, context: tf.Tensor) -> Tensors:
+    if model.spec.origin:
+        outputs["mean"] = tf.cast(outputs["mean"], tf.float64) + model.spec.origin_frame
+    if model.spec.constants:
+        outputs |= _with_constants(model, outputs, tf.cast(context, outputs["mean"].dtype))
+    return outputs
 
 
 def _checked(
-    model: LatentModel, context: tf.Tensor, context_times: tf.Tensor, times: tf.Tensor
+    model: Model, context: tf.Tensor, context_times: tf.Tensor, times: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """A loaded signature checks no shapes, and would broadcast a narrow context."""
     least = model.config.context_length
@@ -96,13 +141,9 @@ def _require_shape(tensor: tf.Tensor, leading: tf.Tensor, message: str) -> Any:
     return tf.debugging.Assert(tf.equal(*texts), [f"{message}, but it is", found], summarize=8)
 
 
-def _usable(model: LatentModel, context: tf.Tensor, context_times: tf.Tensor) -> tf.Tensor:
+def _usable(model: Model, context: tf.Tensor, context_times: tf.Tensor) -> tf.Tensor:
     """Returns, for each row, what `contexts.require_usable_gaps` demands of all."""
     shortest, longest = model.spec.usable_gaps
-    if model.config.encoder != "filter":  # It sees only the latest rows.
-        context, context_times = (
-            part[:, -model.config.context_length :] for part in (context, context_times)
-        )
     gaps = context_times[:, 1:] - context_times[:, :-1]
     rounding = np.finfo(float).eps * tf.abs(context_times[:, 1:])
     fit = (gaps > 0) & (gaps + rounding >= shortest) & (gaps - rounding <= longest)
@@ -111,7 +152,7 @@ def _usable(model: LatentModel, context: tf.Tensor, context_times: tf.Tensor) ->
 
 
 def _controlled(
-    model: LatentModel, given: tf.Tensor, times: tf.Tensor, controls: tf.Tensor, stamps: tf.Tensor
+    model: Model, given: tf.Tensor, times: tf.Tensor, controls: tf.Tensor, stamps: tf.Tensor
 ) -> tf.Tensor:
     """Returns, for each row, whether its controls are known from its context to its last time."""
     rows = tf.stack([tf.shape(given)[0], tf.maximum(tf.shape(controls)[1], 1)])
@@ -121,14 +162,14 @@ def _controlled(
     ]
     with tf.control_dependencies(checks):
         stamps = tf.identity(stamps)
-    used = given if model.config.encoder == "filter" else given[:, -model.config.context_length :]
+    used = model.posterior.used(given)
     needed, slack = tf.concat([used, times], 1), ROUNDING * model.spec.frame_gap
     covered = (needed >= stamps[:, :1] - slack) & (needed <= stamps[:, -1:] + slack)
     finite = tf.reduce_all(tf.math.is_finite(controls), 2) & tf.math.is_finite(stamps)
     return tf.reduce_all(tf.concat([covered, finite, stamps[:, 1:] >= stamps[:, :-1]], 1), 1)
 
 
-def _with_constants(model: LatentModel, outputs: Outputs, context: tf.Tensor) -> Outputs:
+def _with_constants(model: Model, outputs: Tensors, context: tf.Tensor) -> Tensors:
     """A constant keeps its latest value, with no noise."""
     constant, held = model.spec.is_constant, np.zeros(model.spec.event_shape)
     held[constant] = [value for _, value in model.spec.constants]

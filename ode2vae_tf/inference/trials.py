@@ -1,5 +1,6 @@
 """Forecasts of held-out rows from many starts, each from all the rows before it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,11 +10,13 @@ from ode2vae_tf.data import padding
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.timelines import Timeline
 from ode2vae_tf.inference import contexts
-from ode2vae_tf.inference.predictor import Predictor
-from ode2vae_tf.models.base import LatentModel
+from ode2vae_tf.inference.predictor import Belief, Predictor
+from ode2vae_tf.models.base import Model
+from vae_zoo.core.errors import InputError
 from vae_zoo.core.io import array_files
 from vae_zoo.core.io.arrays import Arrays
 
+NUM_GIVEN = 50
 _NUM_STARTS, _MAX_TIMELINES, _NUM_LEADS = 16, 64, 160
 _IMAGE_STARTS, _IMAGE_LEADS = 6, 48
 _VALUES_AT_ONCE = 2**24
@@ -26,6 +29,10 @@ class Trial(NamedTuple):
     timeline: Timeline
     start: int
     rows: np.ndarray
+
+    @classmethod
+    def at_end(cls, timeline: Timeline) -> "Trial":
+        return cls(timeline, timeline.size, np.array([timeline.size - 1]))
 
     @property
     def past(self) -> Timeline:
@@ -44,8 +51,16 @@ class Trial(NamedTuple):
         return np.asarray(self.timeline.frames[self.rows], float)
 
 
-def plan(timelines: Sequence[Timeline], model: LatentModel) -> list[Trial]:
-    """Spreads starts over the first half of each test part. Each runs to that part's end."""
+class Group(NamedTuple):
+    """Trials that are forecast together. A short one repeats the last of its `times`."""
+
+    trials: Sequence[Trial]
+    belief: Belief
+    times: np.ndarray
+
+
+def plan(timelines: Sequence[Timeline], model: Model, reach: float = math.inf) -> list[Trial]:
+    """Spreads starts over the first half of each test part. Each runs to its end, or `reach` rows."""
     image, least = model.spec.is_image, model.config.context_length
     num_starts, num_leads = (_IMAGE_STARTS, _IMAGE_LEADS) if image else (_NUM_STARTS, _NUM_LEADS)
     tested = [one for one in timelines if max(one.test_from, least) < one.size]
@@ -55,9 +70,10 @@ def plan(timelines: Sequence[Timeline], model: LatentModel) -> list[Trial]:
     for one in tested:
         first = max(one.test_from, least)
         seen = np.flatnonzero(padding.observed(one.frames))
-        starts = np.linspace(first, (first + one.size - 1) / 2, max(1, num_starts // len(tested)))
+        last = max((first + one.size - 1) / 2, one.size - 1 - reach)
+        starts = np.linspace(first, last, max(1, num_starts // len(tested)))
         for start in np.unique(starts.astype(int)):
-            rows = seen[seen >= start]
+            rows = seen[(seen >= start) & (seen < start + reach)]
             if len(rows) > num_leads:  # At random, since even steps might keep time with a period.
                 rows = np.sort(
                     [*rng.choice(rows[1:-1], num_leads - 2, replace=False), *rows[[0, -1]]]
@@ -67,34 +83,64 @@ def plan(timelines: Sequence[Timeline], model: LatentModel) -> list[Trial]:
     return trials
 
 
+def after_given(timelines: Sequence[Timeline], num_given: int | None, least: int) -> list[Timeline]:
+    """Tests each from row `num_given` on: by default 50, or a quarter of a short one."""
+    if num_given is not None and not least <= num_given < max(one.size for one in timelines):
+        raise InputError(f"'num_given' must be at least {least}, and leave some rows to predict.")
+    starts = [num_given or max(least, min(NUM_GIVEN, one.size // 4)) for one in timelines]
+    return [one._replace(test_from=start) for one, start in zip(timelines, starts, strict=True)]
+
+
+def free_runs(timelines: Sequence[Timeline], model: Model) -> list[Trial]:
+    """Returns one trial over all the test rows of each timeline, as driven models are scored."""
+    least, trials = model.config.context_length, []
+    for one in timelines:
+        start = one.test_from if one.test_from >= least else after_given([one], None, least)[0].test_from
+        if start < one.size and padding.observed(one.frames[:start]).any():
+            trials.append(Trial(one, start, np.arange(start, one.size)))
+    return trials
+
+
 def forecasts(
     predictor: Predictor, trials: Sequence[Trial], num_samples: int, seed: int
-) -> Iterator[tuple[Arrays, Arrays]]:
+) -> Iterator[tuple[np.ndarray, Arrays]]:
     """Yields each trial's mean path and its draws, without their batch axis."""
-    model = predictor.network
-    size = max(len(one.rows) for one in trials) * num_samples + contexts.history(model.config)
-    step = max(1, _VALUES_AT_ONCE // (size * model.spec.turns.size))
-    for group in (trials[at : at + step] for at in range(0, len(trials), step)):
-        count = max(len(one.rows) for one in group)
-        times = np.stack([np.pad(one.times, (0, count - len(one.rows)), "edge") for one in group])
-        inputs = *context_of([one.past for one in group], model), times
-        path, draws = predictor.mean_path(*inputs), predictor.sample(*inputs, num_samples, seed)
+    for group, belief, times in grouped(predictor, trials, num_samples):
+        (mean,) = predictor.draws(belief, times)["mean"]
+        draws = predictor.draws(belief, times, num_samples, seed)
         for row, one in enumerate(group):
-            yield (
-                {name: value[row, : len(one.rows)] for name, value in path.items()},
-                {name: value[:, row, : len(one.rows)] for name, value in draws.items()},
-            )
+            own = {name: value[:, row, : len(one.rows)] for name, value in draws.items()}
+            yield mean[row, : len(one.rows)], own
 
 
-def context_of(pasts: Sequence[Timeline], model: LatentModel) -> tuple[np.ndarray, np.ndarray]:
-    length = contexts.history(model.config)
-    starts = [
-        max(0, np.flatnonzero(padding.observed(one.frames))[-1] + 1 - length) for one in pasts
-    ]
-    data = Sequences.of_unequal_length(
-        *(
-            [part[at:] for part, at in zip(parts, starts, strict=True)]
-            for parts in ([one.frames for one in pasts], [one.times for one in pasts])
-        )
-    )
-    return contexts.latest_context(data, model.config.context_length, model.spec, length)
+def grouped(predictor: Predictor, trials: Sequence[Trial], num_samples: int) -> Iterator[Group]:
+    model = predictor.network
+    frames = max(len(one.rows) for one in trials) * num_samples + model.posterior.memory
+    steps = max(one.leads[-1] for one in trials) / model.spec.frame_gap / model.posterior.stride
+    size = max(frames * model.spec.turns.size, steps * num_samples * model.flow.state_size)
+    step = max(1, int(_VALUES_AT_ONCE / size))
+    for group in (trials[at : at + step] for at in range(0, len(trials), step)):
+        yield Group(group, infer(predictor, group), _stacked([one.times for one in group]))
+
+
+def infer(predictor: Predictor, trials: Sequence[Trial], num_rows: int = 0) -> Belief:
+    """Gives the model `num_rows` of each trial's past, or as many as it remembers."""
+    model, values, times, drive = predictor.network, [], [], []
+    num_rows = max(num_rows or model.posterior.memory, model.config.context_length)
+    for line, start, rows in trials:
+        end = np.flatnonzero(padding.observed(line.frames[:start]))[-1] + 1
+        first = max(0, end - num_rows)
+        end = max(end, min(start, model.config.context_length))
+        values.append(line.frames[first:end])
+        times.append(line.times[first:end])
+        drive.append((line.controls[first : rows[-1] + 1], line.times[first : rows[-1] + 1]))
+    data = Sequences.of_unequal_length(values, times)
+    context = contexts.latest_context(data, model.config.context_length, model.spec, num_rows)
+    pair = tuple(map(_stacked, zip(*drive, strict=True))) if model.spec.controls else ()
+    return predictor.infer(*context, pair)
+
+
+def _stacked(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """A short one repeats its last row."""
+    rows = np.arange(max(map(len, parts)))
+    return np.stack([part[np.minimum(rows, len(part) - 1)] for part in parts])

@@ -1,5 +1,6 @@
 """Evaluates a trained model: scores, baselines, figures and, on simulated data, the analysis."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from ode2vae_tf.data import catalog, splitting, timelines
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.data.timelines import Timeline
-from ode2vae_tf.inference import backtest, free_runs
+from ode2vae_tf.inference import backtest
 from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.inference.results import Forecast
 from ode2vae_tf.jobs import run_data
@@ -82,12 +83,9 @@ def evaluate_run(
             model.require_fit(sequences, str(data))
             sequences = model.without_pauses(sequences, str(data))
             whole = timelines.of_sequences(sequences, model.network.spec)
-            if model.runs_free:
-                if seen.is_new(whole, seen.read(runs.refit_of(run))):
-                    model = Forecaster(weights.final_of(run, frame_gap))
-                whole = free_runs.after_given(whole, num_given, source.context_length)
-            else:
-                whole = [one.tested_from(0.5 * (source.encoder == "filter")) for one in whole]
+            if seen.is_new(whole, seen.read(runs.refit_of(run))):
+                model = Forecaster(weights.final_of(run, frame_gap))
+            whole = model.to_test(whole, num_given)
             figures = _own_test(model, whole, sequences, None, directory, num_samples, seed)
         else:
             splits = loaded or run_data.parts(run, source)
@@ -147,13 +145,13 @@ def _own_test(
     """Backtests on the test rows of `whole`, which are `data`. Networks get windows too."""
     files.make_directory(directory)
     if model.runs_free:
-        found = free_runs.simulate(model, whole, seed)
-        free_run_plots.draw(directory / "forecast.png", found, model.network.spec)
-        return free_runs.score(model, found)
+        path, spec = directory / "forecast.png", model.network.spec
+        draw = functools.partial(free_run_plots.draw, path, spec=spec)
+        return _finite(backtest.run(model.predictor, whole, num_samples, seed, draw))
     if model.network.spec.controls:
         return _forecast_test(model, data, train, directory, num_samples, seed)
     windowed = {}
-    if model.config.encoder != "filter":
+    if not model.network.posterior.reads_history:
         windowed = _forecast_test(model, data, train, directory, num_samples, seed)
     figures = _finite(backtest.run(model.predictor, whole, num_samples, seed))
     recording.draw_errors(model, figures["backtest"], directory)
@@ -225,11 +223,10 @@ def _finite(figures: Figures) -> Figures:
 def _draw(model: Forecaster, truth: Sequences, context: Sequences, directory: Path) -> None:
     files.make_directory(directory)
     spec = model.network.spec
-    inputs = (context.observations, context.times, truth.times)
     drive = (truth.controls, truth.times) if spec.controls else ()
     # Held-out data is shown as it was scored, even where a context has an unusual gap.
-    arrays: dict[str, Any] = model.predictor.forecast(*inputs, calibration.NUM_SAMPLES, 0, drive)
-    forecast = Forecast(**arrays)
+    belief = model.predictor.infer(context.observations, context.times, drive)
+    forecast = Forecast(**model.predictor.forecast(belief, truth.times, calibration.NUM_SAMPLES, 0))
     plots.latent_paths(directory / "latent_paths.png", forecast)
     if forecast.energy is not None:
         landscape.draw_figures(model.network, vars(forecast), directory)
@@ -241,6 +238,7 @@ def _draw(model: Forecaster, truth: Sequences, context: Sequences, directory: Pa
     plots.animation(directory / "forecast.gif", rows, spec.peak)
     if model.config.content_size:
         donors = np.roll(truth.observations, 1, 0)
-        swapped = model.predictor.swap(*inputs, np.roll(context.observations, 1, 0), drive)
+        other = model.predictor.infer(np.roll(context.observations, 1, 0), context.times, drive)
+        swapped = model.predictor.swap(belief, other, truth.times)
         rows = {"motion of": truth.observations, "object of": donors, "result": swapped}
         plots.frames(directory / "content_swap.png", rows, context.length, spec.peak)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ode2vae_tf.analysis import motion
+from ode2vae_tf.analysis import motion, own_parameters
 from ode2vae_tf.config import Config
 from ode2vae_tf.data import padding, timelines
 from ode2vae_tf.data.splits import Splits
@@ -31,7 +31,9 @@ def publish(
     console.print_figures(job.console, "Test", figures, published.for_config(model.config))
     _add_test(model, figures, model.network.spec.frame_gap)
     if model.backtest:
-        _describe_motion(job, model, splits)
+        _describe_motion(job, model, splits, model.backtest)
+    if model.law:
+        _describe_law(job, model, splits)
     job.finish(figures, score, best)
     console.print_verdict(job.console, figures)
     return model
@@ -40,8 +42,11 @@ def publish(
 def reopened(job: jobs.Job, config: Config) -> Forecaster:
     figures = job.run.read_metrics()["test"]
     console.print_figures(job.console, "Test", figures, published.for_config(config))
+    model = final_model(job.run)
+    if model.law:
+        job.console.print(str(model.law))
     console.print_verdict(job.console, figures)
-    return final_model(job.run)
+    return model
 
 
 def final_model(run: RunDirectory, frame_gap: float | None = None) -> Forecaster:
@@ -72,7 +77,16 @@ def _add_test(model: Forecaster, figures: dict[str, Any], frame_gap: float) -> N
         model.validated_frames = len(figures["over_time"]["mse"]) - model.config.context_length
 
 
-def _describe_motion(job: jobs.Job, model: Forecaster, splits: Splits) -> None:
+def _describe_law(job: jobs.Job, model: Forecaster, splits: Splits) -> None:
+    own = own_parameters.of(model, timelines.of_splits(splits, model.network.spec))
+    job.run.update_metrics({"law": model.law.to_dict() | ({"per_sequence": own} if own else {})})
+    job.console.print(str(model.law))
+    if own:
+        console.print_own_parameters(job.console, own)
+        own_parameters.write(job.run.path / "per_sequence.csv", own)
+
+
+def _describe_motion(job: jobs.Job, model: Forecaster, splits: Splits, backtest: Any) -> None:
     """Takes the end of the first recording, or of the longest if that is too short."""
     usable = [
         one
@@ -82,7 +96,7 @@ def _describe_motion(job: jobs.Job, model: Forecaster, splits: Splits) -> None:
     longest = max(usable, key=lambda one: one.size)
     last = [one for one in usable if one.name == usable[0].name][-1]
     timeline = last if 4 * last.size > longest.size else longest
-    found = motion.measure(model, timeline)
+    found = motion.measure(model, timeline, backtest)
     job.run.update_metrics({"motion": found})
     console.print_motion(job.console, found)
     recording.write_kinematics(model, timeline, job.run.path, job.run.figures)

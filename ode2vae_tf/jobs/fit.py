@@ -13,7 +13,7 @@ from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.fields.base import Field
 from ode2vae_tf.inference.forecaster import Forecaster
-from ode2vae_tf.jobs import assess, conclude, fit_law, fit_machine, from_data, refit, run_data
+from ode2vae_tf.jobs import assess, conclude, fit_law, from_data, recipe, refit, run_data
 from ode2vae_tf.jobs.task import make_task, with_epochs_as_steps
 from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.reports import console
@@ -67,16 +67,20 @@ def fit(
         config = runs.continued(job.run, config)
         splits = splitting.prepared(loaded or _as_splits(data, config, job.run), config)
         spec.require_usable(splits.train, config.context_length, "training data")
-        if fit_law.applies(job, splits, config, bool(layers or field)):
+        was_finished = job.run.is_finished()
+        own_parts = [*layers, "field"] if field else list(layers)
+        stored = runs.read(job.run).config.method if job.resumed else ""
+        chosen = recipe.choose(splits, config, own_parts, stored)
+        job.console.print(str(chosen))
+        config = config.replace(method=chosen.method)
+        if chosen.method == "law":
             if job.callbacks:
-                notice(
-                    "This data gets a law that takes no gradient steps, so no callback is called."
-                )
-            model = (fit_machine if splits.train.control_names else fit_law).fit(
-                job, splits, config
-            )
+                notice("A law takes no gradient steps, so no callback is called.")
+            model = fit_law.fit(job, splits, config, field)
         else:
             model = _fit(job, splits, config, layers, field)
+        if job.publishes and not was_finished:
+            job.run.update_metrics({"method": chosen._asdict()})
         if job.team.is_chief:
             conclude.add_earlier_weights(model, job.run)
         model.history = watchers.history_of(job.run)
@@ -125,7 +129,7 @@ def _fit(
     best = job.train(task, config, fingerprint)
     model = _for_inference(job, model)
     if config.calibrate and network.spec.has_noise:
-        model = _calibrated(job, model, splits.validation, whole.validation)
+        _calibrate(job, model, splits.validation, whole.validation)
     if model.runs_free:
         known = timelines.before_test(timelines.of_splits(whole, network.spec))
         network.baseline = model.network.baseline = arx.fit(known, network.spec.frame_gap)
@@ -188,14 +192,9 @@ def _open_options(
     return chosen
 
 
-def _calibrated(
-    job: jobs.Job, model: Forecaster, windows: Sequences, part: Sequences
-) -> Forecaster:
+def _calibrate(job: jobs.Job, model: Forecaster, windows: Sequences, part: Sequences) -> None:
     network = model.network
     count = int((~np.isnan(part.frames) & network.spec.is_scored).sum())
-    network.calibration = calibration.calibrate(
-        model.predictor.sample, network, windows, count, network.config.seed
-    )
+    network.calibration = calibration.calibrate(model.predictor, windows, count, network.config.seed)
     runs.write_calibration(job.run, network.calibration)
     console.print_calibration(job.console, network.calibration)
-    return Forecaster(network)

@@ -1,95 +1,91 @@
-"""A run with a filter: choose a law on the held-out rows, test it, then fit it to all the rows."""
+"""A run that finds a law: choose it on the held-out rows, test it, then fit it to all the rows."""
 
-import math
-from collections.abc import Sequence
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from ode2vae_tf.config import Config, DataOptions
+from ode2vae_tf import search
+from ode2vae_tf.config import Config
 from ode2vae_tf.data import spec as specs
-from ode2vae_tf.data import timelines
+from ode2vae_tf.data import timelines, traits
 from ode2vae_tf.data.splits import Splits
-from ode2vae_tf.data.timelines import Timeline
-from ode2vae_tf.identify import judging, proposals, recording, widths
-from ode2vae_tf.identify.judging import Candidate
+from ode2vae_tf.fields import choice, own
+from ode2vae_tf.fields.base import Field
 from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.jobs import assess, conclude
+from ode2vae_tf.jobs.study import Study
 from ode2vae_tf.reports import console
-from ode2vae_tf.store import fingerprints, runs, weights
-from vae_zoo.core.errors import InputError
+from ode2vae_tf.search import Candidate, Request
+from ode2vae_tf.store import findings, fingerprints, runs, seen, weights
 from vae_zoo.core.training import job as jobs
 from vae_zoo.core.training.checkpoints import Position
-from vae_zoo.core.training.fingerprints import Fingerprint
 from vae_zoo.core.training.run_dir import RunDirectory
 
-_LONG_ENOUGH = 200
-_NARROW = 8
-_FOR_THE_FILTER = ("encoder", "stride", "angle_columns", "max_order", "num_members")
-_FOR_EITHER = (
-    "context_length",
-    "control_interpolation",
-    "likelihood",
-    "seed",
-    "num_steps",
-    "num_validations",
-    "refit",
-    "calibrate",
-    "compile",
-    "test_length",
-)
-# Whoever gives one of these is asking for networks that are trained by gradient descent.
-_FOR_NETWORKS = frozenset(Config.names()) - {*DataOptions.names(), *_FOR_THE_FILTER, *_FOR_EITHER}
+Stage = Callable[[Request], list[Candidate]]
 
 
-def applies(job: jobs.Job, splits: Splits, config: Config, has_own_layers: bool) -> bool:
-    """A filter suits long recordings. Many short sequences teach an encoder more."""
+def fit(job: jobs.Job, splits: Splits, config: Config, field: type[Field] | None) -> Forecaster:
+    run, config = job.run, _settled(job, splits, config)
+    networks = {"field": own.name_of(field)} if field else {}
     if job.resumed:
-        return runs.read(job.run).config.encoder == "filter"
-    settled = config.given >= set(Config.names())
-    given = config.given - ({"num_epochs"} if config.num_epochs is None else set())
-    conflicts = sorted(given & _FOR_NETWORKS) if not settled else []
-    obstacles = [
-        *(f"--{name}" for name in conflicts),
-        *[f"--encoder={config.encoder}"]
-        * ("encoder" in config.given and config.encoder != "filter"),
-        *["networks or a field of your own"] * has_own_layers,
-        *["data that is streamed from the disk"] * (splits.stream is not None),
-    ]
-    train = splits.train
-    if train.control_names:
-        obstacles += ["frames of more than 8 values with controls"] * (
-            train.frames[0].size > _NARROW
-        )
-        obstacles += ["controls"] * bool(config.angle_columns)
-    if config.encoder == "filter" or config.stride > 1 or config.angle_columns:
-        if obstacles:
-            raise InputError(
-                "--stride, --angle_columns and --encoder=filter ask for a filter, which chooses "
-                f"its own model, and cannot be combined with {', '.join(obstacles)}."
-            )
-        return True
-    if train.control_names:
-        return not obstacles
-    long = train.lengths.mean() >= _LONG_ENOUGH and train.frames[0].size <= _NARROW
-    return not obstacles and not config.dataset and (splits.recording is not None or long)
+        runs.require_same(run, config, splits)
+        if networks not in ({}, runs.read(run).networks):
+            raise run.refusal("a run with another field")
+        if job.is_finished():
+            return conclude.reopened(job, config)
+        networks = dict(runs.read(run).networks)
+    spec, own_field = _spec_of(splits, config), networks.get("field", "")
+    record = runs.Record(config, spec, fingerprints.of(splits, config.data), None, networks)
+    whole = timelines.of_splits(splits, spec)
+    known = timelines.before_test(whole)
+    console.describe_data(job.console, spec, splits)
+    study = Study(splits.train, known, config, spec, own_field)
+    console.describe_signals(job.console, study.signals, study.stride)
+    request = _request(job, config, study, own_field)
+
+    def searched(name: str, stage: Stage) -> list[Candidate]:
+        return _checkpointed(run, record, name, stage, request)
+
+    found = searched("search", functools.partial(search.find, study.series(known)))
+    console.print_candidates(job.console, "Training part", found, search.choose(found))
+    best = Position(config.num_steps, search.choose(found).error)
+    series = study.series(timelines.all_fitted(known))
+    found = searched("before_test", functools.partial(search.refitted, found, series))
+    model = study.model(search.choose(found), known)
+    _keep(run, model, best)
+    figures = {}
+    if job.publishes:
+        figures = assess.test(model, splits, run.figures, config, seed=config.seed)
+    if config.refit and splits.recording is not None:
+        job.console.print("The law is fitted to the whole recording. --norefit skips this.")
+        series = study.series(timelines.all_fitted(whole))
+        found = searched("refit", functools.partial(search.refitted, found, series))
+        tested, model, refit = model, study.model(search.choose(found), whole), runs.refit_of(run)
+        runs.replace(refit, record)
+        _keep(refit, model, best)
+        if model.runs_free:
+            seen.keep(refit, whole)
+        refit.update_metrics({"finished": True})
+        model.before_refit, model.refitted_rows = tested, seen.read(refit)
+    model = conclude.publish(job, model, splits, figures, "error", best)
+    findings.forget_searches(run)
+    return model
 
 
-def settled(
-    job: jobs.Job, splits: Splits, config: Config, found: Sequence[str], **defaults: Any
-) -> Config:
-    """Fills in the open options. A run that has begun keeps those that it `found`."""
-    chosen = {"encoder": "filter", "calibrate": True, "refit": splits.recording is not None}
-    given = config.given
-    config = config.replace(**{k: v for k, v in (chosen | defaults).items() if k not in given})
+def _settled(job: jobs.Job, splits: Splits, config: Config) -> Config:
+    """Fills in the open options. A run, once begun, keeps those that it has."""
+    chosen: dict[str, Any] = {"calibrate": True, "refit": splits.recording is not None}
+    if splits.train.control_names:
+        chosen["control_interpolation"] = traits.interpolation(splits.train)
+        chosen["likelihood"] = "gaussian"
     if job.resumed:
-        stored = runs.read(job.run).config
-        config = config.replace(
-            **{name: getattr(stored, name) for name in found if name not in given}
-        )
-        runs.require_same(job.run, config.settled(), splits)
-    return config
+        chosen = {name: getattr(runs.read(job.run).config, name) for name in [*chosen, "stride"]}
+    chosen = {name: value for name, value in chosen.items() if name not in config.given}
+    return config.replace(**chosen, encoder=Config.encoder).settled()
 
 
-def spec_of(splits: Splits, config: Config) -> specs.DataSpec:
+def _spec_of(splits: Splits, config: Config) -> specs.DataSpec:
     spec = specs.for_filter(splits.train, config)
     for name in ("validation", "test"):
         specs.require_fit(getattr(splits, name).frames[None], spec, f"{name} data")
@@ -97,64 +93,54 @@ def spec_of(splits: Splits, config: Config) -> specs.DataSpec:
     return spec
 
 
-def keep_refit(
-    run: RunDirectory, model: Forecaster, fingerprint: Fingerprint, best: Position
-) -> None:
-    refit = runs.refit_of(run)
-    runs.replace(refit, runs.Record(model.config, model.network.spec, fingerprint))
-    runs.write_baseline(refit, model.network.baseline)
-    weights.keep(model.network, refit, best)
-    refit.update_metrics({"finished": True})
+def _request(job: jobs.Job, config: Config, study: Study, own_field: str) -> Request:
+    @functools.cache
+    def field(size: int) -> Any:
+        return own.as_call(choice.for_law(config, own_field, size))
+
+    return Request(
+        equations=config.equations,
+        per_sequence=config.per_sequence,
+        field=field if own_field else None,
+        components=study.signals.are_components,
+        max_steps=min(config.num_steps, Request.max_steps),
+        max_order=config.max_order,
+        num_members=config.num_members,
+        seed=config.seed,
+        progress=job.console.print,
+    )
 
 
-def fit(job: jobs.Job, splits: Splits, config: Config) -> Forecaster:
-    """It takes a minute or two, and starts again if it is stopped."""
-    run, fingerprint = job.run, fingerprints.of(splits, config.data)
-    stride = config.stride if "stride" in config.given else None
-    config = settled(job, splits, config, recording.FOUND)
-    if job.resumed and job.is_finished():
-        return conclude.reopened(job, config)
-    spec = spec_of(splits, config)
-    whole = timelines.of_splits(splits, spec)
-    known = timelines.before_test(whole)
-    console.describe_data(job.console, spec, splits)
-    study = recording.Study(
-        known, config.settled(), spec, specs.measure(splits.train, spec, config.scaling), stride
-    )
-    job.console.print(
-        f"Fitting laws of motion through a Kalman filter, with --stride={study.stride}."
-    )
-    found = study.candidates(known)
-    _show(job, "Training part", found)
-    model = _built(study, study.continued(found, known), known)
-    config = model.config
-    runs.replace_record(run, runs.Record(config, spec, fingerprint))
-    best = Position(config.num_steps, judging.choose(found).error)
+def _checkpointed(
+    run: RunDirectory, record: runs.Record, name: str, stage: Stage, request: Request
+) -> list[Candidate]:
+    """Runs a stage of the search, or as much of it as an earlier process left undone.
+
+    The run begins with the first candidate, so a mistake in its equations leaves nothing behind.
+    """
+
+    def keep(found: Sequence[Candidate], is_whole: bool = False) -> None:
+        if not run.exists():
+            runs.create(run, record)
+        findings.keep_search(run, name, found, is_whole)
+
+    found, is_whole = findings.read_search(run, name)
+    found = [_with_field(one, request) for one in found]
+    if not is_whole:
+        found = stage(dataclasses.replace(request, keep=keep, resume=tuple(found)))
+        keep(found, is_whole=True)
+    return found
+
+
+def _with_field(found: Candidate, request: Request) -> Candidate:
+    """A field's function is not stored."""
+    if not found.law.field or not request.field:
+        return found
+    function = request.field(len(found.law.field.outputs))[0].function
+    call = found.law.field._replace(function=function)
+    return found._replace(members=tuple(law.replace(field=call) for law in found.members))
+
+
+def _keep(run: RunDirectory, model: Forecaster, best: Position) -> None:
+    runs.write_baseline(run, model.network.baseline)
     weights.keep(model.network, run, best)
-    figures = (
-        assess.test(model, splits, run.figures, config, seed=config.seed) if job.publishes else {}
-    )
-    if config.refit and splits.recording is not None:
-        refitted = study.refitted(found, whole)
-        _show(job, "Whole recording", refitted)
-        model = _built(study, refitted, timelines.all_fitted(whole))
-        keep_refit(run, model, fingerprint, best)
-    return conclude.publish(job, model, splits, figures, "error", best)
-
-
-def _show(job: jobs.Job, title: str, found: Sequence[Candidate]) -> None:
-    chosen, laws = judging.choose(found), []
-    for one in found:
-        name = proposals.describe(one.law) + ", on the latest rows" * (one.criterion == math.inf)
-        laws.append((name, int(one.law.is_free.sum()), one.error, one is chosen))
-    console.print_candidates(job.console, title, laws)
-
-
-def _built(
-    study: recording.Study, found: Sequence[Candidate], rows: Sequence[Timeline]
-) -> Forecaster:
-    network = study.model(found, rows)
-    model = Forecaster(network)
-    if network.spec.has_noise:
-        widths.calibrate(network, model.predictor, rows)
-    return model

@@ -7,7 +7,6 @@ import tensorflow as tf
 
 from ode2vae_tf.config import Config
 from ode2vae_tf.data.spec import DataSpec
-from ode2vae_tf.equations.law import Law
 from ode2vae_tf.models.intervals import Calibration
 from ode2vae_tf.networks.scaler import Scaler
 from ode2vae_tf.solvers.drive import Drive
@@ -29,7 +28,7 @@ class Sampling(NamedTuple):
 
 class Posterior(Protocol):
     """Attributes:
-    history: The most rows of a context that it makes use of.
+    history, memory: The most rows of a context that it uses, and those that are nearly as good.
     reads_history: Whether it takes any number of rows, at any gaps, and gains from more.
     stride: The rows that it averages to one frame.
     """
@@ -37,6 +36,9 @@ class Posterior(Protocol):
     history: int
     reads_history: bool
     stride: int
+
+    @property
+    def memory(self) -> int: ...
 
     def used(self, rows: Any) -> Any:
         """Returns the part of `[batch, row, ...]` that it takes."""
@@ -56,6 +58,7 @@ class Flow(Protocol):
         compiles_from: The rows ahead from which XLA pays for its compilation.
     """
 
+    state_size: int
     difference: float
     compiles_from: float
 
@@ -77,7 +80,8 @@ class Flow(Protocol):
 class Sensor(Protocol):
     """`specs` are those of a path's latents and content."""
 
-    specs: tuple[tf.TensorSpec, tf.TensorSpec]
+    @property
+    def specs(self) -> tuple[tf.TensorSpec, tf.TensorSpec]: ...
 
     def show(self, latents: tf.Tensor, content: tf.Tensor, rows_ahead: Any) -> tuple[Any, Any]:
         """Returns `[sample, batch, time, *event]`: frames, and any deviation of scaled noise."""
@@ -87,7 +91,7 @@ class Model(keras.Layer):
     """Frames are in the data's units, less the spec's origin.
 
     Attributes:
-        law: Its equations, if it has any.
+        finding: The law and all else that a search found, if it has equations.
         baseline: A driven run's linear rival.
         description: One line for people.
     """
@@ -100,7 +104,7 @@ class Model(keras.Layer):
         super().__init__(name="ode2vae")
         self.config, self.spec, self.scaler = config, spec, Scaler(spec)
         self.calibration = Calibration()
-        self.law: Law | None = None
+        self.finding: Any = None
         self.baseline: Any = None
         self.description = ""
 

@@ -4,7 +4,8 @@
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy  # Its parts load on first use, which keeps --help quick.
@@ -22,10 +23,18 @@ WIDEST_NOISE = math.sqrt(2)
 
 
 class Calibration(NamedTuple):
-    """Multiplies the noise by sqrt(factor^2 + (growth * frames from the context)^2)."""
+    """Multiplies the noise by sqrt(factor^2 + (growth * n^power)^2), n frames from the context.
 
-    factor: float = 1.0
-    growth: float = 0.0
+    Each of the three is a number, or has a frame's shape.
+
+    Attributes:
+        spreads: Narrow a law's sampled paths, as in `Sampling`.
+    """
+
+    factor: Any = 1.0
+    growth: Any = 0.0
+    power: Any = 1.0
+    spreads: Sequence[float] = (1.0, 1.0, 1.0)
 
 
 def cdf(values: np.ndarray, means: np.ndarray, scales: np.ndarray) -> np.ndarray:
@@ -72,16 +81,23 @@ def calibrate(
     kept = slice(None, None, 1 + len(errors) // _MAX_FITTED_VALUES)
     errors, spreads, noise, frames = (part[kept] for part in (errors, spreads, noise, frames))
 
-    def score(calibration: Calibration) -> float:
-        widened = noise * np.hypot(calibration.factor, calibration.growth * frames)
-        scale = np.hypot(spreads, np.minimum(widened, np.maximum(noise, WIDEST_NOISE)))
-        half_width = scipy.special.ndtri(LEVELS[1]) * scale
-        return float(
-            np.mean(half_width + np.maximum(0, np.abs(errors) - half_width) / (2 * LEVELS[0]))
-        )
-
     factors = _FACTORS if num_distinct >= _ENOUGH_TO_NARROW else [1.0, *_FACTORS[_FACTORS > 1]]
-    return min((Calibration(float(a), float(b)) for a in factors for b in _GROWTHS), key=score)
+    options = (Calibration(float(a), float(b)) for a in factors for b in _GROWTHS)
+    return min(options, key=lambda one: score(one, errors, spreads, noise, frames))
+
+
+def score(
+    calibration: Calibration,
+    errors: np.ndarray,
+    spreads: np.ndarray,
+    noise: np.ndarray,
+    frames: np.ndarray,
+) -> float:
+    """It is least at the errors' own quantile, so an outlier counts as any other miss."""
+    widened = noise * np.hypot(calibration.factor, calibration.growth * frames)
+    scale = np.hypot(spreads, np.minimum(widened, np.maximum(noise, WIDEST_NOISE)))
+    half_width = scipy.special.ndtri(LEVELS[1]) * scale
+    return float(np.mean(half_width + np.maximum(0, np.abs(errors) - half_width) / (2 * LEVELS[0])))
 
 
 def _mean_distance(mean: np.ndarray, scale: np.ndarray) -> np.ndarray:

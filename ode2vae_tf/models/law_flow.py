@@ -4,6 +4,7 @@ A path is solved on knots: the controls' rows, or else an even grid. Each time t
 step from the knot before it, or within the context from the filter's estimate before it.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ from ode2vae_tf.solvers.drive import Drive
 _FURTHEST = 30.0
 _DIFFERENCE = 1e-3  # Of a frame.
 _COMPILED_STEPS = 6000
+_DESCRIBED = ("position", "velocity", "acceleration")
 _NAN = np.float64("nan")
 
 
@@ -52,9 +54,9 @@ class LawFlow:
     def __init__(self, field: LawField, filtered: Filtered, features: Sequence[Expression]) -> None:
         self.field, self.features, self._gap = field, tuple(features), filtered.gap
         self._order, self._num_members = filtered.order, len(field.members)
-        self._reach = REACH * filtered.gap / filtered.stride
+        self._stride, self._reach = filtered.stride, REACH * filtered.gap / filtered.stride
         self._features = Formulas(features, list(field.law.states), []) if features else None
-        self.difference = _DIFFERENCE * filtered.gap
+        self.state_size, self.difference = field.size, _DIFFERENCE * filtered.gap
         self.compiles_from = _COMPILED_STEPS * filtered.stride / field.num_steps
 
     def follow(
@@ -82,10 +84,10 @@ class LawFlow:
         paths, step = self._paths(belief, times, drive, None, compiled=False), self.difference
         before = self.field.pieces(times - step, times, drive)
         change = _rows(before.last - before.first)
-        side = np.array([-1.0, 0.0, 1.0]).repeat(1).reshape(3, 1, 1)
+        side = np.array([-1.0, 0.0, 1.0]).reshape(3, 1, 1)
         gap, first = step + tf.zeros_like(_rows(before.gap)), paths.inputs
         piece = Piece(*map(_rows, (side * gap, first + 0 * side, first + side * change)))
-        states = self.field.advance(paths.draw, tf.tile(paths.states, [1, 3, 1]), piece)
+        states = self.field.stepped(paths.draw, tf.tile(paths.states, [1, 3, 1]), piece)
         tiled = {"turns": tf.tile(belief["turns"], [3, 1])}
         shown = self._shown(tiled, paths.draw, states, piece.last, tf.tile(times, [3, 1]))
         shape = [3, *tf.unstack(tf.shape(times)), shown.shape[-1]]
@@ -135,13 +137,11 @@ class LawFlow:
             tf.gather(knots, knot, batch_dims=1),
         )
         piece = field.pieces(origins, tf.maximum(times, origins - 2 * self._gap), drive)
-        states = self._step(
+        states = scanning.by_rows(
+            lambda *rows: self._step(*rows, draw, members, bool(sampling)),
             _rows(tf.where(within[..., None], earlier, later)),
             Piece(*map(_rows, piece)),
             _rows(tf.where(within[..., None], tf.zeros_like(noise), noise)),
-            draw,
-            members,
-            bool(sampling),
         )
         states = tf.where(_rows(reachable[..., None]), states, _NAN)
         inputs = _rows(field.inputs_at(times, drive))
@@ -163,8 +163,11 @@ class LawFlow:
     ) -> list[tf.Tensor]:
         """Returns that of the weights, of the first state, and of each knot's shocks."""
         count, (batch_size, length) = tf.size(members), tf.unstack(tf.shape(knots))
-        state = [count, batch_size, self.field.size]
-        shapes = [[count, self.field.num_free], state, [length, *state]]
+        shapes = [
+            [count, self.field.num_free],
+            [count, batch_size, self.field.size],
+            [length, count, batch_size, len(self.field.noisy)],
+        ]
         if not sampling:
             return [tf.zeros(shape, tf.float64) for shape in shapes]
         weights, first, shocks = (
@@ -200,10 +203,11 @@ class LawFlow:
     ) -> tf.Tensor:
         """Returns the sensor's latents. A row's noise is more than that of a frame's mean."""
         signals = self.field.law.signals.values()
-        means, variances = tf.split(_unrowed(self.field.signals(draw, states, inputs), times), 2, -1)
+        shown = scanning.by_rows(functools.partial(self.field.signals, draw), states, inputs)
+        means, variances = tf.split(_unrowed(shown, times), 2, -1)
         low, high = np.array([(one.low, one.high) for one in signals], float).T
         means = tf.where(means < low, low, tf.where(means > high, high, means))
-        parts = [means + belief["turns"][:, None], variances * (self._gap * REACH / self._reach)]
+        parts = [means + belief["turns"][:, None], variances * self._stride]
         if self._features:
             constants = self._features.constants(tf.zeros([1, 0], tf.float64))
             parts.append(_unrowed(self._features(constants, states), times))
@@ -211,14 +215,16 @@ class LawFlow:
 
     def _described(self, paths: _Paths, times: tf.Tensor) -> Tensors:
         field, step = self.field, self.difference
-        rates = field.rates(paths.draw, paths.states, paths.inputs)
-        # The controls are held. For a position of second order, this difference is exact.
-        later = field.rates(paths.draw, paths.states + step * rates, paths.inputs)
-        found = {"position": paths.states, "velocity": rates, "acceleration": (later - rates) / step}
-        outputs = {
-            name: _unrowed(tf.gather(value, field.positions, axis=2), times)
-            for name, value in found.items()
-        }
+
+        def described(states: tf.Tensor, inputs: tf.Tensor) -> tf.Tensor:
+            rates = field.rates(paths.draw, states, inputs)
+            # The inputs are held. For a position of second order, this difference is exact.
+            later = field.rates(paths.draw, states + step * rates, inputs)
+            parts = states, rates, (later - rates) / step
+            return tf.concat([tf.gather(part, field.positions, axis=2) for part in parts], -1)
+
+        found = _unrowed(scanning.by_rows(described, paths.states, paths.inputs), times)
+        outputs = dict(zip(_DESCRIBED, tf.split(found, 3, -1), strict=True))
         if not field.moving.all():
             static = tf.gather(paths.grid[:, :, 0], np.flatnonzero(~field.moving), axis=2)
             outputs["static"] = static
@@ -236,7 +242,8 @@ class LawFlow:
         logs = tf.square(paths.standard) / 2 + tf.math.log(math.sqrt(2 * math.pi) * scales)
         states = tf.concat([paths.grid, _unrowed(paths.states, times)], 2)
         both = tf.concat([knots, times], 1)
-        traces = self._trace(paths.draw, _rows(states), _rows(self.field.inputs_at(both, drive)))
+        rows = _rows(states), _rows(self.field.inputs_at(both, drive))
+        traces = scanning.by_rows(functools.partial(self._trace, paths.draw), *rows)
         at_knots, at_times = tf.split(_unrowed(traces, both)[..., 0], [tf.shape(knots)[1], -1], 2)
         areas = (at_knots[..., 1:] + at_knots[..., :-1]) / 2 * (knots[:, 1:] - knots[:, :-1])
         so_far = tf.stack([tf.cumsum(tf.pad(areas, [[0, 0], [0, 0], [1, 0]]), 2), at_knots], -1)

@@ -13,6 +13,7 @@ from ode2vae_tf.equations.law import Law
 from ode2vae_tf.fields import choice
 from ode2vae_tf.fields.law import LawField
 from ode2vae_tf.models.base import Model
+from ode2vae_tf.models.intervals import Calibration
 from ode2vae_tf.models.law_flow import LawFlow
 from ode2vae_tf.posteriors.filtered import Filtered, Pace
 from ode2vae_tf.posteriors.kalman import Tuning
@@ -38,19 +39,38 @@ class Finding:
     tuning: Tuning = dataclasses.field(default_factory=Tuning)
     features: tuple[Expression, ...] = ()
     painting: Painting = dataclasses.field(default_factory=Painting)
+    calibration: Calibration = dataclasses.field(default_factory=Calibration)
     own_field: str = ""
+
+    @property
+    def law(self) -> Law:
+        return self.members[0]
+
+    def faster(self, factor: float) -> "Finding":
+        """Returns it for a clock on which all happens `factor` times as fast."""
+
+        def sped(law: Law) -> Law:
+            states = {
+                name: one._replace(rate=factor * one.rate, diffusion=factor * one.diffusion)
+                for name, one in law.states.items()
+            }
+            return law.replace(states=states)
+
+        return dataclasses.replace(self, members=tuple(map(sped, self.members)))
 
 
 def build(config: Config, spec: DataSpec, finding: Finding) -> Model:
     """The caller assigns the arrays."""
-    model, law = Model(config, spec), finding.members[0]
+    model, law = Model(config, spec), finding.law
     own: Any = law.field and choice.for_law(config, finding.own_field, len(law.field.outputs))
-    field = LawField(finding.members, finding.num_steps, own)
+    gap = spec.frame_gap * max(1, finding.pace.stride)
+    field = LawField(finding.members, gap, finding.num_steps, own)
     shift = np.array(finding.shift, float)
     model.sensor = sensor = Readout(model.scaler, shift, len(finding.features), finding.painting)
     model.posterior = posterior = Filtered(field, sensor.read, spec, finding.pace, finding.tuning)
     model.flow = LawFlow(field, posterior, finding.features)
-    model.law, model.description, model.built = law, finding.title, True
+    model.finding, model.description = finding, finding.title
+    model.calibration, model.built = finding.calibration, True
     return model
 
 

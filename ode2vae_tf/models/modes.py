@@ -1,21 +1,39 @@
 """Chooses the solver and the compiled path for training and for inference."""
 
+import dataclasses
+from typing import TYPE_CHECKING
+
 import numpy as np
 import tensorflow as tf
 
 from ode2vae_tf import solvers
 from ode2vae_tf.config import Config
-from ode2vae_tf.models.ode2vae import ODE2VAE, Mode
+from ode2vae_tf.models.base import REACH
 from ode2vae_tf.solvers import rules
 from vae_zoo.core import devices
 from vae_zoo.core.errors import InputError
 
+if TYPE_CHECKING:
+    from ode2vae_tf.models.ode2vae import ODE2VAE
+
 # Tight, because one error norm serves the whole batch: batch mates must not move a forecast.
 _INFERENCE_TOLERANCE = 1e-6
 _INFERENCE_STEPS = 10_000
-# Frames from the context. The longest horizon takes more than its count if it skips days.
-REACH = 400_000
 _RULES = {"rk4": rules.rk4, "leapfrog": rules.leapfrog}
+
+
+@dataclasses.dataclass(frozen=True)
+class Mode:
+    """How to run the model.
+
+    Attributes:
+        training: Whether batch normalisation uses, and learns, the batch's statistics.
+        skip_padding: Whether the networks leave masked frames out. XLA cannot compile that.
+    """
+
+    solver: solvers.Solver
+    training: bool = False
+    skip_padding: bool = False
 
 
 def compiles_whole_step(config: Config) -> bool:
@@ -45,7 +63,7 @@ def for_pieces(config: Config) -> Mode:
     return for_inference(config)
 
 
-def for_training(model: ODE2VAE, times: np.ndarray, length: int) -> Mode:
+def for_training(model: "ODE2VAE", times: np.ndarray, length: int) -> Mode:
     """Returns the mode for batches of `length` frames, cut from sequences with these `times`."""
     config = model.config
     solver: solvers.Solver = solvers.DormandPrince(config.tolerance, config.max_solver_steps)
@@ -68,10 +86,10 @@ def for_training(model: ODE2VAE, times: np.ndarray, length: int) -> Mode:
 
 
 def _rk4_step(config: Config) -> float:
-    return config.time_per_frame * config.stride / config.steps_per_frame
+    return config.time_per_frame / config.steps_per_frame
 
 
-def _rk4_capacity(model: ODE2VAE, times: np.ndarray, length: int) -> int:
+def _rk4_capacity(model: "ODE2VAE", times: np.ndarray, length: int) -> int:
     counts = solvers.RungeKutta4(_rk4_step(model.config)).count_steps(
         model.gaps(tf.constant(times))
     )

@@ -24,7 +24,8 @@ class Encoded:
     reads_history, stride = False, 1
 
     def __init__(self, model: "ODE2VAE") -> None:
-        self._model, self.history = model, model.config.context_length
+        self._model = model
+        self.history = self.memory = model.config.context_length
 
     def used(self, rows: Any) -> Any:
         return rows[:, -self.history :]
@@ -52,6 +53,7 @@ class Solved:
 
     def __init__(self, model: "ODE2VAE") -> None:
         self._model, self.difference = model, _DIFFERENCE / model.time_factor
+        self.state_size = model.latent_size
 
     def follow(
         self,

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import pkgutil
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -13,71 +13,30 @@ from ode2vae_tf.config import Config
 from ode2vae_tf.data.batches import Batch
 from ode2vae_tf.data.spec import DataSpec, Statistics
 from ode2vae_tf.fields import choice
-from ode2vae_tf.fields.path import Path, integrate
+from ode2vae_tf.fields.path import integrate
 from ode2vae_tf.models import noise
-from ode2vae_tf.models.base import LatentModel
+from ode2vae_tf.models.base import Model
+from ode2vae_tf.models.draws import Draw, Posterior
+from ode2vae_tf.models.modes import Mode
+from ode2vae_tf.models.network_parts import Decoded, Encoded, Solved
 from ode2vae_tf.models.noise import Noise
 from ode2vae_tf.networks.custom import Blueprints, CustomNetwork
 from ode2vae_tf.networks.decoder import Decoder
 from ode2vae_tf.networks.encoders import CustomEncoder, GaussianEncoder
 from ode2vae_tf.networks.rows import apply_to_rows
-from ode2vae_tf.solvers import Solver
-from ode2vae_tf.solvers.drive import Piecewise
+from ode2vae_tf.solvers.drive import Drive, Piecewise
 from vae_zoo.core import devices, seeds
 from vae_zoo.core.nn.likelihoods import diagonal_normal
 
 
-@dataclasses.dataclass(frozen=True)
-class Mode:
-    """How to run the model.
-
-    Attributes:
-        training: Whether batch normalisation uses, and learns, the batch's statistics.
-        skip_padding: Whether the networks leave masked frames out. XLA cannot compile that.
-    """
-
-    solver: Solver
-    training: bool = False
-    skip_padding: bool = False
-
-
-class Posterior(NamedTuple):
-    """Diagonal Gaussians with the same batch axes. Without a content code, `content` is empty.
-
-    Without static units, `static` is None.
-    """
-
-    position: tfd.Distribution
-    velocity: tfd.Distribution
-    content: tfd.Distribution
-    static: tfd.Distribution | None = None
-
-    def factors(self) -> list[tfd.Distribution]:
-        """Returns them all, in the order of the noise."""
-        return [factor for factor in self if factor is not None]
-
-
-class Draw(NamedTuple):
-    """Samples of everything latent, and the frames that they predict.
-
-    Attributes:
-        content: The content code, then the static units: `[sample, batch, size]`.
-        frames: Elementwise over scaled values, `[sample, batch, time, *event]`.
-    """
-
-    posterior: Posterior
-    field: Any
-    content: tf.Tensor
-    path: Path
-    frames: tfd.Distribution
-
-
-class ODE2VAE(LatentModel):
-    """The networks of one run, built and seeded by `config`. Inputs are `spec.centred`."""
+class ODE2VAE(Model):
+    """The model whose parts are networks, built and seeded by `config`, with what trains them."""
 
     def __init__(self, config: Config, spec: DataSpec, networks: Blueprints | None = None) -> None:
         devices.prepare()
         super().__init__(config, spec)
+        self.latent_size = 2 * config.latent_dim + config.content_size + config.static_dim
+        self.time_factor = config.time_per_frame / spec.frame_gap
         rng = seeds.generator(config.seed, "weights")
         row_shapes = {
             "encoder": (config.context_length, *spec.event_shape),
@@ -99,6 +58,8 @@ class ODE2VAE(LatentModel):
         self.field = choice.build(config, self.own_field, rng, len(spec.controls))
         self.decoder = Decoder(config, spec, rng, self.custom_networks.get("decoder"))
         self._create_weights()
+        self.posterior, self.flow, self.sensor = Encoded(self), Solved(self), Decoded(self)
+        self.description = f"{config.network} networks with a latent size of {config.latent_dim}"
 
     @property
     def blueprints(self) -> Blueprints:
@@ -110,6 +71,21 @@ class ODE2VAE(LatentModel):
         self.scaler.adapt(statistics)
         if self.config.initialization == "quiet":
             self.decoder.start_at((statistics.mean - statistics.offset) / statistics.scale)
+
+    def sample_noise(self, num_samples: Any, batch_size: Any, seed: tf.Tensor) -> Noise:
+        return noise.sample(self.field, self.latent_size, num_samples, batch_size, seed)
+
+    def gaps(self, times: tf.Tensor) -> tf.Tensor:
+        """Returns the model time between neighbouring `times`.
+
+        The difference is taken in float64, where time stamps such as 1.7e9 keep their fractions.
+        """
+        return tf.cast((times[..., 1:] - times[..., :-1]) * self.time_factor, tf.float32)
+
+    def scaled_drive(self, controls: tf.Tensor, times: tf.Tensor) -> Drive:
+        """Takes controls in the data's units. Those of padding may be NaN."""
+        scaled = self.spec.scaled_controls(controls)
+        return self.drive(tf.where(tf.math.is_nan(scaled), tf.zeros_like(scaled), scaled), times)
 
     def encode(self, context: Batch, valid: tf.Tensor, mode: Mode) -> Posterior:
         """Encodes windows `[..., context, *event]`, whose leading axes are those of `valid`."""
@@ -144,11 +120,22 @@ class ODE2VAE(LatentModel):
         valid: tf.Tensor | None = None,
         density: bool = True,
     ) -> Draw:
+        """As `solve`, and decodes the frames that are `valid`, `[batch, time]`, or else all."""
+        draw = self.solve(posterior, times, noise_draw, mode, density)
+        return draw._replace(frames=self.decode(draw.path.position, draw.content, mode, valid))
+
+    def solve(
+        self,
+        posterior: Posterior,
+        times: tf.Tensor,
+        noise_draw: Noise | None,
+        mode: Mode,
+        density: bool,
+    ) -> Draw:
         """Follows the posterior's states from `times[:, 0]` through the rest of `times`.
 
         Args:
             noise_draw: None gives the mean path, which has one sample and no density.
-            valid: Which frames to decode, `[batch, time]`; all of them by default.
             density: Whether a sampled path carries its log-density.
         """
         sampled = noise_draw is not None
@@ -175,8 +162,7 @@ class ODE2VAE(LatentModel):
             log_density=log_density,
             gaps=self.gaps(times),
         )
-        frames = self.decode(path.position, content, mode, valid)
-        return Draw(posterior, field_draw, content, path, frames)
+        return Draw(posterior, field_draw, content, path, frames=None)
 
     def draw(self, batch: Batch, noise_draw: Noise | None, mode: Mode) -> Draw:
         """Predicts every frame of `batch` from its context."""
@@ -189,7 +175,7 @@ class ODE2VAE(LatentModel):
         """Lets the solver follow the batch's controls, if the model is driven."""
         if not self.spec.controls:
             return mode
-        drive = self.drive(batch.controls, batch.times)
+        drive = self.scaled_drive(batch.controls, batch.times)
         return dataclasses.replace(mode, solver=Piecewise(mode.solver, drive.controls, drive.held))
 
     def decode(
@@ -224,7 +210,7 @@ class ODE2VAE(LatentModel):
         if self.spec.irregular and self.config.context_length > 1:
             side += [tf.math.log1p(tf.abs(self.gaps(context.times)) / self.config.time_per_frame)]
         if self.spec.controls and not self.config.network_kind.grey_pixels:
-            side += tf.unstack(self.drive(context.controls, context.times).controls, axis=-1)
+            side += tf.unstack(self.scaled_drive(context.controls, context.times).controls, axis=-1)
         return frames, tf.concat(side, -1) if side else None
 
     def _run(self, network: Any, inputs: tuple[Any, ...], valid: tf.Tensor, mode: Mode) -> Any:
@@ -247,10 +233,3 @@ class ODE2VAE(LatentModel):
 def observed_frames(batch: Batch) -> tf.Tensor:
     """Returns which frames hold any value, `[batch, time]`."""
     return tf.reduce_any(batch.mask, list(range(2, len(batch.mask.shape))))
-
-
-def log_densities_apart(draw: Draw) -> tuple[tf.Tensor, tf.Tensor]:
-    """Splits log q(z_t) as Koyuncu's (4.4) and (4.5) do: only the velocity's part changes."""
-    initial = draw.posterior.position.log_prob(draw.path.position[:, :, 0])
-    position = initial[..., None] + tf.zeros_like(draw.path.log_density)
-    return position, draw.path.log_density - position

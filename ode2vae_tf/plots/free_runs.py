@@ -13,9 +13,8 @@ _MOST_SHOWN = 3
 _CLOSE_UP = 250
 
 
-def draw(path: Path, runs: Sequence[Any], spec: DataSpec) -> None:
-    """Shows the longest run, and its end close up if it is long."""
-    run = max(runs, key=lambda one: len(one.mean))
+def draw(path: Path, run: Any, spec: DataSpec) -> None:
+    """Shows its end close up too, if it is long."""
     line, count = run.timeline, len(run.mean)
     times, controls = line.times[-count:], line.controls[-count:, :_MOST_SHOWN]
     times = times - line.times[0] * spec.labels.dates

@@ -22,12 +22,14 @@ class Pace(NamedTuple):
     """Attributes:
     stride: The rows that are averaged to one frame. With 0, each row is a frame as it is.
     history: The most frames that count: some 25 periods. Older ones would change little.
+    memory: The frames that are nearly as good, which a backtest's many forecasts are given.
     usual_error: The typical size of its one-step errors on the training rows, in deviations.
         With 0, no context is judged.
     """
 
     stride: int = 0
     history: int = 1024
+    memory: int = 1024
     usual_error: float = 0.0
 
 
@@ -36,7 +38,8 @@ class Filtered:
 
         times, means  the frames' times, and the state after each: `[batch, frame, member, state]`
         factor        the Cholesky factor of the last covariance, with the moving states first
-        misfit        the latest one-step errors, as a multiple of the usual ones: `[batch]`
+        errors        the size of the latest one-step errors, in deviations, and their number
+        parameters    values that take the place of the fitted ones, or NaN
         turns         what to add to each signal, for an angle to go on from its last given value
 
     Args:
@@ -55,9 +58,13 @@ class Filtered:
     ) -> None:
         self.pace, self.tuning, self._field, self._read = pace, tuning, field, read
         self._row_gap, self.stride = spec.frame_gap, max(1, pace.stride)
-        self.history, self.gap = pace.history * self.stride, spec.frame_gap * self.stride
+        self.history, self.gap = pace.history * self.stride, field.gap
         self.order = np.argsort(~field.moving, kind="stable")
         self._turns = np.array([signal.turn for signal in field.law.signals.values()], float)
+
+    @property
+    def memory(self) -> int:
+        return self.pace.memory * self.stride
 
     def used(self, rows: Any) -> Any:
         return rows
@@ -95,6 +102,7 @@ class Filtered:
             "factor": kalman.cholesky(covariance),
             "errors": self._errors(kept[:, :, 0, field.size :], times),
             "turns": self._whole_turns(signals, shown),
+            "parameters": tf.fill([len(field.parameters)], np.float64("nan")),
         }
 
     def misfit(self, belief: dict[str, Any]) -> tf.Tensor:

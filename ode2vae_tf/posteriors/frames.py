@@ -44,7 +44,7 @@ def binned(
     seen = ~tf.math.is_nan(values)
     number = total(tf.cast(seen, tf.float64))
     means = total(tf.where(seen, values, 0)) / number
-    if any(turns):
+    if np.any(turns):
         rate = tf.constant([2 * math.pi / (turn or 1) for turn in turns], tf.float64)
         sine, cosine = (total(tf.where(seen, part(rate * values), 0)) for part in (tf.sin, tf.cos))
         circular = tf.atan2(sine, cosine) / rate + 0 * means

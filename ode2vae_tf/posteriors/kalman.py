@@ -72,10 +72,11 @@ class Kalman:
     def predict(self, draw: Draw, belief: Gaussian, piece: Piece) -> Gaussian:
         field, tuning = self._field, self._tuning
         before = belief.covariance
-        noise = _gram(field.shocks(draw, belief.mean, piece, np.eye(field.size)))
+        noise = _gram(field.shocks(draw, belief.mean, piece, np.eye(len(field.noisy))))
         if tuning.outlier:
             lost = _FORGETTING * tf.nn.relu(belief.surprise - _LOST_SURPRISE)[..., None]
-            variances = tf.minimum(tf.linalg.diag_part(before), field.scale**2 / 4)
+            most = np.diagonal(field.start_covariance, 0, -2, -1) / 4
+            variances = tf.minimum(tf.linalg.diag_part(before), most)
             before += tf.linalg.diag(lost * variances)
         if tuning.shocks_first:
             before, noise = before + noise, 0.0
@@ -83,8 +84,8 @@ class Kalman:
         def flow(points: tf.Tensor, count: int) -> tf.Tensor:
             return field.advance(draw, points, Piece(*(_each(part, count) for part in piece)))
 
-        mean, slopes, misses = self._linearised(flow, belief)
-        covariance = _sandwich(slopes, before) + _gram(misses) + noise
+        mean, slopes, misses = self._linearised(flow, belief, field.is_linear)
+        covariance = tf.matmul(slopes, before @ slopes, transpose_a=True) + _gram(misses) + noise
         # A state that has blown up starts again from its prior.
         sound = tf.math.is_finite(tf.reduce_sum(covariance + mean[..., None], [-2, -1]))
         after = Gaussian(mean, covariance, _MEMORY * belief.surprise)
@@ -101,15 +102,15 @@ class Kalman:
         def sense(points: tf.Tensor, copies: int) -> tf.Tensor:
             return field.signals(draw, points, _each(frame.inputs, copies))
 
-        shown, slopes, misses = self._linearised(sense, belief)
+        shown, slopes, misses = self._linearised(sense, belief, field.shows_linearly)
         noise = shown[..., count:] / tf.maximum(frame.weight, 1e-3)
         noise += tf.reduce_sum(tf.square(misses[..., :count]), -2)
         if tuning.vague_noise:
             noise += tf.square(vagueness[..., None] * tuning.vague_noise)
         # The signals join the state, so that each one's update moves the later ones too.
         joint = tf.concat([belief.mean, shown[..., :count]], -1)
-        same = np.eye(size) + tf.zeros_like(belief.covariance)
-        covariance = _sandwich(tf.concat([same, slopes[..., :count]], -1), belief.covariance)
+        upper = tf.concat([belief.covariance, belief.covariance @ slopes[..., :count]], -1)
+        covariance = tf.concat([upper, tf.matmul(slopes[..., :count], upper, transpose_a=True)], -2)
         surprises = []
         for index, signal in enumerate(field.law.signals.values()):
             column, value = covariance[..., size + index], frame.values[:, index]
@@ -140,7 +141,7 @@ class Kalman:
         return _where(seen, after, belief), surprise
 
     def _linearised(
-        self, function: Callable[[tf.Tensor, int], tf.Tensor], belief: Gaussian
+        self, function: Callable[[tf.Tensor, int], tf.Tensor], belief: Gaussian, is_linear: bool
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Returns the value at the mean, its slopes `[..., state, value]`, and what they miss.
 
@@ -151,14 +152,14 @@ class Kalman:
         nudges = _NUDGE * self._field.scale[..., None].clip(1e-100)
         points = [mean, mean + nudges * np.eye(size)]
         deviations = tf.sqrt(tf.abs(tf.linalg.diag_part(belief.covariance)))[..., None]
-        if self._tuning.curved:
+        if curved := self._tuning.curved and not is_linear:
             points.append(mean + deviations * np.eye(size))
         count = 1 + size * (len(points) - 1)
         values = function(tf.reshape(tf.concat(points, -2), [len(nudges), -1, size]), count)
         values = tf.reshape(values, [len(nudges), -1, count, values.shape[-1]])
         changes = values[:, :, 1:] - values[:, :, :1]
         slopes, misses = changes[:, :, :size] / nudges, changes[:, :, size:]
-        if self._tuning.curved:
+        if curved:
             misses -= deviations * slopes
             misses = tf.where(tf.math.is_finite(misses), misses, 0)
         return values[:, :, 0], slopes, misses
@@ -185,10 +186,6 @@ def cholesky(covariance: tf.Tensor) -> tf.Tensor:
 def _each(rows: tf.Tensor, count: int) -> tf.Tensor:
     """As `tf.repeat` along the first axis, in fewer operations."""
     return tf.reshape(tf.tile(rows, [1, count]), [tf.shape(rows)[0] * count, rows.shape[1]])
-
-
-def _sandwich(slopes: tf.Tensor, covariance: tf.Tensor) -> tf.Tensor:
-    return tf.matmul(slopes, covariance @ slopes, transpose_a=True)
 
 
 def _gram(rows: tf.Tensor) -> tf.Tensor:

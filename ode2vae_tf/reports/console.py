@@ -13,6 +13,8 @@ from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.models import modes
 from ode2vae_tf.models.intervals import Calibration
 from ode2vae_tf.models.ode2vae import ODE2VAE
+from ode2vae_tf.search import Candidate
+from ode2vae_tf.sensors.signals import Signals
 from vae_zoo.core import display
 from vae_zoo.core.options import as_flags
 from vae_zoo.core.training.job import Job
@@ -23,6 +25,7 @@ _COLUMNS = {
     "nll": ("NLL/frame", ".2f"),
     "mse_forecast": ("MSE after context", ".3g"),
 }
+_MOST_ROWS = 30
 _INTERVAL_COLUMNS = {"coverage": ("90% cover", ".1%"), "crps": ("CRPS", ".3g")}
 
 
@@ -155,20 +158,34 @@ def describe_data(console: Console, spec: DataSpec, splits: Splits) -> None:
         say(f"Constant, so held and not scored: {selection.listed(constants)}.")
 
 
+def describe_signals(console: Console, signals: Signals, stride: int) -> None:
+    thinned = f", in frames of {stride} rows each" if stride > 1 else ""
+    console.print(f"Seeking a law for {', '.join(signals.names()[0])}{thinned}.")
+
+
 def print_candidates(
-    console: Console, title: str, laws: Sequence[tuple[str, int, float, bool]]
+    console: Console, title: str, found: Sequence[Candidate], chosen: Candidate
 ) -> None:
-    """Takes each law's description, its number of fitted values, its error and if it was chosen."""
     rows = (
-        [name + " (chosen)" * chosen, str(size), f"{error:.3g}"]
-        for name, size, error, chosen in laws
+        [one.title + (" (chosen)" if one is chosen else ""), str(len(one.law.free)), f"{one.error:.3g}"]
+        for one in found
     )
-    display.print_table(console, [title, "Values", "Forecast error"], rows)
+    display.print_table(console, [title, "Parameters", "Forecast error"], rows)
+
+
+def print_own_parameters(console: Console, table: Mapping[str, Mapping[str, Any]]) -> None:
+    rows = [
+        [name, *("{value:.5g} +- {std:.2g}".format(**one) for one in own.values())]
+        for name, own in table.items()
+    ]
+    display.print_table(console, ["Sequence", *next(iter(table.values()))], rows[:_MOST_ROWS])
+    if len(rows) > _MOST_ROWS:
+        console.print(f"per_sequence.csv has all {len(rows)}.")
 
 
 def print_motion(console: Console, motion: Mapping[str, Any]) -> None:
     if motion["period"] is None:
-        console.print("No oscillation stands out at the end of the data.")
+        console.print("No period is given: no model that forecasts well swings steadily.")
         return
     console.print(
         "At the end of the data, the period is {period:.5g} +- {period_std:.2g}, and the damping "

@@ -10,7 +10,7 @@ import numpy as np
 from ode2vae_tf.data import angles
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.timelines import Timeline
-from ode2vae_tf.inference import contexts, trials
+from ode2vae_tf.inference import trials
 from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.inference.results import Forecast
 from ode2vae_tf.plots import backtests
@@ -46,11 +46,8 @@ def draw_forecasts(model: Forecaster, whole: Sequence[Timeline], directory: Path
         for one, first in zip(shown, firsts, strict=True)
     ]
     times = np.stack([one.timeline.times[at] for one, at in zip(shown, rows, strict=True)])
-    context = trials.context_of([one.past for one in shown], model.network)
-    arrays: dict[str, Any] = model.predictor.forecast(
-        *context, times, 2 if spec.is_image else calibration.NUM_SAMPLES, 0
-    )
-    forecast = Forecast(**arrays)
+    belief, count = trials.infer(model.predictor, shown), 2 if spec.is_image else calibration.NUM_SAMPLES
+    forecast = Forecast(**model.predictor.forecast(belief, times, count, 0))
     plots.latent_paths(directory / "latent_paths.png", forecast)
     if spec.is_image:
         truth = np.stack([one.timeline.frames[at] for one, at in zip(shown, rows, strict=True)])
@@ -82,29 +79,23 @@ def draw_forecasts(model: Forecaster, whole: Sequence[Timeline], directory: Path
 
 def write_kinematics(model: Forecaster, timeline: Timeline, run: Path, directory: Path) -> None:
     """Writes the phase portrait and, for a table, kinematics.csv, on past the recording's end."""
-    spec, config = model.network.spec, model.config
-    given = timeline.times[-contexts.history(config) :]
-    settled = given[min(5 * config.stride, len(given) // 4) :]
-    ahead = np.arange(1, max(8, min(round(_FORECAST_SHARE * timeline.size), 256 * config.stride)))
+    spec, posterior = model.network.spec, model.network.posterior
+    given = timeline.times[-posterior.history :]
+    settled = given[min(5 * posterior.stride, len(given) // 4) :]
+    ahead = np.arange(1, max(8, min(round(_FORECAST_SHARE * timeline.size), 256 * posterior.stride)))
     times = np.concatenate([settled, given[-1] + spec.frame_gap * ahead])[None]
-    inputs = *trials.context_of([timeline], model.network), times
+    belief = trials.infer(model.predictor, [trials.Trial.at_end(timeline)], posterior.history)
     files.make_directory(directory)
     if spec.is_image:
-        states = model.predictor.states(*inputs, 0, 0)[0, 0]
-        if config.encoder == "filter":
-            position, rate = (
-                states[:, [config.latent_dim]],
-                states[:, :1] * model.network.time_factor,
-            )
-        else:
-            position = states[:, [states.std(0).argmax()]]
-            rate = np.gradient(position, times[0], axis=0)
+        path = model.predictor.latents(belief, times)
+        widest = path["position"][0, 0].std(0).argmax()
+        position, rate = (path[name][0, 0][:, [widest]] for name in ("position", "velocity"))
         backtests.phase_portrait(
             directory / "phase_portrait.png", position, rate, len(settled), ["latent position"]
         )
         return
     source = Sequences(timeline.frames[None], timeline.times).labelled(spec.labels)
-    rows = model.rate_rows(source, inputs)
+    rows = model.rate_rows(source, belief, times)
     rows.write_csv(run / "kinematics.csv")
     shown = np.flatnonzero(spec.is_scored)[:_MAX_PORTRAITS]
     names = [source.feature_names[at] for at in shown]

@@ -1,24 +1,20 @@
 """Scores a Gaussian model's intervals on held-out sequences, and calibrates them."""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ode2vae_tf.data import selection
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.models import intervals
-from ode2vae_tf.models.ode2vae import ODE2VAE
 from vae_zoo.core.io import array_files
-from vae_zoo.core.io.arrays import Arrays
 
 NUM_SAMPLES = 50
 _VALUES_AT_ONCE = 2**17
 _FRAMES_AT_ONCE = 2**11
 _MAX_VALUES = 2**20
-
-Sampler = Callable[..., Arrays]
 
 
 class _HeldOut(NamedTuple):
@@ -36,20 +32,20 @@ class _HeldOut(NamedTuple):
     unit: np.ndarray
 
 
-def score(sample: Sampler, model: ODE2VAE, data: Sequences, seed: int) -> dict[str, float]:
+def score(predictor: Any, data: Sequences, seed: int) -> dict[str, float]:
     """Returns the share of values within their 90% interval, and the mean CRPS."""
     parts = [
         (intervals.covers(*part[:3]), intervals.crps(*part[:3]))
-        for part in _held_out(sample, model, data, seed)
+        for part in _held_out(predictor, data, seed)
     ]
     coverage, crps = (float(np.concatenate(part).mean()) for part in zip(*parts, strict=True))
     return {"coverage": coverage, "crps": crps}
 
 
 def calibrate(
-    sample: Sampler, model: ODE2VAE, windows: Sequences, num_distinct: int, seed: int
+    predictor: Any, windows: Sequences, num_distinct: int, seed: int
 ) -> intervals.Calibration:
-    """`sample` must not be calibrated already."""
+    """The predictor's model must not be calibrated already."""
     parts = [
         (
             (part.means.mean(0) - part.truth) / part.unit,
@@ -57,18 +53,20 @@ def calibrate(
             part.scales.mean(0) / part.unit,
             part.frames,
         )
-        for part in _held_out(sample, model, windows, seed)
+        for part in _held_out(predictor, windows, seed)
     ]
     errors, spreads, noise, frames = (np.concatenate(part) for part in zip(*parts, strict=True))
     return intervals.calibrate(errors, spreads, noise, frames, num_distinct)
 
 
-def _held_out(sample: Sampler, model: ODE2VAE, data: Sequences, seed: int) -> Iterator[_HeldOut]:
+def _held_out(predictor: Any, data: Sequences, seed: int) -> Iterator[_HeldOut]:
+    model = predictor.network
     length = model.config.context_length
     for part in _parts(data, length):
         context, later = part[:, :length], part[:, length:]
-        inputs = context.observations, context.times, later.times, NUM_SAMPLES, seed
-        draws = sample(*inputs, *[(part.controls, part.times)] * bool(model.spec.controls))
+        drive = (part.controls, part.times) if model.spec.controls else ()
+        belief = predictor.infer(context.observations, context.times, drive)
+        draws = predictor.draws(belief, later.times, NUM_SAMPLES, seed)
         truth = later.observations.astype(draws["mean"].dtype)
         seen = ~np.isnan(truth) & model.spec.is_scored
         frames = (later.times - context.times[:, -1:]) / model.spec.frame_gap

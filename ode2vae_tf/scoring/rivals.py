@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ode2vae_tf.data import angles, components, spectrum
 from ode2vae_tf.data.spec import DataSpec
 from ode2vae_tf.data.timelines import Timeline
 from ode2vae_tf.scoring import curves
+from ode2vae_tf.scoring.arx import Arx
 from vae_zoo.core.io.arrays import Arrays
 
 _MAX_COLUMNS, _NUM_COMPONENTS = 8, 5
@@ -16,6 +18,18 @@ _MAX_STEPS = 1000
 _MAX_PIECES = 2000
 _LEAST_FOR_A_CURVE = 12
 TRIVIAL = ("training_mean", "last_context_frame")
+
+
+class DrivenRivals(NamedTuple):
+    """Those of a free run, whose times are all the rows from its start on."""
+
+    linear: Arx | None
+    mean: np.ndarray
+
+    def forecast(self, timeline: Timeline, start: int, times: np.ndarray) -> Arrays:
+        shape = len(times), *self.mean.shape
+        found = {"arx": self.linear.free_run(timeline, start).reshape(shape)} if self.linear else {}
+        return found | {"training_mean": np.broadcast_to(self.mean, shape)}
 
 
 class Rivals:
@@ -51,10 +65,10 @@ class Rivals:
             [] if spec.is_image else [curves.fit_autoregression(pieces, order) for order in orders]
         )
 
-    def forecast(self, past: Timeline, times: np.ndarray) -> Arrays:
+    def forecast(self, timeline: Timeline, start: int, times: np.ndarray) -> Arrays:
         """Returns `[time, *event]` by name. Each order of autoregression has a name of its own."""
         spec, shape = self._spec, (len(times), *self._spec.event_shape)
-        last = self._mean
+        past, last = timeline.until(start), self._mean
         for frame in past.frames[-50:]:
             last = np.where(np.isnan(frame), last, frame)
         found = dict(

@@ -71,6 +71,32 @@ def judge(
     }
 
 
+def holds_its_own(backtest: Mapping[str, Any], name: str) -> bool:
+    """Whether that forecast beats the trivial ones, and is about as good as any baseline."""
+    so_far = {key: np.cumsum(errors) + 1e-30 for key, errors in backtest["errors"].items()}
+    if name not in so_far:
+        return False
+    best = np.min([errors for key, errors in so_far.items() if key != "model"], 0)
+    trivial = np.minimum(*(so_far[key] for key in TRIVIAL))
+    holds = (so_far[name] < _WORSE * best) & (so_far[name] < _LEARNED * trivial)
+    return bool(holds[len(holds) // 10 :].any())
+
+
+def of_free_run(rmse: float, baselines: Mapping[str, Mapping[str, float]], num_rows: int) -> str:
+    name = min(baselines, key=lambda name: baselines[name]["rmse"])
+    ratio = rmse / (baselines[name]["rmse"] + 1e-300)
+    rival = "a linear ARX model" if name == "arx" else "the mean"
+    start = f"In a free run of {num_rows:,} rows, the simulation"
+    if ratio < _BETTER:
+        return f"{start} beats {rival}, with {ratio:.2g} times its RMSE."
+    if ratio**2 < _WORSE and name == "arx":
+        return f"{start} does not beat {rival}, but matches it: the machine may be linear."
+    return (
+        f"{start} does not beat {rival}: it has {ratio:.2g} times its RMSE, so try a longer "
+        "record, or check that --control_columns names all that pushes the machine."
+    )
+
+
 def caution(
     backtest: Mapping[str, Any] | None, validated_frames: float, lead: float, spec: DataSpec
 ) -> str:

@@ -19,6 +19,7 @@ class Request:
         starting values of its weights.
     components: Whether the signals are principal components, of which the last may be left out.
     max_steps: Of each fit.
+    keep, resume: Stores the candidates so far; and those that a stopped search had stored.
     """
 
     equations: str = ""
@@ -30,6 +31,8 @@ class Request:
     num_members: int = 8
     seed: int = 0
     progress: Callable[[str], None] = lambda text: None
+    keep: Callable[[Sequence["Candidate"]], None] = lambda found: None
+    resume: tuple["Candidate", ...] = ()
 
 
 class Candidate(NamedTuple):

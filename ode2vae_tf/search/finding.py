@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ode2vae_tf.equations.expressions import symbol
 from ode2vae_tf.equations.law import Law
 from ode2vae_tf.fitting import smoothing
 from ode2vae_tf.fitting.gauss_newton import ENOUGH_NATS, Fit
 from ode2vae_tf.fitting.series import Series
-from ode2vae_tf.search import autoregression, editing, free_laws, growth, selection, starts
+from ode2vae_tf.search import autoregression, free_laws, growth, selection, starts
 from ode2vae_tf.search.candidates import Candidate, Request, choose
 from ode2vae_tf.search.judging import Judge
 from ode2vae_tf.search.moves import noise, terms

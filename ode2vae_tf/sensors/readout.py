@@ -29,8 +29,8 @@ class Readout(keras.Layer):
         signals = frame @ readout + shift
         frame   = (signals - shift) @ direct + design(features) @ kernel
 
-    Its latents are the signals, their variances and the features. `residual` is the deviation of
-    what they leave unexplained. A value for which that is 0 is a signal, and has that one's noise.
+    Its latents are the signals, their variances and the features. A value's noise is that of the
+    signals, or the `residual` that they leave unexplained if that is more.
     """
 
     def __init__(
@@ -39,7 +39,7 @@ class Readout(keras.Layer):
         super().__init__(name="sensor")
         self._scaler, self.shift, self.painting = scaler, shift, painting
         self._shape = scaler.spec.event_shape
-        self.sizes = 2 * len(shift) + num_features, 1
+        self._num_latents = 2 * len(shift) + num_features
         size, rows = math.prod(self._shape), num_features + 1 + 2 * painting.num_bumps
         self.readout = self.add_weight((size, len(shift)), "zeros", name="readout")
         self.direct = self.add_weight((len(shift), size), "zeros", name="direct")
@@ -47,6 +47,11 @@ class Readout(keras.Layer):
         if painting.num_bumps:
             self.kernel = self.add_weight((rows, size), "zeros", name="kernel")
         self.built = True
+
+    @property
+    def specs(self) -> tuple[tf.TensorSpec, tf.TensorSpec]:
+        shapes = [None, None, None, self._num_latents], [None, None, 1]
+        return tf.TensorSpec(shapes[0], tf.float64), tf.TensorSpec(shapes[1], tf.float64)
 
     def read(self, frames: tf.Tensor) -> tf.Tensor:
         """Maps `[batch, row, *event]` to float64 `[batch, row, signal]`."""
@@ -66,7 +71,7 @@ class Readout(keras.Layer):
             inputs = design(tf.cast(latents[..., 2 * count :], exact), self.painting, doubt)
             flat += tf.tensordot(inputs, tf.cast(self.kernel.value, exact), 1)
         variance = tf.cast(latents[..., count : 2 * count], tf.float32) @ self.direct.value**2
-        noise = tf.where(self.residual > 0, self.residual, tf.sqrt(tf.nn.relu(variance) + 1e-14))
+        noise = tf.maximum(self.residual.value, tf.sqrt(tf.nn.relu(variance) + 1e-14))
         noise *= tf.cast(widening[:, :, None], tf.float32)
 
         def shaped(values: tf.Tensor) -> tf.Tensor:

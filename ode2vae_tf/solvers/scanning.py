@@ -7,6 +7,7 @@ import tensorflow as tf
 
 # XLA compiles anew for each shape, so it is given the knots in chunks of one length.
 _CHUNK = 512
+_ROWS_AT_ONCE = 2**14
 
 
 def subdivided(times: tf.Tensor, gap: float) -> tf.Tensor:
@@ -66,3 +67,22 @@ def scan(
     chunk = tf.function(run, jit_compile=True, autograph=False)
     last, kept = scan(chunk, first, tf.nest.map_structure(in_chunks, inputs), constants)
     return last, tf.reshape(kept, tf.concat([[-1], tf.shape(kept)[2:]], 0))[:count]
+
+
+def by_rows(function: Callable[..., tf.Tensor], *tensors: Any) -> tf.Tensor:
+    """Applies `function` to a few rows at a time, to spare memory. Rows are the last axis but one.
+
+    The first tensor and the result are `[sample, row, size]`.
+    """
+    num_samples, count, _ = tf.unstack(tf.shape(tensors[0]))
+    step, sizes = tf.maximum(1, _ROWS_AT_ONCE // num_samples), []
+
+    def body(index: tf.Tensor, kept: Any) -> tuple[Any, ...]:
+        rows = slice(index * step, (index + 1) * step)
+        found = function(*tf.nest.map_structure(lambda part: part[..., rows, :], tensors))
+        sizes.append(found.shape[-1])
+        return index + 1, kept.write(index, tf.transpose(found, [1, 0, 2]))
+
+    loop = 0, tf.TensorArray(tf.float64, (count + step - 1) // step, infer_shape=False)
+    kept = tf.while_loop(lambda index, _: index * step < count, body, loop, parallel_iterations=1)[1]
+    return tf.transpose(tf.ensure_shape(kept.concat(), [None, None, sizes[0]]), [1, 0, 2])

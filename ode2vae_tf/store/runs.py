@@ -39,7 +39,7 @@ class _Run(RunDirectory):
         return [self, refit] if refit.exists() else [self]
 
     def can_be_started_from(self) -> bool:
-        return super().can_be_started_from() and read(self).config.encoder != "filter"
+        return super().can_be_started_from() and has_networks(self)
 
 
 def at(path: files.PathLike) -> RunDirectory:
@@ -70,21 +70,16 @@ def replace(run: RunDirectory, record: Record) -> None:
     create(run, record)
 
 
-def replace_record(run: RunDirectory, record: Record) -> None:
-    """For a fit that starts again, and may find other options than it did before."""
-    if run.exists():
-        shutil.rmtree(run.checkpoints, ignore_errors=True)
-        run.rewrite(_content(record))
-    else:
-        create(run, record)
-
-
 def read(run: RunDirectory) -> Record:
     with run.parsing_config() as content:
         config = Config.from_dict(content["options"]).settled()
         spec = DataSpec.from_dict(content["data"])
         fingerprint = content["fingerprint"] and Fingerprint(**content["fingerprint"])
         return Record(config, spec, fingerprint, content["imported_from"], content["networks"])
+
+
+def has_networks(run: RunDirectory) -> bool:
+    return read(run).config.method != "law"
 
 
 def continued(run: RunDirectory, config: Config) -> Config:

@@ -11,12 +11,12 @@ from ode2vae_tf.data import spec
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.fields import own
 from ode2vae_tf.fields.base import Field
-from ode2vae_tf.models.filtered import FilteredODE2VAE
+from ode2vae_tf.models import lawful
+from ode2vae_tf.models.base import Model
 from ode2vae_tf.models.intervals import Calibration
-from ode2vae_tf.models.machine import DrivenODE2VAE
 from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.networks import custom
-from ode2vae_tf.store import runs
+from ode2vae_tf.store import findings, runs
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.training import checkpoints
 from vae_zoo.core.training.run_dir import RunDirectory
@@ -40,13 +40,19 @@ def best_of(run: RunDirectory, config: Config | None = None, frame_gap: float | 
         names = [name for name in names if name not in ("num_objects", "latent_dim", "static_dim")]
     run.require_weights_fit(record.config, config, names)
     own_spec = dataclasses.replace(record.spec, frame_gap=frame_gap or record.spec.frame_gap)
-    if config.encoder == "filter":
-        kind = DrivenODE2VAE if config.dynamics_kind.driven else FilteredODE2VAE
-        network = kind(config, own_spec)
+    files = checkpoints.Checkpoints(run)
+    stored = files.best_arrays()
+    if findings.KEY in stored:
+        finding = findings.from_arrays(stored)
+        if own_spec != record.spec:
+            finding = finding.faster(record.spec.frame_gap / own_spec.frame_gap)
+        network = lawful.build(config, own_spec, finding)
     else:
         network = ODE2VAE(config, own_spec, record.networks)
-    network.calibration, network.baseline = runs.read_calibration(run), runs.read_baseline(run)
-    return checkpoints.with_best_weights(network, run)
+        network.calibration = runs.read_calibration(run)
+    network.baseline = runs.read_baseline(run)
+    files.assign(files.best, stored, checkpoints.by_path(network.variables))
+    return network
 
 
 def final_of(run: RunDirectory, frame_gap: float | None = None) -> Any:
@@ -58,9 +64,10 @@ def has_refit(run: RunDirectory) -> bool:
     return runs.read(run).config.refit and bool(runs.refit_of(run).read_metrics())
 
 
-def keep(network: keras.Layer, run: RunDirectory, position: checkpoints.Position) -> None:
+def keep(network: Model, run: RunDirectory, position: checkpoints.Position) -> None:
     files = checkpoints.Checkpoints(run)
-    files.save(files.best, checkpoints.by_path(network.variables), position)
+    found = findings.to_arrays(network.finding)
+    files.save(files.best, checkpoints.by_path(network.variables), position, found)
 
 
 def initial(
@@ -77,9 +84,9 @@ def initial(
     )
     source = run if run.exists() else runs.at(config.init_from) if config.init_from else None
     if source is not None:
-        if runs.read(source).config.encoder == "filter":
+        if not runs.has_networks(source):
             raise InputError(
-                f"{source.path} was fitted through a filter, and has no networks to start from. "
+                f"{source.path} holds a law, and has no networks to start from. "
                 "Leave out --init_from: such a fit takes a minute or two."
             )
         if networks and not custom.are_same(networks, runs.read(source).networks):

@@ -6,4 +6,4 @@ from vae_zoo.core.training.formats import Migration
 
 __all__ = ["MIGRATIONS", "is_digest_of"]
 
-MIGRATIONS = (Migration(from_format_1.config),)
+MIGRATIONS = (Migration(from_format_1.config, from_format_1.weights),)

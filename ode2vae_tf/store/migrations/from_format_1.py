@@ -12,7 +12,7 @@ import numpy as np
 
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
-from vae_zoo.core.training.formats import Content
+from vae_zoo.core.training.formats import Content, Weights
 
 # What a run did that has no such option. These values never follow a new default.
 _OPTIONS: dict[str, Any] = {
@@ -57,6 +57,18 @@ _RETUNED_OPTIONS = (
     "initial_weight_variance optimizer learning_rate batch_size num_steps num_validations "
     "kl_warmup curriculum_share"
 )
+_NO_LAW = {"stride": None, "max_order": 8, "num_members": 8}
+_NO_NETWORKS = {
+    "encoder": "joint",
+    "dynamics": "dense",
+    "latent_dim": 6,
+    "static_dim": 0,
+    "decoder_units": [128, 256],
+    "field_units": [64, 64],
+    "time_per_frame": 0.5,
+    "steps_per_frame": 1,
+    "solver": "dopri5",
+}
 _PADDED, _PREPARED = "padded:", "prepared:"
 
 
@@ -64,6 +76,7 @@ def config(content: Content) -> Content:
     """The file's columns need no change: "labels" of "data" pins them, as in a new run."""
     options = _OPTIONS | content["options"]
     kind = _PADDED if options.pop("reader_version", 1) == 1 else _PREPARED
+    options = _with_method(options)
     fingerprint = None
     if content["fingerprint"] is not None:
         fingerprint = {
@@ -77,6 +90,23 @@ def config(content: Content) -> Content:
         "networks": content.get("networks", {}),
         "kept_over_preset": _RETUNED_OPTIONS.split() if is_retuned else [],
     }
+
+
+def _with_method(options: Content) -> Content:
+    """What a filter had found was among its options, and is now among its weights."""
+    options = options | {"equations": "", "per_sequence": []}
+    del options["bends"]
+    if options["encoder"] != "filter":
+        return options | _NO_LAW | {"method": "networks"}
+    return options | _NO_NETWORKS | {"method": "law"}
+
+
+def weights(stored: Weights, content: Content) -> Weights:
+    if content["options"].get("encoder") != "filter":
+        return stored
+    from ode2vae_tf.store.migrations import laws_of_format_1  # It loads TensorFlow.
+
+    return laws_of_format_1.weights(stored, content)
 
 
 def is_digest_of(digest: str, splits: Splits) -> bool:

@@ -68,15 +68,18 @@ class Checkpoints:
         self.directory = run.checkpoints
         self.best = self.directory / "best.npz"
 
-    def save(self, path: Path, variables: Variables, position: Position) -> None:
-        values = {name: variable.numpy() for name, variable in variables.items()}
+    def save(
+        self, path: Path, variables: Variables, position: Position, more: arrays.Arrays | None = None
+    ) -> None:
+        values = {name: variable.numpy() for name, variable in variables.items()} | (more or {})
         header = position._asdict() | {formats.VERSION_KEY: self._run.format_version}
         arrays.write_npz(path, values | {name: np.asarray(one) for name, one in header.items()})
 
     def restore(self, path: Path, variables: Variables) -> Position:
         """Assigns all of `variables`, or none if the file does not fit them."""
-        stored = arrays.read_npz(path, required=Position._fields, optional=None)
-        values = self._run.migrated_weights(path, stored)
+        return self.assign(path, self._read(path), variables)
+
+    def assign(self, path: Path, values: arrays.Arrays, variables: Variables) -> Position:
         for name, variable in variables.items():
             found = values[name].shape if name in values else "missing"
             if found != tuple(variable.shape):
@@ -86,7 +89,11 @@ class Checkpoints:
                 )
         for name, variable in variables.items():
             variable.assign(values[name])
-        return _position(stored)
+        return _position(values)
+
+    def _read(self, path: Path) -> arrays.Arrays:
+        stored = arrays.read_npz(path, required=Position._fields, optional=None)
+        return self._run.migrated_weights(path, stored)
 
     def states(self) -> list[Path]:
         """Returns the training states, newest first."""
@@ -103,6 +110,9 @@ class Checkpoints:
         return _position(arrays.read_npz(self.best, required=Position._fields))
 
     def restore_best(self, variables: Variables) -> Position:
+        return self.assign(self.best, self.best_arrays(), variables)
+
+    def best_arrays(self) -> arrays.Arrays:
         if not self.best.exists():
             raise InputError(
                 f"{self.best} is missing: the run has not reached its first validation, or the "
@@ -112,7 +122,7 @@ class Checkpoints:
             raise InputError(
                 f"{self.best} is damaged. Run its training command again, which replaces it."
             )
-        return self.restore(self.best, variables)
+        return self._read(self.best)
 
     def has_best(self) -> bool:
         return self.best.exists() and not self.best_is_damaged()

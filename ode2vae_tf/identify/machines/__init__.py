@@ -1,1 +1,0 @@
-"""Identifies a driven machine: the law whose free runs come closest to the measured values."""
