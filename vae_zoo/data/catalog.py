@@ -16,7 +16,8 @@ from vae_zoo.data.examples import Examples, Splits
 from vae_zoo.data.spec import DataSpec
 
 _MNIST_VALIDATION_SHARE = 1 / 6
-_TABLES = (".csv", ".tsv", ".txt", ".dat", ".data", ".xlsx", ".xlsm", ".parquet", ".pq")
+TEXT_TABLES = (".csv", ".tsv", ".txt", ".dat", ".data")
+_TABLES = (*TEXT_TABLES, ".xlsx", ".xlsm", ".parquet", ".pq")
 
 
 def load_dataset(options: DataOptions) -> Splits:

@@ -7,22 +7,32 @@ import numpy as np
 import pandas as pd
 
 from vae_zoo.core.io.tables import numbers, sources
-from vae_zoo.core.io.tables.table import Column, Hints, as_text, fold, is_missing
+from vae_zoo.core.io.tables.table import TEXT, Column, Hints, as_text, fold, is_missing
 
 
-def words(column: Column, decimal: str = "point") -> np.ndarray:
-    """Returns text, empty where a cell is missing. A number has one spelling: 1.0 and 1 agree."""
+def words(column: Column, decimal: str = "point", levels: Sequence[str] = ()) -> np.ndarray:
+    """Returns text, empty where a cell is missing.
+
+    Among numbers or truth values, NA and the like are missing, and 1.0 and 1 agree. Among text,
+    only an empty cell or NaN is missing. Known `levels` say which kind of column this is.
+    """
     spelled = as_text(column)
-    if (is_missing(column) | numbers.is_number(spelled, decimal)).all():
-        spelled = as_text(pd.Series(numbers.parse(column, decimal)))
-    return np.where(is_missing(column), "", spelled.to_numpy(str))
+    if _is_text(pd.Series(levels, dtype=TEXT), "point") if levels else _is_text(spelled, decimal):
+        return np.where(spelled.isin(("nan", "NaN")), "", spelled.to_numpy(str))
+    found, is_number = spelled.to_numpy(object), numbers.is_number(spelled, decimal)
+    found[is_number] = as_text(pd.Series(numbers.parse(column[is_number], decimal)))
+    return np.where(is_missing(spelled), "", found.astype(str))
 
 
-def as_labels(labels: Any) -> np.ndarray:
+def as_labels(labels: Any, classes: Sequence[str] = ()) -> np.ndarray:
     cells = pd.DataFrame({"label": list(labels) if isinstance(labels, list | tuple) else labels})
-    found = words(sources.read(cells, Hints()).columns[0])
-    # scikit-learn's mark of an unknown label, unless it is one of the two classes -1 and 1.
-    return found if set(found) - {""} == {"-1", "1"} else np.where(found == "-1", "", found)
+    return words(sources.read(cells, Hints()).columns[0], levels=classes)
+
+
+def _is_text(cells: Column, decimal: str) -> bool:
+    filled = cells[~is_missing(cells)]
+    is_typed = numbers.is_number(filled, decimal).all() or numbers.is_truth(filled)
+    return filled.empty or not is_typed
 
 
 def levels_of(found: np.ndarray) -> tuple[str, ...]:

@@ -87,7 +87,7 @@ class Examples:
         return np.full(len(self), "") if self._labels is None else self._labels[self.rows]
 
     def with_labels(self, labels: Any) -> "Examples":
-        """Takes numbers or text. None, NaN, an empty text and -1 mark a label that is not known.
+        """Takes numbers or text. None, NaN and an empty text mark a label that is not known.
 
         Examples:
             >>> vae_zoo.Examples(np.eye(3)).with_labels([7, None, 2]).labels.tolist()

@@ -4,7 +4,7 @@ import numpy as np
 
 from vae_zoo.config import Config
 from vae_zoo.core import seeds
-from vae_zoo.core.errors import InputError
+from vae_zoo.core.errors import InputError, notice
 from vae_zoo.data import categories
 from vae_zoo.data.examples import Examples, Splits
 
@@ -18,6 +18,9 @@ def classes_of(train: Examples, config: Config) -> tuple[str, ...]:
             f"The training labels must name 2 to {MAX_CLASSES} classes, but they name "
             f"{len(classes)}. --label_column says where they are."
         )
+    # In scikit-learn it marks an unknown label, though never beside the one class 1.
+    if classes[:1] == ("-1",) and classes != ("-1", "1"):
+        notice("Took the label -1 for a class. Mark an unknown label with NaN or an empty cell.")
     return classes
 
 

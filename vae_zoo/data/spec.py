@@ -17,6 +17,11 @@ _FEWEST_PIXELS = 100
 MAX_COVARIANCE_SIZE = 2048
 # A row with gaps needs a factorisation of its own, if the values are whitened.
 _MAX_WITH_GAPS = 128
+MAX_LEVELS = 100
+# The index of a category that training lacked. It is rarer than one row in any table, and so rare
+# that the known levels need give up nothing for it.
+UNSEEN_LEVEL = MAX_LEVELS
+UNSEEN_LOG_PROBABILITY = math.log(1e-9)
 _GAUSSIAN_OPTIONS = ("noise", "whiten", "encoder_limit")
 
 
@@ -110,7 +115,8 @@ def describe(
                 "Missing values, categories and --likelihood=student need dense networks, no "
                 "--binarization, and a Student-t or Gaussian likelihood."
             )
-        return DataSpec(spec.event_shape, likelihood, 1.0, (), levels * any(levels), has_missing)
+        levels = levels if any(levels) else ()
+        return DataSpec(spec.event_shape, likelihood, levels=levels, has_missing=has_missing)
     whitenable = likelihood == "gaussian" and options.network == "dense"
     if options.whiten and not (whitenable and spec.size <= MAX_COVARIANCE_SIZE):
         raise InputError(
@@ -145,9 +151,11 @@ def require_fit(values: np.ndarray, spec: DataSpec, name: str) -> None:
         )
     for index in spec.categorical:
         cells = values.reshape(len(values), -1)[:, index]
-        if not (np.isnan(cells) | np.isin(cells, range(len(spec.levels[index])))).all():
+        allowed = [*range(len(spec.levels[index])), UNSEEN_LEVEL]
+        if not (np.isnan(cells) | np.isin(cells, allowed)).all():
             raise InputError(
-                f"{name}: column {index} must hold the index of one of {list(spec.levels[index])}."
+                f"{name}: column {index} must hold the index of one of {list(spec.levels[index])}, "
+                f"or {UNSEEN_LEVEL} for any other category."
             )
     if spec.likelihood == "bernoulli":
         scaling.require_pixels(values, spec.peak, name)

@@ -12,8 +12,8 @@ from vae_zoo.core.io.tables import numbers, sources
 from vae_zoo.core.io.tables.table import Column, Hints, Table, fold, is_missing, is_text
 from vae_zoo.data import categories
 from vae_zoo.data.examples import BINARY, Examples, Levels
+from vae_zoo.data.spec import MAX_LEVELS, UNSEEN_LEVEL
 
-MAX_LEVELS = 100
 _COUNTERS = {"id", "index", "row", "no", "nr", "#"}
 
 
@@ -40,10 +40,8 @@ def read(
                 )
         else:
             chosen = _chosen(table, options, label, isinstance(source, Path))
-        cells, decimal = [table.columns[index] for index in chosen], options.decimal
-        if decimal == "auto":
-            numeric = list(filter(numbers.holds_numbers, cells))
-            decimal = numbers.decimal_mark(numeric, table.separator)
+        cells = [table.columns[index] for index in chosen]
+        decimal = decimal_of(table, chosen, options)
         if not columns:
             flag = "--categorical_columns"
             named = {i for name in options.categorical_columns for i in table.find(name, flag)}
@@ -54,9 +52,9 @@ def read(
             values = values.astype(np.uint8)
         data = Examples(values, options.event_shape, allow_missing=True)
         data.columns, data.levels = tuple(columns or (table.names[i] for i in chosen)), levels
-        return (
-            data.with_labels(categories.words(table.columns[label[0]], decimal)) if label else data
-        )
+        if not label or _is_empty(table.columns[label[0]]):
+            return data
+        return data.with_labels(_words_aloud(table.columns[label[0]], decimal))
 
 
 def open_table(source: Path | pd.DataFrame, options: DataOptions, columns: Sequence[str]) -> Table:
@@ -86,6 +84,13 @@ def matched(table: Table, columns: Sequence[str]) -> list[int]:
     return [table.called(name)[0] for name in columns]
 
 
+def decimal_of(table: Table, chosen: Sequence[int], options: DataOptions) -> str:
+    if options.decimal != "auto":
+        return options.decimal
+    numeric = [table.columns[i] for i in chosen if numbers.holds_numbers(table.columns[i])]
+    return numbers.decimal_mark(numeric, table.separator)
+
+
 def _chosen(table: Table, options: DataOptions, label: list[int], is_file: bool) -> list[int]:
     taken = table.dropped(options.drop_columns, strict=True).union(label)
     named = [index for name in options.columns for index in table.find(name, "--columns")]
@@ -94,7 +99,8 @@ def _chosen(table: Table, options: DataOptions, label: list[int], is_file: bool)
         reason = "" if named or index in taken else _why_not(table, index, is_file)
         if reason and (table.header[index] or reason != "empty"):
             notice(f"Left out {table.names[index]!r}: {reason}. --columns chooses the values.")
-        chosen += [index] * (index not in taken and not reason)
+        if index not in taken and not reason:
+            chosen.append(index)
     if not chosen:
         raise InputError(f"no column holds values to model. {table.listing()}")
     return chosen
@@ -102,7 +108,7 @@ def _chosen(table: Table, options: DataOptions, label: list[int], is_file: bool)
 
 def _why_not(table: Table, index: int, is_file: bool) -> str:
     column = table.columns[index]
-    if is_missing(column).all():
+    if _is_empty(column):
         return "empty"
     if column.dtype.kind in "Mm":
         return "a time"
@@ -117,11 +123,16 @@ def _why_not(table: Table, index: int, is_file: bool) -> str:
     return "a row index" if is_file and is_distinct else ""
 
 
+def _is_empty(column: Column) -> bool:
+    """NA throughout says nothing, but None beside NA tells rows apart."""
+    return bool(is_missing(column).all()) and len(set(categories.words(column)) - {""}) < 2
+
+
 def _levels(column: Column, is_named: bool, decimal: str) -> tuple[str, ...]:
     if numbers.holds_numbers(column) and not is_named:
         values = numbers.parse(column, decimal)
         return BINARY if np.unique(values[~np.isnan(values)]).tolist() == [0, 1] else ()
-    levels = categories.levels_of(categories.words(column, decimal))
+    levels = categories.levels_of(_words_aloud(column, decimal))
     if not 0 < len(levels) <= MAX_LEVELS:
         raise InputError(
             f"{column.name!r} has {len(levels)} different values, and a category takes 1 to "
@@ -130,31 +141,25 @@ def _levels(column: Column, is_named: bool, decimal: str) -> tuple[str, ...]:
     return levels
 
 
+def _words_aloud(column: Column, decimal: str) -> np.ndarray:
+    found = categories.words(column, decimal)
+    if len(marks := np.unique(found[is_missing(column) & (found != "")])):
+        notice(
+            f"Took {', '.join(map(repr, marks.tolist()))} in {column.name!r} for a category, since "
+            "it is a column of text. Leave a cell empty if its value is missing."
+        )
+    return found
+
+
 def _values(column: Column, levels: Sequence[str], decimal: str) -> np.ndarray:
     is_plain = numbers.is_truth(column) if is_text(column) else column.dropna().isin([0, 1]).all()
     if not levels or (tuple(levels) == BINARY and is_plain):
         return numbers.parse(column, decimal)
-    found = categories.words(column, decimal)
+    found = categories.words(column, decimal, levels)
     places = categories.indices(found, levels)
     if len(new := found[(places < 0) & (found != "")]):
         notice(
             f"{len(new)} cell(s) of {column.name!r}, such as {str(new[0])!r}, hold a category that "
-            "the training data lacked. They count as missing."
+            "the training data lacked. Their rows score as improbable."
         )
-    return np.where(places < 0, np.nan, places)
-
-
-def filled(
-    source: Path | pd.DataFrame, options: DataOptions, data: Examples, values: np.ndarray
-) -> pd.DataFrame:
-    """Returns the table of `data`, with each empty cell taken from `values` and all else kept."""
-    table = open_table(source, options, data.columns)
-    frame = source.copy() if isinstance(source, pd.DataFrame) else pd.concat(table.columns, axis=1)
-    for place, index in enumerate(matched(table, data.columns)):
-        empty, new = is_missing(table.columns[index]), values[:, place]
-        if data.levels and data.levels[place]:
-            new = categories.as_values(data.levels[place])[new.astype(int)]
-        if empty.any():
-            cells = np.where(empty, new.astype(object), frame.iloc[:, index].to_numpy(object))
-            frame.isetitem(index, pd.Series(cells, frame.index).infer_objects())
-    return frame
+    return np.select([found == "", places < 0], [np.nan, UNSEEN_LEVEL], places)

@@ -14,7 +14,7 @@ from vae_zoo.config import Config
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.io import files, saved_model
 from vae_zoo.core.options import require_count
-from vae_zoo.data import categories, given, spec, tables
+from vae_zoo.data import categories, filling, given, spec
 from vae_zoo.data.examples import Examples
 from vae_zoo.inference.signatures import signatures
 from vae_zoo.models.vae import VAE
@@ -142,7 +142,7 @@ class Autoencoder:
         for rows in (gaps[start : start + step] for start in range(0, len(gaps), step)):
             values[rows] = self._signatures["impute"](values[rows], *sampling)["filled"]
         if isinstance(data, pd.DataFrame) and self.network.spec.columns:
-            return tables.filled(data, self.config, examples, values)
+            return filling.filled_frame(data, self.config, examples, values)
         return values if isinstance(data, Examples) else np.where(np.isnan(data), values, data)
 
     def interpolate(self, start: ArrayLike, end: ArrayLike, num_steps: int = 10) -> np.ndarray:
@@ -227,7 +227,7 @@ class Autoencoder:
 
     def _indices(self, label: Any, count: int) -> np.ndarray:
         self._require_classes()
-        words = categories.as_labels(np.atleast_1d(label))
+        words = categories.as_labels(np.atleast_1d(label), self.network.spec.classes)
         places = categories.indices(words, self.network.spec.classes)
         if (places < 0).any() or len(places) not in (1, count):
             raise InputError(

@@ -43,7 +43,7 @@ def fit(
         data: An array `[example, *event]` or a DataFrame, of which a tenth each is held out for
             validation and the test; your own three parts; or None for the data that `config` names.
         run_dir: Receives the checkpoints, metrics, figures and SavedModel. None keeps nothing.
-        labels: Each example's class, with None, NaN or -1 where it is not known.
+        labels: Each example's class, with None or NaN where it is not known.
         callbacks: Keras callbacks. An epoch of theirs ends at each validation.
         loaded: The data that `config` names, if it has been read already.
 

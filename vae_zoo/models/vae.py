@@ -11,7 +11,7 @@ from vae_zoo.config import Config
 from vae_zoo.core import devices, records, seeds
 from vae_zoo.core.nn import networks, scaling
 from vae_zoo.core.nn.scaler import Scaler
-from vae_zoo.data.spec import DataSpec
+from vae_zoo.data.spec import UNSEEN_LEVEL, UNSEEN_LOG_PROBABILITY, DataSpec
 from vae_zoo.models import bounds, classes, fallback, posteriors, priors, rows
 from vae_zoo.models.bounds import Draws, Latents
 from vae_zoo.models.coders import Decoder, Encoder
@@ -168,9 +168,10 @@ class VAE(keras.Layer):
     def _log_prob(self, distribution: Any, observations: tf.Tensor) -> tf.Tensor:
         scaled, log_jacobian = self._scaled(observations), self.scaler.log_jacobian()
         total = tf.reduce_sum(distribution.log_prob(scaled), -1)
-        if self.spec.is_table:
-            return total + tf.reduce_sum(tf.where(tf.math.is_nan(scaled), 0.0, log_jacobian), -1)
-        return total + tf.reduce_sum(log_jacobian)
+        if not self.spec.is_table:
+            return total + tf.reduce_sum(log_jacobian)
+        unread = tf.where(self._is_unseen(observations), UNSEEN_LOG_PROBABILITY, 0.0)
+        return total + tf.reduce_sum(tf.where(tf.math.is_nan(scaled), unread, log_jacobian), -1)
 
     def _weight_terms(self, observations: tf.Tensor, draws: Draws) -> tf.Tensor:
         if self.fallback is None:
@@ -179,4 +180,12 @@ class VAE(keras.Layer):
         return tf.stack(fallback.mixed(bounds.log_weights(draws), other))
 
     def _scaled(self, observations: tf.Tensor) -> tf.Tensor:
-        return self.scaler.to_model(networks.flatten(observations))
+        """A category that training lacked says nothing of the other cells, so it becomes NaN."""
+        scaled = self.scaler.to_model(networks.flatten(observations))
+        if not self.spec.levels:
+            return scaled
+        return tf.where(self._is_unseen(observations), np.nan, scaled)
+
+    def _is_unseen(self, observations: tf.Tensor) -> tf.Tensor:
+        is_category = np.isin(range(self.spec.size), self.spec.categorical)
+        return tf.equal(networks.flatten(observations), UNSEEN_LEVEL) & is_category

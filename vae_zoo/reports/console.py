@@ -37,17 +37,18 @@ def describe_likelihood(config: Config, spec: DataSpec) -> str:
 
 
 def print_figures(console: Console, title: str, figures: dict[str, Any], network: VAE) -> None:
-    names = {"elbo": "ELBO", "nll": f"NLL, {figures['num_samples']} samples"}
+    def row(label: str, name: str) -> list[str]:
+        return [label, f"{figures[name]:.2f}", f"{figures[f'{name}_sem']:.2f}"]
+
+    # Each figure of others stands below our figure of the same sign.
+    rows = [row("ELBO", "elbo")]
     if network.config.is_importance_weighted:
-        names = {"bound": f"IWAE bound, K = {figures['bound_samples']}"} | names
-    rows = [
-        [label, f"{figures[name]:.2f}", f"{figures[f'{name}_sem']:.2f}"]
-        for name, label in names.items()
-    ]
+        rows.append(row(f"IWAE bound, K = {figures['bound_samples']}", "bound"))
     if figures.get("published"):
         rows.append(["Bound of D'Cruz (2017)", f"{figures['published']:.2f}", ""])
-    for name, value in figures.get("baselines", {}).items():
-        rows.append([f"log p(x), {_spelled(name)}", f"{value:.2f}", ""])
+    rows.append(row(f"NLL, {figures['num_samples']} samples", "nll"))
+    for name, log_likelihood in figures.get("baselines", {}).items():
+        rows.append([f"NLL, {_spelled(name)}", f"{-log_likelihood:.2f}", ""])
     display.print_table(console, [title, "Nats", "Standard error"], rows)
     console.print(
         f"{figures['num_examples']} examples; {describe_likelihood(network.config, network.spec)}; "

@@ -7,7 +7,7 @@ import numpy as np
 from vae_zoo.config import Config
 from vae_zoo.data import batches, moments
 from vae_zoo.data.examples import Examples
-from vae_zoo.data.spec import MAX_COVARIANCE_SIZE, DataSpec
+from vae_zoo.data.spec import MAX_COVARIANCE_SIZE, UNSEEN_LEVEL, UNSEEN_LOG_PROBABILITY, DataSpec
 
 _VALUES_AT_ONCE = 2**22
 _RAREST_PIXEL = 1e-5
@@ -63,4 +63,5 @@ class _Rows:
         total = self._ellipse.log_densities(values[:, self._real]).sum()
         for index, log_shares in self._log_shares.items():
             total += (values[:, index, None] == np.arange(len(log_shares))).sum(0) @ log_shares
+            total += (values[:, index] == UNSEEN_LEVEL).sum() * UNSEEN_LOG_PROBABILITY
         return float(total)

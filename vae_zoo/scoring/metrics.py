@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from vae_zoo.config import Config
 from vae_zoo.core import devices, seeds
+from vae_zoo.core.errors import notice
 from vae_zoo.data import batches, categories
 from vae_zoo.data.examples import Examples
 from vae_zoo.models.vae import VAE
@@ -119,6 +120,11 @@ class Evaluator:
         if not len(examples) or not self._model.spec.classes:
             return {}
         answers = categories.indices(examples.labels, self._model.spec.classes)
+        if len(new := examples.labels[answers < 0]):
+            notice(
+                f"{len(new)} label(s), such as {str(new[0])!r}, name a class that training lacked. "
+                "They count as errors. Mark an unknown label with NaN or an empty cell."
+            )
         found = self.class_log_probabilities(examples)
         own = found[np.arange(len(found)), answers][answers >= 0]
         return {

@@ -73,7 +73,8 @@ def write(rows: Sequence[Row], directory: Path, data_name: str, console: Console
         for row in ranked
     ]
     for name, value in first["baselines"].items():
-        cells.append([{"model": name, "bound": f"{value:.2f}"}.get(key, "") for key in columns])
+        baseline = {"model": name, "bound": f"{value:.2f}", "nll": f"{-value:.2f}"}
+        cells.append([baseline.get(key, "") for key in columns])
     counts = " or ".join(map(str, sorted({row["num_samples"] for row in rows})))
     caption = (
         f"{first['likelihood']}. Each model's own bound, in nats, for its best seed on validation "

@@ -1,6 +1,7 @@
 """A table with categories, gaps and a few labels, from its file to scores and filled cells."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -82,7 +83,7 @@ def test_impute_fills_the_gaps_and_keeps_all_else(run):
     pd.testing.assert_frame_equal(filled.mask(gaps.isna()), gaps)
     gaps.to_csv("gaps.csv", index=False)
     assert impute.main([f"--run_dir={run[0]}", "--data=gaps.csv", "--output=filled.csv"]) == 0
-    written = pd.read_csv("filled.csv").replace("'=green", "=green")
+    written = pd.read_csv("filled.csv")
     pd.testing.assert_frame_equal(written, NEW, atol=0.25, rtol=0)
 
 
@@ -96,10 +97,21 @@ def test_the_saved_model_classifies_samples_a_class_and_imputes(run):
     np.testing.assert_allclose(drawn, run[1].sample(2, label="lime"), rtol=1e-5)
 
 
-def test_a_new_category_counts_as_missing(run):
+def test_a_new_category_is_improbable_and_says_nothing_of_the_other_cells(run):
+    odd = NEW.assign(colour=NEW.colour.mask(NEW.index == 7, "mauve"))
     with pytest.warns(Notice, match="such as 'mauve'"):
-        found = run[1].score(NEW.assign(colour="mauve"), 2).nll
-    np.testing.assert_array_equal(found, run[1].score(NEW.assign(colour=None), 2).nll)
+        found = run[1].score(odd, 20).nll
+    assert found.argmax() == 7 and run[1].impute(odd).colour[7] == "mauve"
+    without = run[1].score(odd.replace("mauve", None), 20).nll
+    np.testing.assert_allclose(found - without, (NEW.index == 7) * np.log(1e9), atol=1e-3)
+
+
+def test_baselines_are_printed_with_the_sign_of_the_nll(run, capsys):
+    figures = json.loads((run[0] / "metrics.json").read_text())["test"]
+    figures |= {"nll": 3.0, "baselines": {"one_student_t": -4.0}}
+    console.print_figures(console.display.make_console(), "Test", figures, run[1].network)
+    lines = [line for line in capsys.readouterr().out.splitlines() if "NLL" in line]
+    assert [re.findall(r"-?\d+\.00", line)[0] for line in lines] == ["3.00", "4.00"]
 
 
 @pytest.mark.parametrize(
@@ -143,7 +155,13 @@ assert "tensorflow" not in sys.modules
 @pytest.mark.parametrize(
     ("given", "words"),
     [
-        ([0, -1, 2], ["0", "", "2"]),
+        ([0, -1, 2], ["0", "-1", "2"]),
+        (np.array([-1.0, np.nan, 0, 1]), ["-1", "", "0", "1"]),
+        (np.ma.masked_equal([0, -1, 2], -1), ["0", "", "2"]),
+        (["None", None, "NA", "-", "", "a"], ["None", "", "NA", "-", "", "a"]),
+        (np.array(["a", np.nan, "b"]), ["a", "", "b"]),
+        (["1", "NA", "2.0"], ["1", "", "2"]),
+        ([True, None, False], ["True", "", "False"]),
         (np.array([1.0, np.nan, 0]), ["1", "", "0"]),
         (["a", None, "b"], ["a", "", "b"]),
         ([-1, 1, 1], ["-1", "1", "1"]),

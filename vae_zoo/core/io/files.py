@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 from vae_zoo.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,]*(?:\d[eE][+-]?\d+)?$)")
 
 
 def make_directory(path: Path) -> None:
@@ -57,14 +58,14 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     text = io.StringIO()
-    csv.writer(text).writerows(map(_inert, row) for row in itertools.chain([header], rows))
+    csv.writer(text).writerows(map(inert, row) for row in itertools.chain([header], rows))
     with replacing(path) as file:
         file.write(text.getvalue().encode())
 
 
-def _inert(cell: object) -> object:
+def inert(cell: object) -> object:
     """Marks text that a spreadsheet would run as a formula with an apostrophe."""
-    formula = isinstance(cell, str) and re.match(r"[=@\t\r]|[+-](?![\d.]*$)", cell)
+    formula = isinstance(cell, str) and _FORMULA.match(cell)
     return f"'{cell}" if formula else cell
 
 

@@ -27,7 +27,7 @@ _SAMPLE_LINES = 200
 
 
 def read_lines(path: Path, hints: Hints) -> list[str]:
-    encoding = hints.encoding or _likely_encoding(path)
+    encoding = hints.encoding or likely_encoding(path)
     try:
         text = path.read_text(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
@@ -110,7 +110,7 @@ def _is_value(cell: str) -> bool:
     return cell.lower() in MISSING or bool(_VALUE.fullmatch(cell))
 
 
-def _likely_encoding(path: Path) -> str:
+def likely_encoding(path: Path) -> str:
     found = charset_normalizer.from_path(
         path, threshold=1.0, cp_isolation=list(_ENCODINGS), preemptive_behaviour=False
     )
