@@ -20,7 +20,7 @@ class DataOptions(TableOptions):
     """Where the examples come from."""
 
     dataset: str = option("", "mnist, pose or celeba. It also selects the preset.")
-    data: str = option("", "A table; an .npz, .npy, .mat or HDF5 file; or a folder of images.")
+    data: str = option("", "A table; .npz, .npy, .mat, HDF5 or netCDF; or a folder of images.")
     data_dir: str = option("", "The folder that holds a named dataset's files.")
     data_seed: int = option(0, "Seeds splitting and binarisation.", minimum=0, maximum=MAX_SEED)
     data_key: str = option("", "Which array of the file, if it holds several.")

@@ -88,8 +88,8 @@ def _open(path: Path) -> ArrayFile:
         if path.suffix.lower() in array_files.SUFFIXES or not path.is_file():
             raise
         raise InputError(
-            f"{path}: expected a table ({', '.join(_TABLES)}), arrays in .npz, .npy, .mat or HDF5, "
-            "or a folder of images."
+            f"{path}: expected a table ({', '.join(_TABLES)}), arrays in .npz, .npy, .mat, HDF5 "
+            "or netCDF, or a folder of images."
         ) from error
 
 

@@ -12,7 +12,7 @@ from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.data.streaming import StoredSequences
 from ode2vae_tf.data.times import as_times
 from vae_zoo.core.errors import InputError, located, notice
-from vae_zoo.core.io import array_files, images
+from vae_zoo.core.io import array_files, images, matlab
 from vae_zoo.core.io.array_files import ArrayFile
 
 # In order of preference. tout is Simulink's.
@@ -31,6 +31,8 @@ def read(path: Path, options: DataOptions) -> Sequences | StoredSequences:
     file = ArrayFile(path)
     others = (*_clocks(file, options), *_controls(file, options))
     names = file.part_names(options.data_key, others)
+    if not names and (joined := _join_vectors(file, others, options)):
+        return joined
     if not names:
         return _open_all(file, [file.main_name(options.data_key, others)], options)[0]
     parts = [whole(part) for part in _open_all(file, names, options)]
@@ -69,10 +71,18 @@ def whole(data: Sequences | StoredSequences) -> Sequences:
 
 def _clocks(file: ArrayFile, options: DataOptions) -> tuple[str, ...]:
     """Returns the arrays whose names say that they are times, the likeliest first."""
-    if options.time_column.strip("/") in file.headers:
-        return (options.time_column.strip("/"),)
-    leaves = {key: _leaf(array_files.split_part(key)[1]) for key in file.headers}
-    return tuple(key for wanted in _TIME_KEYS for key, leaf in leaves.items() if leaf == wanted)
+    if (named := file.spelled(options.time_column)) in file.headers:
+        return (named,)
+    # Beside t, a T is something else, such as a temperature.
+    keys = [
+        key
+        for key in file.headers
+        if (lower := key[: key.rfind("/") + 1] + _leaf(key)) == key or lower not in file.headers
+    ]
+    leaves = {key: _leaf(array_files.split_part(key)[1]) for key in keys}
+    by_name = [key for wanted in _TIME_KEYS for key, leaf in leaves.items() if leaf == wanted]
+    dated = {key: header for key, header in file.headers.items() if header.dtype.kind == "M"}
+    return (*by_name, *(key for key, header in dated.items() if header.is_coordinate))
 
 
 def _controls(file: ArrayFile, options: DataOptions) -> tuple[str, ...]:
@@ -103,8 +113,10 @@ def _clock_of(file: ArrayFile, name: str, options: DataOptions) -> str:
     clocks = _clocks(file, options)
     if options.time_column.lower() == "none":
         return ""
-    if options.time_column.strip("/") in clocks:
+    if file.spelled(options.time_column) in clocks:
         return clocks[0]
+    if along := [key for key in clocks if key != name and key in file.headers[name].axes]:
+        return along[0]
     frames = file.shape(name)[:2]
 
     def rank(key: str) -> tuple[bool, int, bool]:
@@ -121,6 +133,26 @@ def _clock_of(file: ArrayFile, name: str, options: DataOptions) -> str:
         and (math.prod(file.shape(key)) > 1 or math.prod(frames) == 1)
     ]
     return max(beside, key=rank, default="")
+
+
+def _join_vectors(
+    file: ArrayFile, others: tuple[str, ...], options: DataOptions
+) -> Sequences | None:
+    """Several vectors with a value for each time, such as x and y, are one recording."""
+    names = sorted(file.candidates(others))
+    if options.data_key or "observations" in file.headers or len(names) < 2:
+        return None
+    clock, *further = {_clock_of(file, name, options) for name in names}
+    lengths = {tuple(n for n in file.shape(name) if n > 1) for name in (*names, clock) if name}
+    if not clock or further or [len(each) for each in lengths] != [1]:
+        return None
+    driver = _controls_of(file, names[0], options)
+    notice(f"{file.path}: read {', '.join(names)} as one sequence. --data_key picks one of them.")
+    file.report_unread([*names, clock, *_controls(file, options)])
+    values = np.column_stack([file.read(name).ravel() for name in names])
+    times, controls = file.read(clock).ravel(), file.read(driver)[None] if driver else None
+    with located(file.path):
+        return Sequences(values[None], times, controls)
 
 
 def _open_all(
@@ -144,25 +176,23 @@ def _open(
 ) -> Sequences | StoredSequences:
     # MATLAB has no vectors, so one grid comes as a row or a column.
     times = np.atleast_1d(file.read(clock).squeeze()) if clock else None
-    shape, dtype = file.headers[name]
+    shape, dtype = file.shape(name), file.headers[name].dtype
+    file.require_numbers(name)
     if math.prod(shape[2:]) > images.MAX_VALUES:
         raise InputError(
             f"{file.path}: a frame has {math.prod(shape[2:]):,} values, and the limit is "
             f"{images.MAX_VALUES:,}. Expected [sequence, time, *event], found {list(shape)}."
         )
-    if times is not None and times.shape not in (shape[:1], shape[1:2], shape[:2]):
-        raise InputError(
-            f"{file.path}: the times '{clock}' must have the shape [time] or [sequence, time] of "
-            f"'{name}', {list(shape)}, but they are {list(times.shape)}. Name another array with "
-            "--time_column, or give --time_column=none."
-        )
+    sequence_axis, time_axis = _axes(file, name, clock, times)
+    is_plain = len(shape) > 2 and (sequence_axis, time_axis) == (0, 1)
     short = math.prod(shape[1:]) * dtype.itemsize <= _LONGEST_STREAMED_BYTES
     driver = _controls_of(file, name, options)
-    streams = len(shape) > 2 and short and options.split_by != "time" and not driver
+    streams = is_plain and short and options.split_by != "time" and not driver
     values = file.read_or_stream(name) if streams else file.read(name, _HOW_TO_STREAM)
     with located(file.path):
         if isinstance(values, np.ndarray):
-            values, controls = _with_all_axes(values, times), file.read(driver) if driver else None
+            values = _with_all_axes(values, sequence_axis, time_axis)
+            controls = file.read(driver) if driver else None
             if controls is not None and len(values) == 1 and len(controls) > 1:
                 controls = controls[None]
             return Sequences(values, times, controls)
@@ -171,12 +201,54 @@ def _open(
         return StoredSequences(values, times, np.arange(len(values)))
 
 
-def _with_all_axes(values: np.ndarray, times: np.ndarray | None) -> np.ndarray:
-    """Adds the axis of one sequence, or of one feature, where only one reading is possible."""
-    if values.ndim == 1:
-        return values[None, :, None]
-    if values.ndim != 2 or values.shape[0] == values.shape[1]:
-        return values
-    if times is None:  # So few columns cannot be the frames of a sequence.
-        return values[None] if values.shape[1] <= Config.context_length else values
-    return values[None] if times.shape == values.shape[:1] else values[..., None]
+def _axes(
+    file: ArrayFile, name: str, clock: str, times: np.ndarray | None
+) -> tuple[int | None, int]:
+    """Returns the axis of the sequences, or None for a single one, and the axis of the time."""
+    shape, named = file.shape(name), file.headers[name].axes
+    in_cells = named == (matlab.CELL_AXIS,)
+    if times is None:
+        if in_cells or len(shape) > 2:
+            return 0, 1
+        # So few columns cannot be the frames of a sequence.
+        is_table = len(shape) == 2 and shape[0] != shape[1] <= Config.context_length
+        if len(shape) == 1 or is_table:
+            return None, 0
+        raise InputError(
+            f"{file.path}: '{name}' must have the shape [sequence, time, *event], but it is "
+            f"{list(shape)}. Use x[None] for one sequence and x[..., None] for one feature."
+        )
+    fitting = [axis for axis, size in enumerate(shape) if size == times.shape[-1]]
+    if in_cells:
+        fitting = [axis for axis in fitting if axis > 0][:1]
+    elif named and file.headers[clock].axes[-1] in named:
+        fitting = [named.index(file.headers[clock].axes[-1])]
+    elif len(shape) > 2 or times.ndim > 1:
+        fitting = [axis for axis in fitting if axis == 1]
+    if len(fitting) != 1 or times.shape[:-1] not in ((), shape[:1]):
+        raise InputError(
+            f"{file.path}: the times '{clock}' must have the shape [time] or [sequence, time] of "
+            f"'{name}', {list(shape)}, but they are {list(times.shape)}. Save '{name}' as "
+            "[sequence, time, *event], name other times with --time_column, or give "
+            "--time_column=none."
+        )
+    (axis,) = fitting
+    says_sequences = name == "observations" or array_files.split_part(name)[0] or times.ndim > 1
+    if axis and (len(shape) > 2 or in_cells or says_sequences):
+        return 0, axis
+    if len(shape) > 2 or (axis and shape[0] > 1):
+        notice(
+            f"{file.path}: read '{name}', {list(shape)}, as one sequence of {shape[axis]} frames "
+            f"with {math.prod(shape) // shape[axis]} values each. If it holds several sequences, "
+            "save it as [sequence, time, value], even for one value."
+        )
+    return None, axis
+
+
+def _with_all_axes(values: np.ndarray, sequence_axis: int | None, time_axis: int) -> np.ndarray:
+    """Returns `[sequence, time, *event]`."""
+    if sequence_axis is None:
+        values = np.moveaxis(values, time_axis, 0)[None]
+    else:
+        values = np.moveaxis(values, time_axis, 1)
+    return values[..., None] if values.ndim == 2 else values

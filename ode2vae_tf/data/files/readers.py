@@ -74,7 +74,7 @@ def open_sequences(
     if suffix in _NOT_TABLES:
         raise InputError(
             f"{path}: {suffix} files are not read. Give a table as CSV, .xlsx or Parquet, arrays "
-            "as .npz, .npy, .mat or HDF5, or frames as a GIF, a video or a folder."
+            "as .npz, .npy, .mat, HDF5 or netCDF, or frames as a GIF, a video or a folder."
         )
     return _read_table(path, options, like)
 

@@ -1,19 +1,23 @@
 """Reads animations, videos and folders of frames as sequences of uint8 images."""
 
 import dataclasses
+import itertools
 import math
 from pathlib import Path
 
 import numpy as np
 
 from ode2vae_tf.config import DataOptions
+from ode2vae_tf.data.files import clip_times
 from ode2vae_tf.data.files import clips as decoding
 from ode2vae_tf.data.sequences import Labels, Sequences
 from vae_zoo.core.errors import InputError, located, notice
 from vae_zoo.core.io import array_files, arrays, images
 
-SUFFIXES = (".gif", ".apng", ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg")
-_ANIMATIONS = (".gif", ".png", ".apng", ".webp")
+SUFFIXES = (
+    *(".gif", ".apng", ".mp4", ".m4v", ".mov", ".3gp", ".3g2", ".avi", ".mkv", ".webm", ".ogv"),
+    *(".mpg", ".mpeg", ".vob", ".mts", ".m2ts", ".ts", ".wmv", ".asf", ".flv", ".mxf", ".dv"),
+)
 # Training holds each value as float32 at times.
 _MAX_VALUES = array_files.MAX_BYTES_IN_MEMORY // 4
 
@@ -34,7 +38,11 @@ def read(
     """
     stills_of = _sources(path)
     sources = list(stills_of)
-    white = images.common_white(still for stills in stills_of.values() for still in stills)
+    peaks = (
+        images.deep_peaks(stills) if stills else decoding.deep_peaks(source)
+        for source, stills in stills_of.items()
+    )
+    white = images.common_white(itertools.chain.from_iterable(peaks))
     grey = options.grey or channels == 1
     clips: list[Clip] = []
     for source in sources:
@@ -51,7 +59,7 @@ def read(
             _require_room(source, len(stills), layout, room)
             clips.append((np.stack([layout.read(still) for still in stills]), None))
         else:
-            clips.append(_read_clip(source, options, grey, room, longest))
+            clips.append(_read_clip(source, options, grey, white, room, longest))
         if clips[-1][0].shape[1:3] != clips[0][0].shape[1:3]:
             raise InputError(
                 f"The frames differ in size: {sources[0]} has {list(clips[0][0].shape[1:3])} and "
@@ -96,23 +104,26 @@ def _sides(options: DataOptions, longest: int, height: int, width: int) -> tuple
     return images.sides(options.image_size or shrunk, height, width)
 
 
-def _read_clip(path: Path, options: DataOptions, grey: bool, room: int, longest: int) -> Clip:
+def _read_clip(
+    path: Path, options: DataOptions, grey: bool, white: int, room: int, longest: int
+) -> Clip:
     frames: list[np.ndarray] = []
     times = []
-    if path.suffix.lower() in _ANIMATIONS:
-        decoded = decoding.animation_frames(path)
-    else:
-        decoded = decoding.video_frames(path)
-    with arrays.reading(path, "a GIF or a video"):
-        for frame in decoded:
+    with arrays.reading(path, decoding.EXPECTED):
+        for frame in decoding.frames(path):
             with located(path):
                 sides = _sides(options, longest, *frame.image.size[::-1])
-                layout = images.Layout((*sides, 1 if grey else 3), box=options.crop)
+                layout = images.Layout((*sides, 1 if grey else 3), white=white, box=options.crop)
             _require_room(path, max(frame.total, len(frames) + 1), layout, room)
             frames.append(layout.convert(frame.image))
             times.append(frame.time)
-        values, stamps = np.stack(frames), np.array(times, float)
-    return values, decoding.clock(path, stamps, frame.rates)
+        stamps = np.array(times, float)
+        if path.suffix.lower() in decoding.ANIMATIONS:
+            shown, stamps = clip_times.with_held_frames(stamps, frame.tick)
+            _require_room(path, len(shown), layout, room)
+            frames = [frames[index] for index in shown]
+        values = np.stack(frames)
+    return values, clip_times.times(path, stamps, frame.tick, frame.rates)
 
 
 def _require_room(source: Path, count: int, layout: images.Layout, room: int) -> None:

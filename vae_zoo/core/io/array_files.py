@@ -1,4 +1,4 @@
-"""A user's own array file: .npz, .npy, .mat or HDF5. Large ones stay on the disk."""
+"""A user's own array file: .npz, .npy, .mat, HDF5 or netCDF. Large ones stay on the disk."""
 
 import dataclasses
 import math
@@ -12,14 +12,14 @@ import h5py
 import numpy as np
 
 from vae_zoo.core.errors import InputError, notice
-from vae_zoo.core.io import arrays, hdf5
+from vae_zoo.core.io import arrays, hdf5, matlab, netcdf
+from vae_zoo.core.io.arrays import Header
 
-SUFFIXES = (".npz", ".npy", ".mat", ".h5", ".hdf5", ".hdf", ".hkl")
+SUFFIXES = (".npz", ".npy", ".mat", ".h5", ".hdf5", ".hdf", ".hkl", *netcdf.SUFFIXES)
 MAX_BYTES_IN_MEMORY = 8 * 2**30
 STREAM_ABOVE_BYTES = 2**29
 _MAPPED_ROWS_BYTES = 2**26
 _EXPECTED = {".npz": "an .npz file of numeric arrays", ".npy": "a numeric .npy file"}
-_MATLAB_NUMBERS = re.compile(r"double|single|u?int\d+")
 _PART = re.compile(
     r"(?:^|[_/])(?:(?P<train>train(?:ing)?)|(?P<validation>val(?:id(?:ation)?)?)|(?P<test>test))"
     r"(?:$|[_/])",
@@ -27,12 +27,10 @@ _PART = re.compile(
 )
 _MOST_NAMES_SHOWN = 8
 
-Header = tuple[tuple[int, ...], np.dtype[Any]]
-
 
 @dataclasses.dataclass(frozen=True)
 class StoredArray:
-    """An array in an .npy or HDF5 file, of which only the rows asked for are read."""
+    """An array in an .npy, HDF5 or netCDF file, of which only the rows asked for are read."""
 
     path: Path
     key: str
@@ -44,15 +42,10 @@ class StoredArray:
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         with arrays.reading(self.path, "the array that it held when the run began"):
-            shape = (len(rows), *self.shape[1:])
             if self.key:
-                with h5py.File(self.path) as file:
-                    dataset = file[self.key]
-                    stored = np.empty(shape, dataset.dtype)
-                    for place, row in enumerate(rows):
-                        stored[place] = dataset[row]
-                    return hdf5.unpacked(dataset, stored)
-            result = np.empty(shape, self.dtype)
+                read = netcdf.read if netcdf.is_netcdf(self.path) else hdf5.read
+                return read(self.path, self.key, rows).astype(self.dtype, copy=False)
+            result = np.empty((len(rows), *self.shape[1:]), self.dtype)
             # A mapping that stayed open would count every page read as this process's memory.
             at_once = max(1, min(256, _MAPPED_ROWS_BYTES // max(1, result[:1].nbytes)))
             for start in range(0, len(rows), at_once):
@@ -68,28 +61,50 @@ class ArrayFile:
         self.path = path
         self._links: dict[str, str] = {}
         self._format = path.suffix.lower()
-        self._is_hdf5 = self._format not in _EXPECTED and path.is_file() and h5py.is_hdf5(path)
-        self._expected = _EXPECTED.get(self._format, "a MATLAB or HDF5 file")
+        self._mat: matlab.MatFile | None = None
+        self._expected = _EXPECTED.get(self._format, "a MATLAB, HDF5 or netCDF file")
         with arrays.reading(path, self._expected):
             self.headers = self._read_headers()
 
+    def spelled(self, name: str) -> str:
+        """Returns the file's own name for /GROUP/NAME, or for STRUCT.FIELD."""
+        spellings = (name, name.strip("/"), name.replace(".", "/"))
+        return next((each for each in spellings if each in self.headers), name.strip("/"))
+
     def main_name(self, wanted: str = "", besides: tuple[str, ...] = ()) -> str:
         """Returns `wanted`, or else "observations", or else the only array of several axes."""
-        candidates = self._candidates(besides) or self._candidates(())
-        name = wanted or "observations"
-        name = name if name in self.headers else name.strip("/")
-        if not wanted and name not in self.headers and len(candidates) == 1:
-            return candidates[0]
-        if name not in self.headers:
+        name = self.spelled(wanted or "observations")
+        if name in self.headers:
+            return name
+        candidates = self.candidates(besides, wanted) or self.candidates((), wanted)
+        if len(candidates) != 1:
             raise InputError(
                 f"{self.path}: expected an array named {name}, but it holds "
                 f"{', '.join(self.headers) or 'none'}. Name the right one with --data_key."
             )
-        return name
+        return candidates[0]
+
+    def candidates(self, besides: Collection[str], group: str = "") -> list[str]:
+        """Returns the arrays that may be the data: numbers before text, tables before vectors."""
+        excluded = {*self._links, *(self._links.get(name, name) for name in besides)}
+        names = [
+            name
+            for name, header in self.headers.items()
+            if name not in excluded
+            and not header.is_coordinate
+            and (not group or name.startswith(f"{group.strip('/')}/"))
+        ]
+        names = [name for name in names if self.headers[name].dtype.kind in "buifc"] or names
+        if self._mat and names:  # Either the structs and cells hold the data, or its settings.
+            nested, largest = self._mat.nested, max(names, key=self._size)
+            names = [name for name in names if (name in nested) == (largest in nested)]
+        long_axes = {name: sum(size > 1 for size in self.shape(name)) for name in names}
+        most = min(2, max(long_axes.values(), default=0))
+        return [name for name in names if long_axes[name] >= most]
 
     def part_names(self, wanted: str = "", besides: tuple[str, ...] = ()) -> list[str]:
         """Returns the training, validation and test arrays, unless the file has one main array."""
-        candidates = self._candidates(besides)
+        candidates = self.candidates(besides)
         parts = [
             [name for name in candidates if split_part(name)[0] == part]
             for part in _PART.groupindex
@@ -101,10 +116,10 @@ class ArrayFile:
     def require_alike(self, names: Sequence[str], first_axis: int) -> None:
         """Refuses parts whose shapes differ from `first_axis` on, or whose types would."""
         headers = [self.headers[name] for name in names]
-        if len({(shape[first_axis:], dtype == np.uint8) for shape, dtype in headers}) > 1:
+        if len({(each.shape[first_axis:], each.dtype == np.uint8) for each in headers}) > 1:
             found = ", ".join(
-                f"'{name}' is {dtype} {list(shape)}"
-                for name, (shape, dtype) in zip(names, headers, strict=True)
+                f"'{name}' is {header.dtype} {list(header.shape)}"
+                for name, header in zip(names, headers, strict=True)
             )
             raise InputError(
                 f"{self.path}: expected parts with one kind of observation, but {found}. "
@@ -121,11 +136,11 @@ class ArrayFile:
             )
 
     def shape(self, name: str) -> tuple[int, ...]:
-        return self.headers[name][0]
+        return self.headers[name].shape
 
     def read(self, name: str, advice: str = "") -> np.ndarray:
         """`advice` is for an array that is too large."""
-        self._require_numbers(name)
+        self.require_numbers(name)
         if self._size(name) > MAX_BYTES_IN_MEMORY:
             raise InputError(
                 f"{self.path}: the array {list(self.shape(name))} takes "
@@ -134,44 +149,32 @@ class ArrayFile:
                 + (advice or "Training streams any size from .npy or HDF5.")
             )
         with arrays.reading(self.path, self._expected):
-            if self._is_hdf5:
-                with h5py.File(self.path) as file:
-                    values = hdf5.unpacked(file[name], np.asarray(file[name]))
-                return values.T if self._format == ".mat" else values
+            if self._mat:
+                return self._mat.read(name)
             if self._format == ".npy":
                 return np.asarray(np.load(self.path))
             if self._format == ".npz":
                 return arrays.read_npz(self.path, [name])[name]
-            values = arrays.read_mat(self.path, [name])[name]
-            # MATLAB stores whole doubles as integers. SciPy's mat_dtype would also make a complex
-            # array real.
-            return values.astype(np.result_type(values, self.headers[name][1]), copy=False)
+            return (netcdf.read if netcdf.is_netcdf(self.path) else hdf5.read)(self.path, name)
 
     def read_or_stream(self, name: str) -> np.ndarray | StoredArray:
-        if self._format in (".npz", ".mat") or self._size(name) <= STREAM_ABOVE_BYTES:
+        if self._mat or self._format == ".npz" or self._size(name) <= STREAM_ABOVE_BYTES:
             return self.read(name)
-        self._require_numbers(name)
-        return StoredArray(self.path, name if self._is_hdf5 else "", *self.headers[name])
-
-    def _candidates(self, besides: Collection[str]) -> list[str]:
-        """Returns the arrays that may be the data: numbers before text, tables before vectors."""
-        excluded = {*self._links, *(self._links.get(name, name) for name in besides)}
-        names = [name for name in self.headers if name not in excluded]
-        names = [name for name in names if self.headers[name][1].kind in "buifc"] or names
-        long_axes = {name: sum(size > 1 for size in self.shape(name)) for name in names}
-        most = min(2, max(long_axes.values(), default=0))
-        return [name for name in names if long_axes[name] >= most]
+        self.require_numbers(name)
+        key = "" if self._format == ".npy" else name
+        return StoredArray(self.path, key, self.shape(name), self.headers[name].dtype)
 
     def _size(self, name: str) -> int:
-        shape, dtype = self.headers[name]
-        return math.prod(shape) * dtype.itemsize
+        return math.prod(self.shape(name)) * self.headers[name].dtype.itemsize
 
-    def _require_numbers(self, name: str) -> None:
-        dtype = self.headers[name][1]
-        if dtype.hasobject:
+    def require_numbers(self, name: str) -> None:
+        if self.headers[name].dtype.hasobject:
+            found = "pickled objects or text, which are never loaded (allow_pickle=False)"
+            if self._mat:
+                found = "text, unlike cells, or an object such as a table or a timeseries"
             raise InputError(
-                f"{self.path}: '{name}' holds pickled objects, cells or text, which are never "
-                "loaded (allow_pickle=False). Save one numeric array, with NaN for missing values."
+                f"{self.path}: '{name}' holds {found}. Save its numbers as one array, with NaN "
+                "for missing values."
             )
 
     def _read_headers(self) -> dict[str, Header]:
@@ -182,27 +185,13 @@ class ArrayFile:
             with zipfile.ZipFile(self.path) as archive:
                 names = [name for name in archive.namelist() if name.endswith(".npy")]
                 return {name[:-4]: _npy_header(archive.open(name)) for name in names}
-        if not self._is_hdf5:
-            return {
-                name: (shape, _matlab_dtype(kind))
-                for name, shape, kind in arrays.list_mat(self.path)
-                if not name.startswith("__")
-            }
-        with h5py.File(self.path) as file:
-            found = hdf5.datasets(file)
-            homes = {dataset: name for name, dataset in found.items()}
-            for name, dataset in hdf5.links(file):
-                if name not in found and dataset in homes:
-                    found[name], self._links[name] = dataset, homes[dataset]
-            return {name: self._hdf5_header(dataset) for name, dataset in found.items()}
-
-    def _hdf5_header(self, dataset: h5py.Dataset) -> Header:
-        dtype = hdf5.unpacked_dtype(dataset)
-        if self._format != ".mat":
-            return dataset.shape, dtype
-        # MATLAB 7.3 files are HDF5, with the axes in reverse order, and with integers for objects.
-        kind = np.asarray(dataset.attrs.get("MATLAB_class", "double")).astype(str).item()
-        return dataset.shape[::-1], np.dtype(object) if _matlab_dtype(kind).hasobject else dtype
+        if netcdf.is_netcdf(self.path):
+            return netcdf.headers(self.path)
+        if self._format == ".mat" or not h5py.is_hdf5(self.path):
+            self._mat = matlab.MatFile(self.path)
+            return self._mat.headers
+        headers, self._links = hdf5.headers(self.path)
+        return headers
 
 
 def split_part(name: str) -> tuple[str, str]:
@@ -213,17 +202,11 @@ def split_part(name: str) -> tuple[str, str]:
     return str(match.lastgroup), f"{name[: match.start()]}/{name[match.end() :]}".strip("/")
 
 
-def _matlab_dtype(kind: str) -> np.dtype[Any]:
-    if kind == "logical":
-        return np.dtype(bool)
-    return np.dtype(kind if _MATLAB_NUMBERS.fullmatch(kind) else object)
-
-
 def _npy_header(file: Any) -> Header:
     npy = np.lib.format
     read = npy.read_array_header_1_0 if npy.read_magic(file)[0] == 1 else npy.read_array_header_2_0
     shape, _, dtype = read(file)
-    return shape, dtype
+    return Header(shape, dtype)
 
 
 def evenly_within(count: int, row_bytes: int, budget_bytes: int) -> np.ndarray:

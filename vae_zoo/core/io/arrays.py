@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -12,6 +13,20 @@ from vae_zoo.core.errors import InputError
 from vae_zoo.core.io import files
 
 Arrays = dict[str, np.ndarray]
+
+
+class Header(NamedTuple):
+    """What a file says of an array before it is read.
+
+    Attributes:
+        axes: The names of its first axes, if the format has any.
+        is_coordinate: Whether it labels an axis of other arrays, as a latitude does.
+    """
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    axes: tuple[str, ...] = ()
+    is_coordinate: bool = False
 
 
 def read_npz(path: Path, required: Sequence[str], optional: Iterable[str] | None = ()) -> Arrays:

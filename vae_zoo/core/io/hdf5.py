@@ -1,14 +1,34 @@
-"""What an HDF5 file says about its arrays: their other names, and how their values are packed."""
+"""The arrays of an HDF5 file, under each of their names."""
 
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
 
 import h5py
 import numpy as np
 
-# The attributes of netCDF's conventions.
-_MISSING = ("_FillValue", "missing_value")
-_LINEAR = ("scale_factor", "add_offset")
+from vae_zoo.core.io import netcdf
+from vae_zoo.core.io.arrays import Header
+
+
+def headers(path: Path) -> tuple[dict[str, Header], dict[str, str]]:
+    """Also returns the array that each link leads to."""
+    with h5py.File(path) as file:
+        found, targets = datasets(file), {}
+        homes = {dataset: name for name, dataset in found.items()}
+        for name, dataset in _links(file):
+            if name not in found and dataset in homes:
+                found[name], targets[name] = dataset, homes[dataset]
+        return {
+            name: Header(dataset.shape, netcdf.decoded_dtype(dataset.dtype, dataset.attrs))
+            for name, dataset in found.items()
+        }, targets
+
+
+def read(path: Path, name: str, rows: np.ndarray | None = None) -> np.ndarray:
+    with h5py.File(path) as file:
+        dataset = file[name]
+        stored = np.asarray(dataset) if rows is None else np.stack([dataset[row] for row in rows])
+        return netcdf.decoded(stored, dataset.attrs)
 
 
 def datasets(group: h5py.Group) -> dict[str, h5py.Dataset]:
@@ -19,7 +39,7 @@ def datasets(group: h5py.Group) -> dict[str, h5py.Dataset]:
     return {name: item for name, item in items.items() if _is_array(item)}
 
 
-def links(file: h5py.File) -> Iterator[tuple[str, h5py.Dataset]]:
+def _links(file: h5py.File) -> Iterator[tuple[str, h5py.Dataset]]:
     """Yields the arrays under every name that leads to them. Other files are left closed."""
     names: list[str] = []
     file.visit_links(names.append)
@@ -33,29 +53,6 @@ def links(file: h5py.File) -> Iterator[tuple[str, h5py.Dataset]]:
             yield name, item
         elif isinstance(item, h5py.Group) and isinstance(link, h5py.SoftLink):
             yield from ((f"{name}/{inner}", array) for inner, array in datasets(item).items())
-
-
-def unpacked_dtype(dataset: h5py.Dataset) -> np.dtype[Any]:
-    if dataset.dtype.kind in "uif" and any(name in dataset.attrs for name in _LINEAR):
-        return np.dtype(np.float64)
-    if dataset.dtype.kind in "uif" and any(name in dataset.attrs for name in _MISSING):
-        return np.result_type(dataset.dtype, np.float32)
-    return np.dtype(dataset.dtype)
-
-
-def unpacked(dataset: h5py.Dataset, stored: np.ndarray) -> np.ndarray:
-    """Returns what values `stored` in `dataset` stand for, with NaN for the missing ones."""
-    attributes = dataset.attrs
-    if stored.dtype.kind not in "uif" or not any(name in attributes for name in _MISSING + _LINEAR):
-        return stored
-    values = stored.astype(unpacked_dtype(dataset))
-    for name in _MISSING:
-        # A float32 array may have its mark in float64.
-        marks = np.asarray(attributes.get(name, ()))
-        values[np.isin(stored, marks.astype(stored.dtype))] = np.nan
-    values *= np.ravel(attributes.get("scale_factor", 1))[0]
-    values += np.ravel(attributes.get("add_offset", 0))[0]
-    return values
 
 
 def _is_array(item: object) -> bool:

@@ -124,17 +124,21 @@ def box_within(box: Sequence[int], height: int, width: int) -> tuple[slice, slic
     return slice(top, top + rows), slice(left, left + columns)
 
 
-def common_white(found: Iterable[Path]) -> int:
-    """Returns one white for all the deep images. Cameras put 10 or 12 bits in files of 16."""
-    brightest, source = 0, None
+def deep_peaks(found: Iterable[Path]) -> Iterator[tuple[Path, int]]:
+    """Yields the folder and the brightest value of each grey image of more than 8 bits."""
     for path in found:
         if path.suffix.lower() not in _MAY_BE_DEEP:
             continue
         with _opened(path) as image:
-            if image.mode[0] != "I":
-                continue
-            is_packed = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample) == (12,)
-            value = 2**12 - 1 if is_packed else int(np.asarray(image).max())
+            if image.mode[0] == "I":
+                is_packed = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample) == (12,)
+                yield path.parent, 2**12 - 1 if is_packed else int(np.asarray(image).max())
+
+
+def common_white(peaks: Iterable[tuple[Path, int]]) -> int:
+    """Returns one white for all the deep frames. Cameras put 10 or 12 bits in files of 16."""
+    brightest, source = 0, None
+    for path, value in peaks:
         if value >= 2**12:
             return _DEEPEST_WHITE
         if value > brightest:
@@ -142,7 +146,7 @@ def common_white(found: Iterable[Path]) -> int:
     if source is None:
         return _DEEPEST_WHITE
     bits = next(bits for bits in (8, 10, 12) if brightest < 2**bits)
-    notice(f"{source.parent}: no pixel needs more than {bits} bits, so {2**bits - 1} is white.")
+    notice(f"{source}: no pixel needs more than {bits} bits, so {2**bits - 1} is white.")
     return int(2**bits - 1)
 
 
@@ -173,7 +177,7 @@ def common_layout(
                 "Give them one size with --image_size=HEIGHT,WIDTH."
             )
     shape = (*next(iter(first_of)), 3 if colour and not grey else 1)
-    return Layout(shape, white=white or common_white(found))
+    return Layout(shape, white=white or common_white(deep_peaks(found)))
 
 
 def _is_on_its_side(image: Image.Image) -> bool:
