@@ -18,7 +18,8 @@ from vae_zoo.data.examples import Examples, Splits
 from vae_zoo.data.spec import DataSpec
 
 _MNIST_VALIDATION_SHARE = 1 / 6
-_TABLES = (".csv", ".tsv", ".txt", ".dat", ".data", ".xlsx", ".xlsm", ".parquet", ".pq")
+TEXT_TABLES = (".csv", ".tsv", ".txt", ".dat", ".data")
+_TABLES = (*TEXT_TABLES, ".xlsx", ".xlsm", ".parquet", ".pq")
 
 
 def load_dataset(options: DataOptions) -> Splits:
@@ -98,8 +99,8 @@ def _open(path: Path) -> ArrayFile:
         if path.suffix.lower() in array_files.SUFFIXES or not path.is_file():
             raise
         raise InputError(
-            f"{path}: expected a table ({', '.join(_TABLES)}), arrays in .npz, .npy, .mat or HDF5, "
-            "or a folder of images."
+            f"{path}: expected a table ({', '.join(_TABLES)}), arrays in .npz, .npy, .mat, HDF5 "
+            "or netCDF, or a folder of images."
         ) from error
 
 
