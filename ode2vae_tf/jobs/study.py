@@ -8,6 +8,7 @@ from ode2vae_tf.config import Config
 from ode2vae_tf.data import spec as specs
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.timelines import Timeline, all_fitted
+from ode2vae_tf.equations import naming
 from ode2vae_tf.fitting.series import Series
 from ode2vae_tf.inference import widths
 from ode2vae_tf.inference.forecaster import Forecaster
@@ -45,6 +46,8 @@ class Study:
         """Its sensor and its intervals are fitted to all of `timelines`."""
         if not np.isfinite(found.error):
             raise DivergenceError("No law gave a finite forecast. Check the data for wild values.")
+        # Its states then have the names that are printed.
+        found = found._replace(members=tuple(map(naming.unambiguous, found.members)))
         used, timelines = self.signals.leading(len(found.law.signals)), all_fitted(timelines)
         arrays, painted = {"readout": used.readout, "direct": used.direct}, {}
         if used.need_painting:

@@ -79,7 +79,7 @@ def series_of(timelines: Sequence[Timeline], signals: Signals, stride: int, held
         held_out = times >= edge
         parts.append((values, weight, times, controls, np.full(len(times), index), held_out))
     values, weight, times, controls, stretch, held_out = map(np.concatenate, zip(*parts, strict=True))
-    names, control_names = map(tuple, signals.names())
+    names, control_names = signals.names()
     return Series(
         values,
         weight,

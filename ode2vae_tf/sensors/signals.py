@@ -9,7 +9,7 @@ from ode2vae_tf.data import components, spectrum
 from ode2vae_tf.data.components import Components
 from ode2vae_tf.data.spec import DataSpec, Statistics
 from ode2vae_tf.data.timelines import Timeline
-from ode2vae_tf.equations.names import identifiers
+from ode2vae_tf.equations.naming import spelled
 from ode2vae_tf.sensors.readout import read_signals
 
 MAX_COLUMNS = 12
@@ -37,10 +37,10 @@ class Signals(NamedTuple):
     are_components: bool = False
     need_painting: bool = False
 
-    def names(self) -> tuple[list[str], list[str]]:
+    def names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Returns those of the signals and of the controls, as equations spell them."""
         given, count = self.spec.labels.control_columns, len(self.spec.controls)
-        names = identifiers([*self.labels, *(given or [f"control_{at}" for at in range(count)])])
+        names = spelled([*self.labels, *(given or [f"control_{at}" for at in range(count)])])
         return names[: len(self.labels)], names[len(self.labels) :]
 
     def scaled(self, frames: np.ndarray) -> np.ndarray:

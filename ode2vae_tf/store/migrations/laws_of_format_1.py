@@ -23,7 +23,7 @@ from ode2vae_tf.equations.expressions import (
     total,
 )
 from ode2vae_tf.equations.law import Law, Parameter, Signal, State
-from ode2vae_tf.equations.names import identifiers
+from ode2vae_tf.equations.naming import spelled
 from ode2vae_tf.models.intervals import Calibration
 from ode2vae_tf.models.lawful import Finding
 from ode2vae_tf.posteriors.filtered import Pace
@@ -61,7 +61,7 @@ class _Stored:
         labels = spec.labels.columns or [f"feature_{at}" for at in range(min(len(self.scale), 99))]
         controls = spec.labels.control_columns or [f"control_{a}" for a in range(len(spec.controls))]
         size = options["latent_dim"]
-        names = identifiers([*controls, *(f"z{at + 1}" for at in range(size)), *labels])
+        names = spelled([*controls, *(f"z{at + 1}" for at in range(size)), *labels])
         self.controls, self.labels = names[: len(controls)], names[len(controls) + size :]
         self.positions = names[len(controls) : len(controls) + size]
         self.position = list(map(symbol, self.positions))
