@@ -25,6 +25,7 @@ class Parameter(NamedTuple):
     optional: Whether a search may set it to zero, and so drop its term.
     complexity: What it costs a search beyond any other parameter, in nats.
     named: Whether equations show its name, as the user typed it, and not its value.
+    determined: If not, other values fit as well, and some such are held for the forecast's sake.
     """
 
     value: float
@@ -35,6 +36,7 @@ class Parameter(NamedTuple):
     optional: bool = False
     complexity: float = 0.0
     named: bool = False
+    determined: bool = True
 
 
 class State(NamedTuple):

@@ -24,12 +24,12 @@ def _written(node: Expression, digits: int) -> tuple[str, int]:
         first, *others = (operand(part, _SUM) for part in node.parts)
         signed = [f" - {one[1:]}" if one.startswith("-") else f" + {one}" for one in others]
         return first + "".join(signed), _SUM
-    if node.kind == "product" or _is_divisor(node):
+    if node.kind == "product" or is_divisor(node):
         factors = factors_of(node)
         if factors[0].kind == "number" and factors[0].leaf < 0:
             return "-" + operand(product([-1.0, node]), _PRODUCT), _SUM
-        above = [operand(part, _PRODUCT) for part in factors if not _is_divisor(part)]
-        below = [part.parts[0] ** -part.parts[1] for part in factors if _is_divisor(part)]
+        above = [operand(part, _PRODUCT) for part in factors if not is_divisor(part)]
+        below = [part.parts[0] ** -part.parts[1] for part in factors if is_divisor(part)]
         divisors = "".join(f"/{operand(part, _POWER)}" for part in below)
         return ("*".join(above) or text(ONE)) + divisors, _PRODUCT
     if node.kind == "power":
@@ -37,5 +37,5 @@ def _written(node: Expression, digits: int) -> tuple[str, int]:
     return f"{node.kind}({', '.join(operand(part, _SUM) for part in node.parts)})", _ATOM
 
 
-def _is_divisor(node: Expression) -> bool:
+def is_divisor(node: Expression) -> bool:
     return node.kind == "power" and node.parts[1].kind == "number" and node.parts[1].leaf < 0
