@@ -176,7 +176,9 @@ def describe(law: Law) -> Description:
 
 
 def _table(law: Law) -> pd.DataFrame:
-    variances = np.full(len(law.free), np.inf) if law.covariance is None else law.covariance.diagonal()
+    variances = (
+        np.full(len(law.free), np.inf) if law.covariance is None else law.covariance.diagonal()
+    )
     stds = dict(zip(law.free, np.sqrt(variances).tolist(), strict=True))
     rows = {
         name: (one.value, stds.get(name, 0.0) if one.determined else math.inf)

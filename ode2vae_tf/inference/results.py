@@ -98,11 +98,11 @@ class Forecast:
 
     def to_frame(self) -> "pd.DataFrame":
         """See `Prediction.to_frame`."""
-        return self._prediction().to_frame()
+        return self.to_prediction().to_frame()
 
     def plot(self, path: files.PathLike | None = None) -> Any:
         """See `Prediction.plot`."""
-        return self._prediction().plot(path)
+        return self.to_prediction().plot(path)
 
-    def _prediction(self) -> Prediction:
+    def to_prediction(self) -> Prediction:
         return Prediction(self.times, self.mean, self.lower, self.upper).about(self.source)

@@ -6,13 +6,13 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from ode2vae_tf.data.batches import Batch
+from ode2vae_tf.models.draws import log_densities_apart
 from ode2vae_tf.models.noise import Noise
 from ode2vae_tf.models.ode2vae import (
     ODE2VAE,
     Draw,
     Mode,
     Posterior,
-    log_densities_apart,
     observed_frames,
 )
 from vae_zoo.core.nn.likelihoods import standard_normal_like
