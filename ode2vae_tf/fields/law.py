@@ -15,7 +15,7 @@ from ode2vae_tf.equations.law import TIME, Law, State
 from ode2vae_tf.fields import own
 from ode2vae_tf.fields.base import Field
 from ode2vae_tf.fields.formulas import Formulas
-from ode2vae_tf.solvers import rules
+from ode2vae_tf.solvers import rules, scanning
 from ode2vae_tf.solvers.drive import Drive
 
 Draw = dict[str, Any]
@@ -75,6 +75,7 @@ class LawField:
         noisy = np.array([state.diffusion is not ZERO for state in law.states.values()])
         self.noisy = np.flatnonzero(noisy) if noisy.any() else np.zeros(1, int)
         self._formulas = self._compiled(law)
+        self._traced = {key: scanning.traced_once(one.__call__) for key, one in self._formulas.items()}
         self.is_linear = self._formulas["rates"].is_linear and not law.walls and not law.field
         self.shows_linearly = self._formulas["signals"].is_linear and not law.field
         self._values = np.array([[one.values[name] for name in law.values] for one in members])
@@ -131,7 +132,7 @@ class LawField:
 
     def inputs_at(self, times: tf.Tensor, drive: Drive | None) -> tf.Tensor:
         """Maps `[batch, time]` to `[batch, time, input]`."""
-        parts = [drive.at(times)] if drive and self.law.controls else []
+        parts = [tf.cast(drive.at(times), tf.float64)] if drive and self.law.controls else []
         return tf.concat([*parts, times[..., None]], -1)[..., : len(self.inputs)]
 
     def pieces(self, starts: tf.Tensor, ends: tf.Tensor, drive: Drive | None) -> Piece:
@@ -202,7 +203,7 @@ class LawField:
         if self._own_field and "own" in draw:
             state = self._formulas["field"](draw["field"], point)
             point = tf.concat([point, self._own_field.acceleration(draw["own"], state)], -1)
-        return self._formulas[name](draw[name], point)
+        return self._traced[name](draw[name], point)
 
 
 def _factor(law: Law, names: Sequence[str]) -> np.ndarray:

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_probability as tfp
 
 from ode2vae_tf.equations.expressions import Expression
 from ode2vae_tf.fields.formulas import Formulas
@@ -55,6 +54,7 @@ class LawFlow:
         self.field, self.features, self._gap = field, tuple(features), filtered.gap
         self._order, self._num_members = filtered.order, len(field.members)
         self._stride, self._reach = filtered.stride, REACH * filtered.gap / filtered.stride
+        self._traced_paths = scanning.traced_once(self._solved)
         self._features = Formulas(features, list(field.law.states), []) if features else None
         self.state_size, self.difference = field.size, _DIFFERENCE * filtered.gap
         self.compiles_from = _COMPILED_STEPS * filtered.stride / field.num_steps
@@ -102,11 +102,17 @@ class LawFlow:
         sampling: Sampling | None,
         compiled: bool,
     ) -> _Paths:
+        none = Sampling(tf.constant(0), tf.zeros(2, tf.int32), tf.zeros(3, tf.float64))
+        return self._traced_paths(belief, times, drive, sampling or none, compiled)
+
+    def _solved(
+        self, belief: Tensors, times: tf.Tensor, drive: Drive | None, sampling: Sampling, compiled: bool
+    ) -> _Paths:
         field, start = self.field, belief["times"][:, -1:]
         reachable = tf.abs(times - start) <= self._reach
         times = tf.where(reachable, times, start)
         knots = self._knots(start, times, drive)
-        members = tf.range(self._num_members + (sampling.count if sampling else 0))
+        members = tf.range(self._num_members + sampling.count)
         members %= self._num_members
         weights, standard, noise = self._noise(belief, members, knots, sampling)
         parameters = field.sample(members, weights)
@@ -114,10 +120,10 @@ class LawFlow:
         draw = field.draw(members, tf.where(tf.math.is_nan(stated), parameters, stated))
         offset = tf.linalg.matvec(tf.gather(belief["factor"], members), standard)
         offset = tf.gather(offset, np.argsort(self._order), axis=2)
-        offset *= _widening(belief) * (sampling.spreads[1] if sampling else 0)
+        offset *= _widening(belief) * sampling.spreads[1]
 
         def step(state: tf.Tensor, knot: Any, constants: Any) -> tuple[tf.Tensor, tf.Tensor]:
-            return self._step(state, *knot, *constants, bool(sampling)), state
+            return self._step(state, *knot, *constants), state
 
         pieces = field.pieces(knots, tf.concat([knots[:, 1:], knots[:, -1:]], 1), drive)
         pieces = Piece(*(tf.transpose(part, [1, 0, 2]) for part in pieces))
@@ -138,7 +144,7 @@ class LawFlow:
         )
         piece = field.pieces(origins, tf.maximum(times, origins - 2 * self._gap), drive)
         states = scanning.by_rows(
-            lambda *rows: self._step(*rows, draw, members, bool(sampling)),
+            lambda *rows: self._step(*rows, draw, members),
             _rows(tf.where(within[..., None], earlier, later)),
             Piece(*map(_rows, piece)),
             _rows(tf.where(within[..., None], tf.zeros_like(noise), noise)),
@@ -159,7 +165,7 @@ class LawFlow:
         return scanning.subdivided(tf.concat([start, corners, end], 1), self._gap)
 
     def _noise(
-        self, belief: Tensors, members: tf.Tensor, knots: tf.Tensor, sampling: Sampling | None
+        self, belief: Tensors, members: tf.Tensor, knots: tf.Tensor, sampling: Sampling
     ) -> list[tf.Tensor]:
         """Returns that of the weights, of the first state, and of each knot's shocks."""
         count, (batch_size, length) = tf.size(members), tf.unstack(tf.shape(knots))
@@ -168,11 +174,9 @@ class LawFlow:
             [count, batch_size, self.field.size],
             [length, count, batch_size, len(self.field.noisy)],
         ]
-        if not sampling:
-            return [tf.zeros(shape, tf.float64) for shape in shapes]
         weights, first, shocks = (
-            tf.random.stateless_normal(shape, seed, dtype=tf.float64)
-            for shape, seed in zip(shapes, tfp.random.split_seed(sampling.seed, 3), strict=True)
+            tf.random.stateless_normal(shape, seed, dtype=tf.float64, alg="philox")
+            for shape, seed in zip(shapes, tf.unstack(tf.random.split(sampling.seed, 3, "philox")), strict=True)
         )
         sampled = tf.cast(tf.range(count) >= self._num_members, tf.float64)[:, None]
         return [
@@ -182,21 +186,13 @@ class LawFlow:
         ]
 
     def _step(
-        self,
-        state: tf.Tensor,
-        piece: Piece,
-        noise: tf.Tensor,
-        draw: Draw,
-        members: tf.Tensor,
-        sampled: bool,
+        self, state: tf.Tensor, piece: Piece, noise: tf.Tensor, draw: Draw, members: tf.Tensor
     ) -> tf.Tensor:
         after = self.field.advance(draw, state, piece)
-        if sampled:
-            after += self.field.shocks(draw, state, piece, noise[:, :, None])[:, :, 0]
-            mean, reach = tf.gather(after, members), _FURTHEST * self.field.scale[0]
-            after = mean + tf.clip_by_value(after - mean, -reach, reach)
-            after = tf.where(tf.math.is_nan(after), mean, after)
-        return tf.where(piece.gap == 0, state, after)
+        after += self.field.shocks(draw, state, piece, noise[:, :, None])[:, :, 0]
+        mean, reach = tf.gather(after, members), _FURTHEST * self.field.scale[0]
+        after = mean + tf.clip_by_value(after - mean, -reach, reach)
+        return tf.where(piece.gap == 0, state, tf.where(tf.math.is_nan(after), mean, after))
 
     def _shown(
         self, belief: Tensors, draw: Draw, states: tf.Tensor, inputs: tf.Tensor, times: tf.Tensor

@@ -10,6 +10,12 @@ _CHUNK = 512
 _ROWS_AT_ONCE = 2**14
 
 
+def traced_once(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a part that graphs use many times. Tracing takes far longer than most forecasts."""
+    traces = tf.function(function, autograph=False)
+    return lambda *arguments: traces.get_concrete_function(*arguments)(*arguments)
+
+
 def subdivided(times: tf.Tensor, gap: float) -> tf.Tensor:
     """Returns sorted `[batch, time]` with each time once, and long gaps cut to about `gap`.
 
