@@ -20,7 +20,10 @@ class ReadingOptions(TableOptions):
     time_column: str = option(
         "", "A table's times, by name or by position from 0; none for evenly spaced rows."
     )
-    sequence_column: str = option("", "The column that names each row's sequence, or none.")
+    sequence_column: str = option("", "The columns that name each row's sequence, or none.")
+    missing_values: tuple[str, ...] = option(
+        (), "A table's codes for a missing value, as in -999,OVER, or none; found if not given."
+    )
     control_columns: tuple[str, ...] = option(
         (), "Measured inputs that push the system. They are given to a forecast, never predicted."
     )
@@ -39,7 +42,7 @@ class ReadingOptions(TableOptions):
         # A position may be given as a number.
         for name in ("time_column", "sequence_column"):
             object.__setattr__(self, name, _as_text(getattr(self, name)))
-        for name in ("columns", "control_columns", "drop_columns"):
+        for name in ("columns", "control_columns", "drop_columns", "missing_values"):
             if isinstance(getattr(self, name), list | tuple):
                 object.__setattr__(self, name, tuple(map(_as_text, getattr(self, name))))
         super().__post_init__()
@@ -50,7 +53,7 @@ class ReadingOptions(TableOptions):
 
 
 def _as_text(column: object) -> object:
-    return str(column) if type(column) is int else column
+    return str(column) if type(column) in (int, float) else column
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -10,8 +10,12 @@ STEPS = {"year", "month", "week", "day", "hour", "frame", "step"}
 SEQUENCES = {"sequence", "seq", "series", "trial", "episode", "trajectory"}
 CALENDAR = {"year", "month", "week", "day", "jahr", "monat", "année", "año"}
 MORE_SEQUENCES = {"track", "traj", "unique", "particle", "run", "subject", "participant"}
+# Each row of a long table has one of these.
+SOURCES = {"sensor", "channel", "variable", "quantity", "metric", "signal", "device", "station"}
+# Values that take turns with these belong to one recording.
+SEASONS = {"day", "weekday", "weekend", "dow", "month", "quarter", "season", "shift", "holiday"}
 _CLOCK_WORDS = CLOCKS - {"t", "seconds"} | {"temps"}
-_SECONDS = r"[mµμun]?s|[mun]?secs?|(milli|micro|nano)?seconds?"
+_SECONDS = r"[mµμun]?s|[mun]?secs?|(milli|micro|nano)?seconds?|millis|micros"
 _UNIT = re.compile(r"\s*[(\[].*?[)\]]")
 
 

@@ -26,7 +26,7 @@ SequencesOrFrame: TypeAlias = "Sequences | pd.DataFrame"
 
 ORIGINAL_FRAME_GAP = 0.1
 ORIGINAL_URL = "https://github.com/cagatayyildiz/ODE2VAE"
-_NOT_TABLES = (".xls", ".ods", ".json", ".pkl", ".pickle", *images.SUFFIXES)
+_NOT_TABLES = (".xls", ".ods", ".pkl", ".pickle", *images.SUFFIXES)
 
 
 def read_sequences(path: "files.PathLike | pd.DataFrame", **options: Any) -> Sequences:
@@ -59,7 +59,7 @@ def open_sequences(
     longest: int = 0,
 ) -> Sequences | StoredSequences:
     """The file's ending tells its kind. A large .npy or HDF5 array stays on the disk."""
-    if is_frame(path):
+    if is_frame(path) or (path.is_dir() and files.parquet_parts(path)):
         return _read_table(path, options, like)
     suffix = path.suffix.lower()
     if path.is_dir() or video.is_clip(path):

@@ -1,5 +1,6 @@
 """Stacks runs that stand side by side, each with its own time column."""
 
+import dataclasses
 import re
 from collections.abc import Sequence
 
@@ -65,7 +66,7 @@ def stacked(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
         found = ([long.names[offsets[i]] for i in hits(name)] or [name] for name in flags)
         return tuple(dict.fromkeys(name for some in found for name in some))
 
-    return long, options.replace(
+    return dataclasses.replace(long, epoch=table.epoch), options.replace(
         time_column=",".join(renamed([options.time_column])),
         sequence_column=long.names[-1],
         columns=renamed(options.columns),

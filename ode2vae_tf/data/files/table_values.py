@@ -51,6 +51,8 @@ def _reason(
     table: Table, index: int, order: np.ndarray, continues: np.ndarray, has_coordinates: bool
 ) -> str:
     column, name = table.columns[index], table.header[index]
+    if name in table.partitions:
+        return "the name of a folder"
     if not numbers.holds_numbers(column):
         if is_missing(column).all():
             return "empty"

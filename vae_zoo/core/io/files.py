@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 
 from vae_zoo.core.errors import InputError
 
+PARQUET = (".parquet", ".pq")
 PathLike = str | os.PathLike[str]
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,]*(?:\d[eE][+-]?\d+)?$)")
 
@@ -77,3 +78,13 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected a JSON object, found a {type(content).__name__}.")
     return content
+
+
+def parquet_parts(folder: Path) -> list[Path]:
+    """Returns the files of a partitioned table. Its writers mark their own with _ or a dot."""
+    found = (path for path in folder.rglob("*") if path.suffix.lower() in PARQUET)
+    return [
+        path
+        for path in found
+        if path.is_file() and not any(name[0] in "._" for name in path.relative_to(folder).parts)
+    ]

@@ -1,5 +1,6 @@
 """Finds a table's body: the last run of rows of one shape, without titles, comments or footers."""
 
+import functools
 import re
 
 import numpy as np
@@ -16,6 +17,8 @@ _SUMMARY = re.compile(
 # So few rows of numbers are settings or statistics, and no table of their own.
 _FEW_ROWS = 3
 _MOST_HEADINGS = 1000
+# Beyond these shares of the rows, the table was misunderstood.
+_MESSAGES, _DAMAGED = 0.2, 0.05
 
 
 def comments(grid: Grid) -> np.ndarray:
@@ -49,10 +52,11 @@ def comments(grid: Grid) -> np.ndarray:
 def without_repeated_headers(grid: Grid, hints: Hints) -> Grid:
     """Files that were joined end to end repeat their header."""
     seen: dict[tuple[str, ...], int] = {}
-    keep, full_rows = np.ones(len(grid), bool), np.cumsum(_is_full(grid))
+    keep, full_rows = np.ones(len(grid), bool), np.cumsum(grid.is_full)
+    heads_a_table = functools.cache(lambda row: _heads_a_table(grid, row, hints))
     for row in _headings(grid, hints):
         first = seen.setdefault(tuple(grid.row(row)), row)
-        keep[row] = full_rows[first] == full_rows[row] or not _heads_a_table(grid, first, hints)
+        keep[row] = full_rows[first] == full_rows[row] or not heads_a_table(first)
     say_left_out(grid.lines[~keep], "a repeat of the header")
     return grid.where(keep)
 
@@ -60,7 +64,7 @@ def without_repeated_headers(grid: Grid, hints: Hints) -> Grid:
 def last_run(grid: Grid, hints: Hints) -> tuple[Grid, int]:
     """Cuts off the footer and any earlier table. Also returns the row after the last heading."""
     top, end = _bounds(grid, hints)
-    begin = np.flatnonzero(_is_full(grid)[: max(top - 1, 0)]).max(initial=-1) + 1
+    begin = np.flatnonzero(grid.is_full[: max(top - 1, 0)]).max(initial=-1) + 1
     rows = np.arange(len(grid))
     return grid.where((rows >= begin) & (rows < end)), top - begin
 
@@ -68,7 +72,7 @@ def last_run(grid: Grid, hints: Hints) -> tuple[Grid, int]:
 def _bounds(grid: Grid, hints: Hints) -> tuple[int, int]:
     end = _footer(grid, len(grid))
     headings = [row for row in _headings(grid, hints) if row < end]
-    full_rows = np.cumsum(_is_full(grid))
+    full_rows = np.cumsum(grid.is_full)
     if hints.header_line is not None:
         top = int(np.searchsorted(grid.lines, hints.header_line, "right"))
         # The table that the user chose ends at the blank line before the next one.
@@ -76,6 +80,10 @@ def _bounds(grid: Grid, hints: Hints) -> tuple[int, int]:
         gaps = np.flatnonzero(np.diff(grid.lines[top : min(below, default=top) + 1]) > 1)
         return top, _footer(grid, top + gaps[-1] + 1) if len(gaps) else end
     for row in reversed(headings):
+        # Amid rows of one shape, only a name for each column begins another table.
+        is_amid = min(full_rows[row], full_rows[end - 1] - full_rows[row]) > _FEW_ROWS
+        if is_amid and hints.is_log and not _is_header(grid, row, hints):
+            continue
         if _heads_a_table(grid, row, hints):
             is_small = end - row <= min(_FEW_ROWS + 1, full_rows[row]) and grid.values[row - 1]
             if not is_small or knows(grid, row, hints):
@@ -93,26 +101,51 @@ def first_row(grid: Grid, top: int) -> int:
     return top + int(found[0]) if len(found) else min(max(top, 1), len(grid) - 1)
 
 
-def require_even(grid: Grid, rows: np.ndarray, width: int, separator: str, ends: list[int]) -> None:
+def without_strays(
+    grid: Grid, rows: np.ndarray, width: int, separator: str, ends: list[int], hints: Hints
+) -> np.ndarray:
     """Rows may leave out their last cells, but a single one that lacks values was damaged.
 
     Args:
         ends: Widths at which even a single row may end.
     """
+    is_message = _is_message(grid)[rows]
+    if hints.is_log and is_message.mean() <= _MESSAGES:
+        say_left_out(grid.lines[rows[is_message]], "text between the rows")
+        rows = rows[~is_message]
     needed = np.flatnonzero(grid.value_columns[:width]).max(initial=0) + 1
     short = grid.widths[rows] < min(needed, grid.width)
     faulty = grid.extents[rows] > width
+    if hints.is_log:  # Further cells that begin with no value stand beside the row.
+        inside = grid.count(grid.is_word & grid.value_columns[grid.places] & (grid.places < width))
+        goes_on = grid.count(grid.is_value & (grid.places == width))
+        beside = faulty & (inside + goes_on == 0)[rows]
+        say_left_out(grid.lines[rows[beside]], "remarks beside the table", "the ends of ")
+        faulty &= ~beside
     is_lone = short.sum() == 1 and grid.widths[rows[short]].item() not in ends
     faulty |= short & (is_lone or separator == " " or grid.misfits[rows] > 0)
-    if faulty.any():
+    if faulty.mean() > (_DAMAGED if hints.has_clock else 0):
         row = rows[faulty.argmax()]
         raise InputError(
             f"line {grid.lines[row]}: expected {width} fields separated by {separator!r}, as in "
             f"most rows, but found {grid.widths[row]}. Mend the row, or start it with #. If the "
             "table begins below it, give --header_line."
         )
-    if short.any():
+    say_left_out(grid.lines[rows[faulty]], f"not {width} fields, as in most rows")
+    if (short := short & ~faulty).any():
         notice(f"Took the cells that {_span(grid.lines[rows[short]])} lack at the end as missing.")
+    return np.asarray(rows[~faulty])
+
+
+def _is_message(grid: Grid) -> np.ndarray:
+    """Words, as against a reading with a word in one of its cells."""
+    of_values = grid.value_columns[grid.places] & (grid.places < grid.width)
+    words, values = grid.count(grid.is_word & of_values), grid.count(grid.is_value & of_values)
+    first = int(grid.value_columns.argmax())
+    is_led_by_word = grid.count(grid.is_word & (grid.places == first)) > 0
+    is_other_shape = (grid.widths != grid.width) & (words > 0)
+    is_bare = (grid.values == 0) & (grid.widths < grid.width) & (grid.count(grid.is_word) > 0)
+    return is_bare | is_other_shape | (words > values) | (is_led_by_word & (words == values))
 
 
 def is_labelled(grid: Grid, row: int) -> bool:
@@ -127,9 +160,9 @@ def knows(grid: Grid, row: int, hints: Hints) -> bool:
     return any(map(hints.is_known_name, grid.row(row)))
 
 
-def say_left_out(lines: np.ndarray, reason: str) -> None:
+def say_left_out(lines: np.ndarray, reason: str, part: str = "") -> None:
     if len(lines):
-        notice(f"Left out {_span(lines)}: {reason}.")
+        notice(f"Left out {part}{_span(lines)}: {reason}.")
 
 
 def _span(lines: np.ndarray) -> str:
@@ -139,15 +172,21 @@ def _span(lines: np.ndarray) -> str:
     return f"{some}lines {lines[0]} to {lines[-1]}"
 
 
-def _is_full(grid: Grid) -> np.ndarray:
-    return (grid.misfits == 0) & (2 * grid.values > grid.value_columns[: grid.width].sum())
-
-
 def _headings(grid: Grid, hints: Hints) -> list[int]:
     """Returns the rows of names: with words over the values, and no numbers unless one is known."""
     wide = (grid.extents > (grid.width > 1)) & (grid.widths >= min(grid.width - 1, 2))
-    rows = np.flatnonzero(wide & (grid.misfits > 0))[:_MOST_HEADINGS]
-    return [row for row in rows if not grid.values[row] or knows(grid, row, hints)]
+    rows = np.flatnonzero(wide & (grid.misfits > 0))
+    mixed = rows[grid.values[rows] > 0][:_MOST_HEADINGS]
+    known = [row for row in mixed if knows(grid, row, hints)]
+    return sorted([*rows[grid.values[rows] == 0], *known])
+
+
+def _is_header(grid: Grid, row: int, hints: Hints) -> bool:
+    if knows(grid, row, hints):
+        names = [cell for cell in grid.row(row) if cell and cell[0] not in "(["]
+        return grid.width - 1 <= len(names) <= grid.width and not grid.values[row]
+    near = grid.lines[max(0, row - _FEW_ROWS) : row + 1]
+    return bool(grid.extents[row] == grid.width and (np.diff(near) > 1).any())
 
 
 def _heads_a_table(grid: Grid, row: int, hints: Hints) -> bool:
@@ -164,7 +203,7 @@ def _heads_a_table(grid: Grid, row: int, hints: Hints) -> bool:
 
 
 def _footer(grid: Grid, end: int) -> int:
-    words = grid.count(grid.is_word)
+    words, is_message = grid.count(grid.is_word), _is_message(grid)
 
     def is_footer(row: int) -> bool:
         label = next(filter(None, grid.row(row)), "")
@@ -173,7 +212,8 @@ def _footer(grid: Grid, end: int) -> int:
         if not grid.values[row]:  # A row of NA is a frame, and a word in one column a fault.
             return bool(words[row]) and grid.width > 1
         apart = grid.lines[row] > grid.lines[row - 1] + 1 and grid.extents[row] < grid.width
-        return is_labelled(grid, row) or (apart and (grid.misfits[row] or grid.extents[row] == 1))
+        is_prose = is_labelled(grid, row) or (is_message[row] and grid.misfits[row] > 1)
+        return is_prose or (apart and (grid.misfits[row] or grid.extents[row] == 1))
 
     with_values = np.flatnonzero((grid.values[:end] > 0) & (grid.misfits[:end] == 0))
     first = with_values[0] if len(with_values) else end

@@ -23,7 +23,7 @@ _COMPACT = {
 }
 _ORDERS = (
     *("%m %d %Y", "%d %m %Y", "%d %b %Y", "%d %B %Y", "%Y %m %d", "%Y %m", "%m %Y", "%b %Y"),
-    *("%B %Y", "%m %d %y", "%d %m %y", "%d %b %y", "%b %y", "%B %y", "%y %m %d"),
+    *("%B %Y", "%m %d %y", "%d %m %y", "%d %b %y", "%b %y", "%B %y", "%y %m %d", "%Y %b %d"),
 )
 _DAYS = [
     *(order.replace(" ", mark) for order in _ORDERS for mark in "/.- "),

@@ -18,7 +18,7 @@ _NUMBER = "[+\\-\u2212]?(?:\\d[\\d.,]*|[.,]\\d+)(?:e[+-]?\\d+)?"
 # Dates, times of day, and numbers with spaces or signs of currency around their digits.
 _OTHER_VALUE = (
     "[-+\u2212($€£]*\\d[\\d :.,/'\u00a0\u202ftz+-]*(?:[ap]m|utc|gmt|[)%€])?"
-    rf"|(?:[a-z]+,? )?(?:\d\d?[-./ ]*)?{MONTH_NAME}[-/, ]*\d.*|\d+ days .*"
+    rf"|(?:[a-z]+,? )?(?:(?:\d\d?|\d{{4}})[-./ ]*)?{MONTH_NAME}[-/, ]*\d.*|\d+ days .*"
 )
 _ROWS_AT_ONCE = 2**14
 
@@ -93,6 +93,11 @@ class Grid:
     def misfits(self) -> np.ndarray:
         """How many words each row has in columns of values."""
         return self.count(self.is_word & self.value_columns[self.places])
+
+    @functools.cached_property
+    def is_full(self) -> np.ndarray:
+        """Which rows have most of the values, and no word in their place."""
+        return (self.misfits == 0) & (2 * self.values > self.value_columns[: self.width].sum())
 
     def count(self, holds: np.ndarray) -> np.ndarray:
         return np.add.reduceat(holds, self.starts, dtype=np.int32)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vae_zoo.core.errors import InputError, notice
-from vae_zoo.core.io.tables import body, text
+from vae_zoo.core.io.tables import body, numbers, text
 from vae_zoo.core.io.tables.grid import Grid
 from vae_zoo.core.io.tables.table import Column, Hints, matches
 
@@ -94,14 +94,21 @@ def is_numbered(grid: Grid, rows: np.ndarray) -> bool:
     return True
 
 
-def aligned(names: list[str], columns: Sequence[Column]) -> list[str] | None:
-    """Gives each column a name. A short header skips empty last columns, or R's row names."""
+def aligned(names: list[str], columns: Sequence[Column], hints: Hints) -> list[str] | None:
+    """Gives each column a name. A short header skips empty last columns, or a rising first one."""
     if unused := [name for name in names[len(columns) :] if name]:
         notice(f"Left out {', '.join(map(repr, unused))}: no row has a cell under it.")
     if all((column == "").all() for column in columns[len(names) :]):
         return padded(names, len(columns))
-    numbered = list(columns[0]) == [str(row + 1) for row in range(len(columns[0]))]
-    return ["", *names] if numbered and len(names) + 1 == len(columns) else None
+    if len(names) + 1 != len(columns) or not names[0]:
+        return None
+    first, second = columns[:2]
+    is_added = list(first) == [str(row + 1) for row in range(len(first))]  # R's row names.
+    if hints.is_log and not is_added:  # A terminal puts its own clock before each line.
+        is_clock = numbers.rises(first) or matches(first, r"\d+[-/:]\w+[-/:].*").all()
+        names_a_clock = hints.is_known_name(names[0]) and numbers.holds_numbers(second)
+        is_added = bool(is_clock) and (not names_a_clock or numbers.rises(second))
+    return ["", *names] if is_added else None
 
 
 def padded(names: list[str], width: int) -> list[str]:

@@ -5,9 +5,10 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from vae_zoo.core.errors import InputError
-from vae_zoo.core.io.tables import body, header
+from vae_zoo.core.errors import InputError, notice
+from vae_zoo.core.io.tables import body, header, numbers
 from vae_zoo.core.io.tables.grid import Grid
 from vae_zoo.core.io.tables.table import Column, Hints, Table, matches
 
@@ -58,15 +59,18 @@ def find(
     width = max(grid.width, min(len(names or ()), grid.extents[kept].max()))
     # A run that stands beside a longer one ends with its time column.
     ends = [place for place, name in enumerate(names or ()) if hints.is_known_name(name)][1:]
-    body.require_even(grid, kept, width, separator, ends)
+    is_open = hints.header_line is None and (main is None or not body.knows(grid, main, hints))
+    if hints.is_log and is_open and (signal := _wrapped_signal(grid, kept)) is not None:
+        return Table.named([signal], [], 0, separator)
+    kept = body.without_strays(grid, kept, width, separator, ends, hints)
     columns = [grid.column(place, kept) for place in range(width)]
     if main is None or not (hints.header_line or body.knows(grid, main, hints)):
         tried = _tried(comments[comments < grid.lines[kept[0]]], hints)
         if found := _commented(list(map(line_at, tried)), separator, width, hints):
             names, main = found, None
-    if names is None and separator == "," and kept[0] and grid.widths[kept[0] - 1] == 1:
-        _refuse_if_one_column(columns)
-    names = names and header.aligned(names, columns)
+    names = names and header.aligned(names, columns, hints)
+    if not names and separator == "," and kept[0] and hints.header_line is None:
+        _refuse_if_split_at_decimals(grid, kept[0] - 1, columns, hints)
     if not names:
         body.say_left_out(grid.lines[heading], f"no header that fits the {width} columns")
         return Table.named(columns, [], 0, separator)
@@ -115,9 +119,36 @@ def _commented(lines: Sequence[str], separator: str, width: int, hints: Hints) -
     return next(filter(None, found), None)
 
 
-def _refuse_if_one_column(columns: Sequence[Column]) -> None:
-    if len(columns) == 2 and (matches(columns[0], r"-?\d+") & matches(columns[1], r"\d+")).all():
+def _wrapped_signal(grid: Grid, rows: np.ndarray) -> Column | None:
+    """Returns all cells in turn, if each line goes on from the last as smoothly as within it."""
+    rows = rows[grid.misfits[rows] == 0]
+    if grid.width < 3 or len(rows) < 10 or (grid.values[rows[:-1]] != grid.width).any():
+        return None
+    taken = np.repeat(np.isin(np.arange(len(grid)), rows), grid.widths) & grid.is_value
+    lines = pd.Index(np.repeat(grid.lines, grid.widths)[taken], name="line")
+    cells = grid.cells[taken].set_axis(lines)
+    head = numbers.roughly(cells[: min(len(rows) - 1, 1000) * grid.width])
+    steps = np.abs(np.diff(head, append=np.nan)).reshape(-1, grid.width)[:-1].mean(0)
+    down = np.abs(head[grid.width :] - head[: -grid.width]).mean()
+    if not steps.max() < min(2 * steps.min(), 0.8 * down):
+        return None
+    notice(
+        f"Took the {grid.width} numbers of each line as samples of one signal, in turn. "
+        "--header_line=0 keeps them as columns."
+    )
+    return cells
+
+
+def _refuse_if_split_at_decimals(
+    grid: Grid, above: int, columns: Sequence[Column], hints: Hints
+) -> None:
+    count = grid.widths[above]
+    is_header = (count, len(columns)) == (1, 2) or body.knows(grid, above, hints)
+    if not is_header or not count < len(columns) <= 2 * count:
+        return
+    if all(matches(c, r"-?\d+").all() for c in columns) and matches(columns[-1], r"\d+").all():
         raise InputError(
-            f"under a header of one name, '{columns[0].iloc[0]},{columns[1].iloc[0]}' could be one "
-            "value with a decimal comma, or two. Use decimal points, or name both columns."
+            f"No header fits its {len(columns)} columns, so '{columns[-2].iloc[0]},"
+            f"{columns[-1].iloc[0]}' could be one value with a decimal comma, or two. Use decimal "
+            "points, or name each column."
         )

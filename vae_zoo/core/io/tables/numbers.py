@@ -91,6 +91,16 @@ def roughly(column: Column) -> np.ndarray:
     return _converted(column, max(_MARKS, key=lambda decimal: is_number(column, decimal).sum()))
 
 
+def rises(column: Column, steadily: bool = False) -> bool:
+    """Whether nearly all steps go up. A clock falls back only where a sequence begins."""
+    steps = np.diff(roughly(column))
+    up = steps[steps > 0]
+    if not steadily or not len(up):
+        return bool(len(up) > 3 * (steps < 0).sum())
+    usual = (up > np.median(up) / 2) & (up < 2 * np.median(up))
+    return bool(len(up) > 2 and len(up) >= 0.9 * len(steps) and usual.mean() > 0.8)
+
+
 def is_number(column: Column, decimal: str) -> np.ndarray:
     return matches(column, _GRAMMAR.format(*_MARKS[decimal]))
 
@@ -108,6 +118,8 @@ def holds_numbers(column: Column) -> bool:
         return column.dtype.kind in "iuf" and bool(column.notna().any())
     if _plain(column) is not None:
         return True
+    if (matches(column[:100], r"\(.*,.*\)") | (column[:100] == "")).all() and column.iloc[0]:
+        return False  # Tuples.
     count = matches(column, _SPELLED).sum()
     if matches(column[:100], _DOTTED_DATE).any():
         count -= matches(column, _DOTTED_DATE).sum()

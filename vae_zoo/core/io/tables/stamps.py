@@ -12,9 +12,11 @@ from vae_zoo.core.io.tables.table import Column, as_text, is_missing, is_text, m
 
 _HOUR, _DAY = 3600.0, 86400.0
 _CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?"
-_SERIAL_OF_1970 = 25569
 # From 1954 to 2050.
 _SERIALS = (20_000, 55_000)
+# From 2001 to 2065, in seconds since 1970.
+_RECENT = (1e9, 3e9)
+_TICKS = {"milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 
 
 class Stamps(NamedTuple):
@@ -22,12 +24,14 @@ class Stamps(NamedTuple):
     times: Numbers as they are written, and anything else in seconds.
     dates: Whether those count from 1970, in UTC.
     period: After how many seconds a clock without dates begins again, or 0.
+    are_counts: Whether they were plain numbers.
     """
 
     times: np.ndarray
     dates: bool = False
     time_zone: str = ""
     period: float = 0.0
+    are_counts: bool = False
 
 
 def parse(column: Column, decimal: str, date_format: str = "") -> Stamps:
@@ -44,7 +48,7 @@ def parse(column: Column, decimal: str, date_format: str = "") -> Stamps:
         notice(f"Took {text.iloc[0]!r} in {column.name!r} as a date, spelled {spelling}.")
     if not spelling:
         if not is_text(column) or are_numbers(text):
-            return _from_numbers(numbers.parse(column, decimal), str(column.name))
+            return Stamps(numbers.parse(column, decimal), are_counts=True)
         if matches(text, _CLOCK).mean() > 0.5:
             return _from_clock(text)
         if matches(text, r"\d+ days [\d:.]+").all():
@@ -83,7 +87,17 @@ def run_on(seconds: np.ndarray, period: float) -> np.ndarray:
     return seconds
 
 
-def _from_numbers(found: np.ndarray, name: str) -> Stamps:
+def of_counts(found: np.ndarray, name: str, epoch: pd.Timestamp) -> Stamps:
+    """Takes numbers as dates if they count a spreadsheet's days, or ticks since 1970."""
+    steps = np.diff(np.unique(found))
+    for unit, ticks in _TICKS.items():
+        if _RECENT[0] <= found.min() / ticks and found.max() / ticks <= _RECENT[1]:
+            # As seconds they are exact to a quarter of a microsecond, as nanoseconds are already.
+            if ticks < 1e9 and len(steps) and np.median(steps) < ticks / 1e3:
+                notice(f"Kept the times in {name!r} as {unit}, since seconds would blur them.")
+                return Stamps(found)
+            notice(f"Took the numbers in {name!r} as {unit} since 1970. Times are in seconds.")
+            return Stamps(found / ticks, True)
     if found.min() < _SERIALS[0] or found.max() > _SERIALS[1]:
         return Stamps(found)
     if not re.fullmatch(r"date([\W_]?time)?|datum", name, re.IGNORECASE):
@@ -93,8 +107,8 @@ def _from_numbers(found: np.ndarray, name: str) -> Stamps:
                 "format them as dates, or call the column 'date'."
             )
         return Stamps(found)
-    notice(f"Took the numbers in {name!r} as a spreadsheet's dates: days since 1899-12-30.")
-    return Stamps(np.round((found - _SERIAL_OF_1970) * _DAY, 3), True)  # It keeps milliseconds.
+    notice(f"Took the numbers in {name!r} as a spreadsheet's dates: days since {epoch:%Y-%m-%d}.")
+    return Stamps(np.round(found * _DAY + epoch.timestamp(), 3), True)  # It keeps milliseconds.
 
 
 def _from_clock(column: Column) -> Stamps:

@@ -21,6 +21,7 @@ from vae_zoo.core.errors import InputError
 Column: TypeAlias = pd.Series
 
 TEXT = pd.StringDtype("pyarrow")
+_EPOCH = pd.Timestamp("1899-12-30")
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "?", "-", "--"})
 
 
@@ -31,12 +32,17 @@ class Hints:
     Attributes:
         header_line: From 1. 0 says that there is no header, and None leaves it to be found.
         is_known_name: Tells the header from a title, a row of units or a row of data.
+        is_log: Whether the rows are readings, which may be decorated and have messages between
+            them, as against records of which every cell counts.
+        has_clock: Whether a damaged row can be left out without moving the others in time.
     """
 
     header_line: int | None = None
     encoding: str = ""
     sheet: str = ""
     is_known_name: Callable[[str], bool] = lambda name: False
+    is_log: bool = False
+    has_clock: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,11 +51,15 @@ class Table:
     columns: Their names are distinct and never empty.
     aliases: What each header row calls each column, the main row first. Empty without a header.
     separator: Of a text file.
+    epoch: The day from which a spreadsheet counts its dates.
+    partitions: The columns that a Parquet folder has in the names of its parts.
     """
 
     columns: Sequence[Column]
     aliases: Sequence[tuple[str, ...]]
     separator: str = ""
+    epoch: pd.Timestamp = _EPOCH
+    partitions: frozenset[str] = frozenset()
 
     @classmethod
     def named(
@@ -106,6 +116,11 @@ class Table:
                 f"several columns are called {name!r}, which {flag} names. {self.listing()}"
             )
         return first
+
+    def find_each(self, names: str, flag: str) -> list[int]:
+        """Takes a name, or several with commas between them."""
+        parts = [names] if self.called(names) else names.split(",")
+        return [self.find_one(part, flag) for part in parts]
 
     def matching(self, pattern: str) -> list[int]:
         """Takes a name, a position, or a glob pattern in any letter case."""

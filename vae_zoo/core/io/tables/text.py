@@ -10,6 +10,7 @@ from pathlib import Path
 import charset_normalizer
 
 from vae_zoo.core.errors import InputError, notice
+from vae_zoo.core.io.tables import decoration
 from vae_zoo.core.io.tables.table import MISSING, Hints
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
@@ -22,6 +23,7 @@ _ENCODINGS = {
 # A spreadsheet's error, such as #DIV/0!, starts a row of data.
 _COMMENT = re.compile(r"\s*(?!#[A-Z/0]+[!?]|#N/A)(#|%|//|@)+")
 _VALUE = re.compile(r"[+\-\u2212]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?|\d[\d:/T.-]+")
+_LABEL = re.compile(r"(?:.*[\s,;|])?[^\W\d][\w()\[\]/°%]{0,30} ?[:=] *[-+(\[]?\d")
 _DIGIT = re.compile(r"\d")
 _SAMPLE_LINES = 200
 
@@ -44,16 +46,24 @@ def comment_mark(line: str) -> str:
     return mark[0] if mark else ""
 
 
-def find_separator(lines: Sequence[str]) -> str:
-    """Returns the first separator that sets values free in the lines that hold most digits."""
+def sample(lines: Sequence[str]) -> list[str]:
+    """Returns the last lines that may be data."""
 
     def may_be_data(line: str) -> bool:
         mark = comment_mark(line)
         is_comment = mark and line[len(mark) :][:1].isspace()
         return not is_comment and bool(_DIGIT.search(line))
 
-    sample = list(itertools.islice(filter(may_be_data, reversed(lines)), _SAMPLE_LINES))
-    weights = [len(_DIGIT.findall(line)) for line in sample]
+    return list(itertools.islice(filter(may_be_data, reversed(lines)), _SAMPLE_LINES))
+
+
+def find_separator(lines: Sequence[str]) -> str:
+    """Returns the first separator that sets values free in the lines that hold most digits."""
+    weights = [len(_DIGIT.findall(line)) for line in lines]
+    bare = list(map(decoration.bare, lines))
+
+    def most(votes: Sequence[object]) -> bool:
+        return any(votes) and 2 * sum(itertools.compress(weights, votes)) >= sum(weights)
 
     def splits(line: str, separator: str) -> bool:
         cells = split(line, separator)
@@ -63,11 +73,11 @@ def find_separator(lines: Sequence[str]) -> str:
         spaced = split(line, " ") if separator == "," else []
         return len(spaced) < 2 or not all(_is_value(c) and not c.endswith(",") for c in spaced)
 
-    for separator in _SEPARATORS:
-        votes = [splits(line, separator) for line in sample]
-        if any(votes) and 2 * sum(itertools.compress(weights, votes)) >= sum(weights):
-            return separator
-    return ","
+    separator = next((s for s in _SEPARATORS if most([splits(line, s) for line in bare])), "")
+    # Spaces stand between a label and its value too, so such a line is taken whole.
+    if separator in ("", " ") and most([_LABEL.match(line) for line in lines]):
+        return "\t"
+    return separator or ","
 
 
 def split(line: str, separator: str) -> list[str]:
