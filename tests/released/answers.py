@@ -2,6 +2,7 @@
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 import ode2vae_tf
 import vae_zoo
@@ -16,19 +17,32 @@ class Gain(keras.Layer):
         return self.gain * inputs
 
 
-def of_ode2vae(run, observations, times):
-    model, inputs = ode2vae_tf.load(run), (observations[:2, :3], times[:2, :3], times[:2, :8])
-    samples = model.sample(*inputs, num_samples=2, seed=1)
-    return model.mean_path(*inputs) | {f"sample_{name}": value for name, value in samples.items()}
+@keras.saving.register_keras_serializable("released")
+class Spring(ode2vae_tf.Field):
+    def create_weights(self):
+        self.add_bayesian_weight("stiffness", [self.latent_dim], "ones")
+
+    def acceleration(self, draw, state):
+        return -draw["stiffness"] * tf.split(state, 2, -1)[1]
 
 
-def of_zoo(run, observations):
-    model = vae_zoo.load(run)
-    return {
-        "latent": model.encode(observations[:3]),
-        "log_weights": model.log_weights(observations[:3], num_samples=2, seed=1),
+def of_ode2vae(model, question, with_samples=False):
+    found = model.mean_path(**question)
+    if with_samples:
+        samples = model.sample(**question, num_samples=2, seed=1)
+        found |= {f"sample_{name}": value for name, value in samples.items()}
+    return found
+
+
+def of_zoo(model: vae_zoo.Autoencoder, question):
+    found = {
+        "latent": model.encode(question["observations"]),
+        "log_weights": model.log_weights(question["observations"], num_samples=2, seed=1),
         "sample": model.sample(2, seed=1),
     }
+    if model.classes.size:
+        found["class_probabilities"] = model.class_probabilities(question["observations"])
+    return found
 
 
 def last_state(run):

@@ -1,67 +1,60 @@
-"""Pins a release: stores a tiny run of each kind with its answers, and lists its interface.
+"""Pins a release: stores a tiny run of each kind, with its data file and its answers.
 
-In an empty folder, with that release installed: python -m tests.released.record PREFIX
+With that release installed, in a new folder of tests/stored: python -m tests.released.record [NAME...]
 """
 
-import ast
 import contextlib
-import importlib
-import inspect
-import io
 import json
-import pkgutil
-import re
 import shutil
 import sys
 from pathlib import Path
 from unittest import mock
 
-import keras
 import numpy as np
-import pandas as pd
 
 import ode2vae_tf
 import vae_zoo
 from ode2vae_tf import forecast, train
-from tests import helpers, zoo_helpers
-from tests.released import answers, interface
+from tests import helpers
+from tests.released import answers, sources
+from vae_zoo import score
+from vae_zoo import train as train_zoo
 from vae_zoo.core.training.keeper import Keeper
 
-PIXELS = {"batch_size": 4, "decoder_units": (4,)}
+NETWORKS = helpers.SMALL | {"num_steps": 6, "num_validations": 2, "optimizer": "adam"}
+TINY = " ".join(helpers.flags_for(NETWORKS))
+ZOO = "--latent_dim=2 --hidden_units=8 --flow_units=6 --optimizer=adam --num_steps=6 "
+ZOO += "--num_validations=2 --batch_size=16 --test_samples=10"
+PIXELS = "--num_sequences=20 --resolution=8 --sequence_length=5 --encoder_units=4 --batch_size=4"
+
+# Each run's file, the function that writes it, and its flags.
 ODE2VAE_RUNS = {
-    "blobs": PIXELS | {"network": "blobs", "optimizer": "soap"},
-    "content": {"model": "content", "content_drives_field": True, "field": "tied"},
-    "beta": {"model": "beta", "beta_position": 2.0, "solver": "dopri5", "noise": "decoded"},
-    "conv": PIXELS | {"network": "conv", "encoder_filters": 1, "decoder_filters": 1},
-    "custom": {"optimizer": "soap"},
-    "custom_adam": {"gamma": 1.0},
+    "recording": ("swing.csv", sources.swing, ""),
+    "machine": ("rig.csv", sources.rig, "--control_columns=u --max_order=2 --num_members=2"),
+    "angle": ("compass.csv", sources.compass, "--angle_columns=heading_deg"),
+    "linkage": ("pendulum.csv", sources.pendulum, "--angle_columns=theta_rad --norefit"),
+    "video": ("clip.mp4", sources.clip, "--grey"),
+    "refitted_networks": ("short.csv", sources.short_swing, TINY),
+    "misread": ("coded.csv", sources.swing_with_a_code, f"{TINY} --norefit"),
+    "driven_networks": ("short_rig.csv", sources.short_rig, f"{TINY} --control_columns=u"),
+    "potential": ("trials.csv", sources.trials, f"{TINY} --dynamics=potential --solver=leapfrog"),
+    "lagrangian": ("trials.csv", sources.trials, f"{TINY} --dynamics=lagrangian --damping"),
+    "linear": ("far.csv", sources.far_from_zero, f"{TINY} --dynamics=linear --static_dim=1"),
+    "own_field": ("trials.csv", sources.trials, ""),
+    "pairwise": (
+        "",
+        None,
+        f"{TINY} {PIXELS} --dataset=balls2 --resolution=16 --network=tracks --dynamics=pairwise "
+        "--num_objects=2 --latent_dim=4 --solver=leapfrog",
+    ),
+    "preset": ("", None, f"{TINY} {PIXELS} --dataset=projectile"),
 }
-ZOO_RUNS = ("adgm", "sdgm", "householder", "iaf", "planar")
-UNFINISHED = ("custom", "custom_adam", "table", "sdgm")
-
-
-def dots():
-    places = np.random.default_rng(0).uniform(2, 4, (6, 1, 1, 1)) + np.arange(6)[:, None, None] / 4
-    rows, columns = np.mgrid[:8, :8]
-    return ode2vae_tf.Sequences(np.exp(-((rows - places) ** 2) - (columns - 3.5) ** 2)[..., None])
-
-
-def own_networks():
-    layers, inputs = keras.layers, keras.Input((2,))
-    return {
-        "encoder": keras.Sequential([layers.Conv1D(3, 2), answers.Gain()]),
-        "decoder": keras.Model(inputs, layers.Dense(2)(layers.BatchNormalization()(inputs))),
-    }
-
-
-def write_table(path):
-    """A logger's file: a counter and a likelihood beside the values, gaps and a pause."""
-    rows = np.arange(80)
-    table = pd.DataFrame({"Unnamed: 0": rows, "time": 0.1 * (rows + 150 * (rows >= 30))})
-    table["x"], table["y"] = np.sin(5 * table["time"]), 300 + np.cos(5 * table["time"])
-    table["likelihood"] = 0.9 + 0.05 * np.sin(rows)
-    table.loc[[7, 8, 41], "x"] = np.nan
-    table.round(5).to_csv(path, index=False)
+ZOO_RUNS = {
+    "zoo_table": ("patients.csv", sources.patients, f"{ZOO} --drop_columns=outcome"),
+    "zoo_labelled": ("patients.csv", sources.patients, f"{ZOO} --label_column=outcome"),
+    "zoo_misread": ("therapy.csv", sources.patients_without_therapy, ZOO),
+}
+UNFINISHED = ("refitted_networks", "misread", "preset", "zoo_table", "zoo_misread")
 
 
 @contextlib.contextmanager
@@ -78,88 +71,74 @@ def keeping_the_first_checkpoint(name, kept):
         yield
 
 
-def store(prefix, name, fit, ask, **data):
-    finished, unfinished = Path(f"{prefix}_{name}"), Path(f"{prefix}_{name}_unfinished")
+def question_for(model, data):
+    """A long context for a filter. The times lie among the last rows, and between them."""
+    length = 90 if model.config.encoder == "filter" else model.config.context_length
+    data = data[:2, : length + 5]
+    times = (data.times[:, -5:] + data.times[:, -6:-1]) / 2
+    question = {"context": data.observations[:, :length], "context_times": data.times[:, :length]}
+    if data.controls is not None:
+        question |= {"controls": data.controls, "control_times": data.times}
+    return question | {"times": np.hstack([times, data.times[:, -1:]])}
+
+
+def run_ode2vae(run, file, flags):
+    if run.name == "own_field":
+        config = ode2vae_tf.Config(data=file, **NETWORKS)
+        ode2vae_tf.fit(None, config, run, field=answers.Spring)
+    else:
+        assert train.main([f"--run_dir={run}", *flags]) == 0
+    model = ode2vae_tf.load(run)
+    splits = ode2vae_tf.load_dataset(model.config)
+    data = splits.recording.data if splits.recording else splits.train
+    if not file:
+        data = data[:1]
+        np.savez_compressed(run / "data.npz", observations=data.observations, times=data.times)
+    elif data.controls is None and file.endswith(".csv"):
+        assert forecast.main([f"--run_dir={run}", "--horizon=3", f"--output={run}/next.csv"]) == 0
+    question = question_for(model, data.with_default_gap(model.network.spec.frame_gap))
+    return question, answers.of_ode2vae(model, question)
+
+
+def run_zoo(run, file, flags):
+    assert train_zoo.main([f"--run_dir={run}", *flags]) == 0
+    assert score.main([f"--run_dir={run}", f"--data={file}", f"--output={run}/rows.csv"]) == 0
+    model = vae_zoo.load(run)
+    question = {"observations": vae_zoo.load_dataset(model.config).train.representative()[:6]}
+    return question, answers.of_zoo(model, question)
+
+
+def store(name):
+    file, write, flags = (ODE2VAE_RUNS | ZOO_RUNS)[name]
+    finished, unfinished, flags = Path(name), Path(f"{name}_unfinished"), flags.split()
+    if file:
+        write(file)
+        flags = [f"--data={file}", *flags]
     with keeping_the_first_checkpoint(name, unfinished):
-        fit(finished)
-    np.savez_compressed(finished / "data.npz", **data)
-    np.savez_compressed(finished / "answers.npz", **ask(finished, **data))
+        question, found = (run_zoo if name in ZOO_RUNS else run_ode2vae)(finished, file, flags)
+    np.savez_compressed(finished / "question.npz", **question)
+    np.savez_compressed(finished / "answers.npz", **found)
+    if file:
+        shutil.move(file, finished)
     if unfinished.exists():
         np.savez_compressed(unfinished / "resumed.npz", **answers.last_state(finished))
-    for state in [*finished.glob("*/step_*.npz"), *unfinished.glob("*/step_*0.npz")]:
+        (unfinished / "command.json").write_text(json.dumps(flags) + "\n")
+    for state in [*finished.rglob("step_*.npz"), *unfinished.glob("*/step_*0.npz")]:
         state.unlink()
-    for run in filter(Path.exists, (finished, unfinished)):
-        (run / ".lock").unlink(missing_ok=True)
+    for run in filter(Path.exists, (finished, finished / "refit", unfinished)):
+        for bulky in (".lock", "kinematics.csv"):
+            (run / bulky).unlink(missing_ok=True)
         for bulky in ("figures", "saved_model", "tensorboard"):
             shutil.rmtree(run / bulky, ignore_errors=True)
         config = run / "config.json"
         config.write_text(config.read_text().replace(f"{Path.cwd()}/", ""))
 
 
-def store_runs(prefix):
-    for name, options in ODE2VAE_RUNS.items():
-        data = dots() if "network" in options else helpers.oscillators()
-        networks = own_networks() if name.startswith("custom") else {}
-
-        def fit(run, data=data, options=options, networks=networks):
-            ode2vae_tf.fit(data, helpers.small_config(**options), run, **networks)
-
-        store(
-            prefix, name, fit, answers.of_ode2vae, observations=data.observations, times=data.times
-        )
-
-    write_table("log.csv")
-    data = ode2vae_tf.read_sequences("log.csv")
-
-    def fit_table(run):
-        flags = helpers.flags_for(helpers.SMALL | {"num_steps": 6, "num_validations": 2})
-        train.main(["--data=log.csv", f"--run_dir={run}", "--optimizer=adam", *flags])
-        forecast.main([f"--run_dir={run}", "--horizon=3", f"--output={run}/next.csv"])
-        shutil.copy("log.csv", run)
-
-    store(
-        prefix,
-        "table",
-        fit_table,
-        answers.of_ode2vae,
-        observations=data.observations,
-        times=data.times,
-    )
-
-    bars = zoo_helpers.bars(40, side=4)
-    for name in ZOO_RUNS:
-
-        def fit_zoo(run, name=name):
-            vae_zoo.fit(bars, zoo_helpers.small_config(model=name), run)
-
-        store(prefix, name, fit_zoo, answers.of_zoo, observations=bars)
-
-
-def defined_names(module):
-    for node in ast.parse(inspect.getsource(module)).body:
-        targets = getattr(node, "targets", [getattr(node, "target", node)])
-        names = [getattr(target, "name", getattr(target, "id", "_")) for target in targets]
-        yield from (name for name in names if not name.startswith("_"))
-    yield from vars(module).get("__all__", [])
-
-
-def store_interface(prefix):
-    names, flags = {}, {}
-    for package in (ode2vae_tf, vae_zoo):
-        found = pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
-        for module in [package, *(importlib.import_module(info.name) for info in found)]:
-            names[module.__name__] = {
-                name: interface.describe(getattr(module, name)) for name in defined_names(module)
-            }
-            if "main" in names[module.__name__]:
-                with contextlib.redirect_stdout(io.StringIO()) as text:
-                    module.main(["--help"])
-                flags[module.__name__] = re.findall(r"^  (--\S+)$", text.getvalue(), re.MULTILINE)
-    content = json.dumps({"names": names, "flags": flags}, indent=1)
-    Path(f"{prefix}_interface.json").write_text(content + "\n")
-
-
 if __name__ == "__main__":
-    store_interface(sys.argv[1])
-    with helpers.without_xla():
-        store_runs(sys.argv[1])
+    for chosen in sys.argv[1:] or [*ODE2VAE_RUNS, *ZOO_RUNS]:
+        has_networks = "--optimizer" in (ODE2VAE_RUNS | ZOO_RUNS)[chosen][2]
+        with (
+            helpers.without_xla() if has_networks else contextlib.nullcontext(),
+            mock.patch.object(ode2vae_tf.Forecaster, "export"),
+        ):
+            store(chosen)
