@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ode2vae_tf import _moved
-from vae_zoo.core import lazy, moved
+from vae_zoo.core import lazy
 
 if TYPE_CHECKING:
     from ode2vae_tf.config import Config
@@ -54,4 +53,3 @@ __all__ = [
 ]
 
 __getattr__ = lazy.loader(__name__, _HOMES)
-moved.Finder(__name__, _moved.MODULES, _moved.NAMES).install()

@@ -2,9 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from vae_zoo import _moved
 from vae_zoo.config import MODELS, Config
-from vae_zoo.core import lazy, moved
+from vae_zoo.core import lazy
 from vae_zoo.core.errors import DivergenceError, InputError
 from vae_zoo.presets import preset
 
@@ -42,4 +41,3 @@ __getattr__ = lazy.loader(
         "run_comparison": "vae_zoo.study.plan",
     },
 )
-moved.Finder(__name__, _moved.MODULES, _moved.NAMES).install()

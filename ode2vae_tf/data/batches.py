@@ -9,7 +9,7 @@ from ode2vae_tf.config import Config
 from ode2vae_tf.data import augmentation
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.streaming import StoredSequences
-from vae_zoo.core import records, seeds
+from vae_zoo.core import seeds
 from vae_zoo.core.errors import InputError
 
 
@@ -20,17 +20,17 @@ class Batch(NamedTuple):
         observations: float32 `[batch, time, *event]`.
         times: float64 `[batch, time]`.
         mask: bool, like `observations`. Values where it is false are ignored.
-
-    A driven run extends it by `controls`, float32 `[batch, time, control]`.
+        controls: float32 `[batch, time, control]`, or empty if the run is not driven.
     """
 
     observations: Any
     times: Any
     mask: Any
+    controls: Any = ()
 
     def map(self, change: Callable[[Any], Any]) -> "Batch":
         """Changes every field alike. Each has the leading axes `[batch, time]`."""
-        return type(self)(*map(change, self))
+        return Batch(*(part if isinstance(part, tuple) else change(part) for part in self))
 
 
 def make_batch(
@@ -46,8 +46,8 @@ def make_batch(
         mask[frames >= ends] = False
         # Time stands still over the padding, so the solver spends nothing on it.
         times = np.take_along_axis(times, np.minimum(frames, ends - 1), 1)
-    batch = Batch(observations.astype(np.float32, copy=False), times, mask)
-    return batch if controls is None else records.extended(batch, controls=np.float32(controls))
+    pushes = () if controls is None else np.float32(controls)
+    return Batch(observations.astype(np.float32, copy=False), times, mask, pushes)
 
 
 class TrainingBatches:

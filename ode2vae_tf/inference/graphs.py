@@ -15,7 +15,6 @@ from ode2vae_tf.models.base import LatentModel
 from ode2vae_tf.models.noise import Noise
 from ode2vae_tf.models.ode2vae import ODE2VAE, Draw, Mode, Posterior, log_densities_apart
 from ode2vae_tf.solvers.drive import Along, Drive
-from vae_zoo.core import records
 
 # Long enough for float32 to resolve a second difference, and short against a period.
 _DIFFERENCE = 0.1
@@ -149,7 +148,7 @@ def _infer(
     batch = Batch(context, context_times, ~tf.math.is_nan(context))
     if drive:
         mean, spread = np.array(model.spec.controls).T[:2]
-        batch = records.extended(batch, controls=drive.at(context_times) * spread + mean)
+        batch = batch._replace(controls=drive.at(context_times) * spread + mean)
     return model.infer(batch, modes.for_inference(model.config))
 
 

@@ -23,7 +23,7 @@ from ode2vae_tf.networks.encoders import CustomEncoder, GaussianEncoder
 from ode2vae_tf.networks.rows import apply_to_rows
 from ode2vae_tf.solvers import Solver
 from ode2vae_tf.solvers.drive import Piecewise
-from vae_zoo.core import devices, records, seeds
+from vae_zoo.core import devices, seeds
 from vae_zoo.core.nn.likelihoods import diagonal_normal
 
 
@@ -44,16 +44,17 @@ class Mode:
 class Posterior(NamedTuple):
     """Diagonal Gaussians with the same batch axes. Without a content code, `content` is empty.
 
-    A run with static units extends it by `static`.
+    Without static units, `static` is None.
     """
 
     position: tfd.Distribution
     velocity: tfd.Distribution
     content: tfd.Distribution
+    static: tfd.Distribution | None = None
 
     def factors(self) -> list[tfd.Distribution]:
         """Returns them all, in the order of the noise."""
-        return list(self)
+        return [factor for factor in self if factor is not None]
 
 
 class Draw(NamedTuple):
@@ -118,10 +119,8 @@ class ODE2VAE(LatentModel):
         def part(start: int, end: int | None) -> tfd.Distribution:
             return diagonal_normal(mean[..., start:end], log_variance[..., start:end])
 
-        posterior = Posterior(part(0, size), part(size, 2 * size), content=part(0, 0))
-        if self.config.static_dim:
-            return records.extended(posterior, static=part(2 * size, None))
-        return posterior
+        static = part(2 * size, None) if self.config.static_dim else None
+        return Posterior(part(0, size), part(size, 2 * size), part(0, 0), static)
 
     def encode_content(self, frames: Batch, valid: tf.Tensor, mode: Mode) -> tfd.Distribution:
         """Returns q(content | the first frame of each window)."""
@@ -186,7 +185,7 @@ class ODE2VAE(LatentModel):
         mode = self.mode_for(batch, mode)
         return self.generate(posterior, batch.times, noise_draw, mode, observed_frames(batch))
 
-    def mode_for(self, batch: Any, mode: Mode) -> Mode:
+    def mode_for(self, batch: Batch, mode: Mode) -> Mode:
         """Lets the solver follow the batch's controls, if the model is driven."""
         if not self.spec.controls:
             return mode
@@ -217,7 +216,7 @@ class ODE2VAE(LatentModel):
     def _seen_by_field(self, content: tf.Tensor) -> tf.Tensor:
         return content[..., 0 if self.config.content_drives_field else self.config.content_size :]
 
-    def _encoder_inputs(self, context: Any) -> tuple[tf.Tensor, tf.Tensor | None]:
+    def _encoder_inputs(self, context: Batch) -> tuple[tf.Tensor, tf.Tensor | None]:
         """Returns the frames, and a row of all else that the encoder sees: gaps and controls."""
         frames, side = self.scaler.to_model(context.observations, context.mask), []
         if self.spec.has_missing:
@@ -236,7 +235,7 @@ class ODE2VAE(LatentModel):
     def _create_weights(self) -> None:
         shape = (1, self.config.context_length, *self.spec.event_shape)
         blank = Batch(tf.zeros(shape), tf.zeros(shape[:2], tf.float64), tf.ones(shape, tf.bool))
-        blank = records.extended(blank, controls=tf.zeros([*shape[:2], len(self.spec.controls)]))
+        blank = blank._replace(controls=tf.zeros([*shape[:2], len(self.spec.controls)]))
         frames, gaps = self._encoder_inputs(blank)
         self.encoder(frames, gaps)
         if self.content_encoder is not None:

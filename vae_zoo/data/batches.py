@@ -18,14 +18,16 @@ class Batch(NamedTuple):
         observations: float32 `[batch, *event]`.
         noise: Standard normal, `[batch, sample, size]`.
         kl_weight: The warm-up's factor.
-
-    With labels it is extended by `known`, each example's class or -1, and by `labelled` and
-    `answers`: a second batch, of examples whose class is known.
+        known: Each example's class, or -1. Without labels, this and the next two are empty.
+        labelled, answers: A second batch, of examples whose class is known, and those classes.
     """
 
     observations: Any
     noise: Any
     kl_weight: Any
+    known: Any = ()
+    labelled: Any = ()
+    answers: Any = ()
 
 
 def for_training(train: Examples, step: int, config: Config, spec: DataSpec) -> np.ndarray:

@@ -1,12 +1,11 @@
 """Presents a model to the shared training loop."""
 
 import functools
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from vae_zoo.core import records, seeds
+from vae_zoo.core import seeds
 from vae_zoo.core.io import array_files
 from vae_zoo.core.training.loop import Task
 from vae_zoo.core.training.options import kl_weight_at
@@ -46,9 +45,9 @@ def make_task(model: VAE, splits: Splits, evaluator: Evaluator) -> Task:
         if not len(labelled):
             return batch
         own, given = np.split(known[rows], 2)
-        return records.extended(batch, known=own, labelled=values[batch_size:], answers=given)
+        return batch._replace(known=own, labelled=values[batch_size:], answers=given)
 
-    def loss(batch: Any, seed: tf.Tensor) -> dict[str, tf.Tensor]:
+    def loss(batch: batches.Batch, seed: tf.Tensor) -> dict[str, tf.Tensor]:
         noise, kl_weight = tf.transpose(batch.noise, [1, 0, 2]), batch.kl_weight
         draw = functools.partial(model.draw, batch.observations, noise, True)
         if len(labelled):
@@ -89,7 +88,7 @@ def make_task(model: VAE, splits: Splits, evaluator: Evaluator) -> Task:
     )
 
 
-def _cross_entropy(model: VAE, batch: Any) -> tf.Tensor:
+def _cross_entropy(model: VAE, batch: batches.Batch) -> tf.Tensor:
     features = model.features(batch.labelled, training=True)
     log_q = model.class_log_probabilities(features, batch.noise[:, 0])
     return -tf.reduce_sum(tf.one_hot(batch.answers, log_q.shape[-1]) * log_q, -1)

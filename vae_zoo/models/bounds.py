@@ -8,10 +8,17 @@ from tensorflow_probability import math as tfp_math
 
 
 class Latents(NamedTuple):
-    """z and the auxiliary variable a, `[sample, batch, size]`. In most models, a is empty."""
+    """z and the auxiliary variable a, `[sample, batch, size]`. In most models, a is empty.
+
+    Attributes:
+        label: The class, one-hot, or () without labels.
+        lower: The second stochastic layer's variable, or () without one.
+    """
 
     latent: tf.Tensor
     auxiliary: tf.Tensor
+    label: tf.Tensor | tuple[()] = ()
+    lower: tf.Tensor | tuple[()] = ()
 
 
 class Draws(NamedTuple):

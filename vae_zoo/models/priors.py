@@ -14,7 +14,6 @@ from tensorflow_probability import distributions as tfd
 
 from vae_zoo import kinds
 from vae_zoo.config import ModelOptions
-from vae_zoo.core import records
 from vae_zoo.core.nn.likelihoods import standard_normal_like
 from vae_zoo.data.spec import DataSpec
 from vae_zoo.models.bounds import Latents
@@ -49,7 +48,7 @@ class StandardPrior(keras.Layer):
             even = keras.initializers.Constant(-math.log(num_classes))
             self.log_shares = self.add_weight([num_classes], even, trainable=False, name="classes")
 
-    def call(self, latents: Any, features: tf.Tensor) -> tf.Tensor:
+    def call(self, latents: Latents, features: tf.Tensor) -> tf.Tensor:
         total = (self.learned or standard_normal_like(latents.latent)).log_prob(latents.latent)
         if self.lower is not None:
             total += standard_normal_like(latents.lower).log_prob(latents.lower)
@@ -81,22 +80,22 @@ class StandardPrior(keras.Layer):
         """Given z and a class, draws whatever else the decoder needs. `noise` has z's shape."""
         latents = Latents(latent, latent[..., :0])
         if self.log_shares is not None:
-            latents = records.extended(latents, label=tf.one_hot(label, self.log_shares.shape[0]))
+            latents = latents._replace(label=tf.one_hot(label, self.log_shares.shape[0]))
         if self.lower is not None:
             centre = tf.zeros([tf.shape(latent)[0], self._lower_dim])
-            latents = records.extended(latents, lower=centre if lower is None else lower)
+            latents = latents._replace(lower=centre if lower is None else lower)
         return latents
 
-    def decoder_inputs(self, latents: Any) -> tf.Tensor:
+    def decoder_inputs(self, latents: Latents) -> tf.Tensor:
         inputs = parents(latents)
         if self.lower is not None:
             inputs += [transform(self.lower.given(*inputs), latents.lower)]
         return tf.concat(inputs, -1)
 
 
-def parents(latents: Any) -> list[tf.Tensor]:
+def parents(latents: Latents) -> list[tf.Tensor]:
     """Returns what every other variable depends on: z, and any class."""
-    return [latents.latent, *([latents.label] if hasattr(latents, "label") else [])]
+    return tf.nest.flatten([latents.latent, latents.label])
 
 
 class _WithAuxiliary(StandardPrior):

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tensorflow_probability import distributions as tfd
 
 from vae_zoo.config import Config
-from vae_zoo.core import devices, records, seeds
+from vae_zoo.core import devices, seeds
 from vae_zoo.core.nn import networks, scaling
 from vae_zoo.core.nn.scaler import Scaler
 from vae_zoo.data.spec import UNSEEN_LEVEL, UNSEEN_LOG_PROBABILITY, DataSpec
@@ -99,11 +99,11 @@ class VAE(keras.Layer):
             latents, log_q = self.posterior(
                 features, noise, self.classifier.classed(label, features)
             )
-            latents, log_q = records.extended(latents, label=label), log_q + log_share
+            latents, log_q = latents._replace(label=label), log_q + log_share
         if self.lower is not None:
             second = self.lower.given(*priors.parents(latents), features)
             lower = transform(second, lower_noise)
-            latents, log_q = records.extended(latents, lower=lower), log_q + second.log_prob(lower)
+            latents, log_q = latents._replace(lower=lower), log_q + second.log_prob(lower)
         return latents, log_q, features
 
     def class_log_probabilities(self, features: tf.Tensor, noise: Any = None) -> tf.Tensor:

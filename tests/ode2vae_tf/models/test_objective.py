@@ -31,8 +31,8 @@ def test_each_term_matches_numpy():
 
     def posterior_from(frame):
         frames = np.minimum(frame + np.arange(3), 5)
-        window = Batch(*(tf.gather(part, frames, axis=1) for part in batch))
-        return [moments(q) for q in model.infer(window, modes.for_inference(model.config))]
+        window = batch.map(lambda part: tf.gather(part, frames, axis=1))
+        return list(map(moments, model.infer(window, modes.for_inference(model.config)).factors()))
 
     posteriors = [posterior_from(frame) for frame in range(6)]
     log_encoder = [
