@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from ode2vae_tf import kinds
 from vae_zoo.core.errors import InputError
-from vae_zoo.core.options import MAX_SEED, Options, TableOptions, option, reader_version
+from vae_zoo.core.options import MAX_SEED, Options, TableOptions, option
 from vae_zoo.core.training.options import TrainingOptions
 
 ACTIVATIONS = ("tanh", "relu", "silu", "softplus", "identity")
@@ -36,7 +36,6 @@ class ReadingOptions(TableOptions):
         (), "Keep TOP,LEFT,HEIGHT,WIDTH of each frame, in pixels, before any resizing.", minimum=0
     )
     grey: bool = option(False, "Read a video without its colour.")
-    reader_version: int = reader_version()
 
     def __post_init__(self) -> None:
         # A position may be given as a number.
@@ -363,11 +362,6 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
     def given(self) -> frozenset[str]:
         """The options that were set, even if to their defaults."""
         return frozenset(vars(self)["_given"])
-
-    @property
-    def is_of_first_release(self) -> bool:
-        """Whether the run keeps the presets, training noise and rounding of release 0.1.0."""
-        return self.reader_version == 1
 
     def settled(self) -> Self:
         """Returns a copy in which every option counts as given."""

@@ -12,7 +12,7 @@ from vae_zoo.core.training.export import Flags, export_run
 
 
 def _export(given: cli.Given) -> None:
-    export_run(Flags(**given), runs.PACKAGE, lambda path: ode2vae_tf.load(path))
+    export_run(Flags(**given), runs.at, lambda path: ode2vae_tf.load(path))
 
 
 def main(argv: list[str] | None = None) -> int:

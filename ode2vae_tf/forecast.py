@@ -15,6 +15,7 @@ import numpy as np
 from ode2vae_tf.config import ReadingOptions
 from ode2vae_tf.data import selection
 from ode2vae_tf.data.files import readers
+from ode2vae_tf.jobs import run_data
 from ode2vae_tf.reports import forecast_files
 from ode2vae_tf.store import runs
 from vae_zoo.core import cli
@@ -42,7 +43,8 @@ class Flags(Options):
 def _forecast(given: cli.Given, reading: cli.Given) -> None:
     cli.require(given, "run_dir", "output")
     flags = Flags(**given)
-    record = runs.read(runs.at(flags.run_dir))
+    run = runs.at(flags.run_dir)
+    record = runs.read(run)
     asked = sum(map(bool, (flags.horizon, flags.times, flags.fill_gaps)))
     if asked > 1 or not (asked or record.spec.controls):
         raise InputError("Give one of --horizon, --times and --fill_gaps.")
@@ -53,15 +55,15 @@ def _forecast(given: cli.Given, reading: cli.Given) -> None:
     forecast_files.require_writable(output, record.spec)
     if flags.rates and (flags.fill_gaps or output.suffix.lower() != ".csv"):
         raise InputError("--rates needs --horizon or --times, and an --output that ends in .csv.")
-    data = readers.read_like(Path(source), record.config, record.spec, reading)
+    data, frame_gap = run_data.to_predict(run, source, reading)
     times = (
         readers.parse_times(flags.times, record.config.replace(**reading), data.labels.dates)
         if flags.times
         else None
     )
-    from ode2vae_tf.jobs.fit import load
+    from ode2vae_tf.jobs.conclude import final_model
 
-    model = load(flags.run_dir)
+    model = final_model(run, frame_gap)
     sampling = flags.num_samples, flags.seed
     if flags.rates or (flags.fill_gaps and output.suffix.lower() == ".csv"):
         with located(source):
@@ -81,7 +83,7 @@ def _forecast(given: cli.Given, reading: cli.Given) -> None:
             prediction = model.fill_gaps(data, *sampling)
         else:
             prediction = model.extend(data, flags.horizon, times, *sampling)
-    forecast_files.write(output, prediction, data, record.spec)
+    forecast_files.write(output, prediction, data, model.network.spec)
     count, length = prediction.times.shape
     print(f"Wrote {count} sequence(s) of {length} times to {output}")
 

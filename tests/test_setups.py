@@ -16,7 +16,7 @@ import pytest
 
 from tests import zoo_helpers
 from tests.helpers import ROOT, run_python
-from tests.released.test_stored_runs import copied
+from tests.released.copies import copied, stored_config
 from vae_zoo.core import cli, display
 from vae_zoo.core.errors import InputError
 
@@ -59,16 +59,16 @@ def test_letters_that_the_output_lacks_are_escaped(say, monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "flags"),
-    [("format_1_table", []), ("format_1_iaf", ["--data=examples.npy", "--num_samples=2"])],
+    [("df7c827/table", []), ("df7c827/iaf", ["--data=examples.npy", "--num_samples=2"])],
 )
 def test_a_read_only_run_is_scored_and_left_alone(name, flags, uncompiled, monkeypatch, capsys):
-    run, stored, data = copied(name)
-    np.save("examples.npy", data["observations"])
+    run = copied(name)
+    np.save("examples.npy", np.load("data.npz")["observations"])
     # Permissions would not bind root.
     access = os.access
     monkeypatch.setattr(os, "access", lambda path, *a, **k: path != run and access(path, *a, **k))
     before = {path: path.stat().st_mtime_ns for path in [run, *run.rglob("*")]}
-    main = importlib.import_module(f"{stored['package']}.evaluate").main
+    main = importlib.import_module(f"{stored_config(run)['package']}.evaluate").main
     assert main([f"--run_dir={run}", *flags]) == 0
     out, err = capsys.readouterr()
     assert "NLL" in out and "Wrote" not in out and "read-only" in err

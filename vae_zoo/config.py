@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from vae_zoo import kinds
 from vae_zoo.core.errors import InputError
-from vae_zoo.core.options import MAX_SEED, Options, TableOptions, option, reader_version
+from vae_zoo.core.options import MAX_SEED, Options, TableOptions, option
 from vae_zoo.core.training.options import TrainingOptions
 
 MODELS = tuple(kinds.MODELS)
@@ -45,7 +45,6 @@ class DataOptions(TableOptions):
         choices=("auto", "person", "frame"),
     )
     cache_dir: str = option("", "For decoded images; ~/.cache/vae_zoo if not given.")
-    reader_version: int = reader_version()
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -12,7 +12,7 @@ from vae_zoo.store import runs
 
 
 def _export(given: cli.Given) -> None:
-    export_run(Flags(**given), runs.PACKAGE, lambda path: vae_zoo.load(path))
+    export_run(Flags(**given), runs.at, lambda path: vae_zoo.load(path))
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -14,6 +14,7 @@ from vae_zoo.core import cli
 from vae_zoo.core.options import Options, option
 from vae_zoo.data import catalog
 from vae_zoo.jobs.from_flags import from_flags
+from vae_zoo.store import runs
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -26,7 +27,8 @@ def _train(flags: cli.Given, given: cli.Given) -> None:
     if "num_flows" in given and config.model not in FLOW_MODELS:
         print(f"--num_flows has no effect on --model={config.model}.")
     # A bad table is refused before TensorFlow loads.
-    loaded = catalog.load_dataset(config) if catalog.is_table(Path(config.data)) else None
+    is_table = catalog.is_table(Path(config.data))
+    loaded = runs.to_train_on(config, runs.at(run_dir)) if is_table else None
     from vae_zoo.jobs.fit import fit
 
     fit(None, config, run_dir, loaded=loaded)

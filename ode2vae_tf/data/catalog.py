@@ -1,7 +1,8 @@
 """Finds the data that a configuration names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ode2vae_tf.data.published import bballs, mocap, rotating_mnist
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.simulators import simulated
 from ode2vae_tf.data.splits import Splits
+from ode2vae_tf.data.streaming import StoredSequences
 from vae_zoo.core.errors import InputError, located
 from vae_zoo.core.io import arrays
 from vae_zoo.core.options import require_choice
@@ -37,17 +39,29 @@ def load_dataset(options: DataOptions) -> Splits:
         (20, 10, 32, 32, 1)
     """
     if options.data:
-        if parts := read_parts(Path(options.data), options):
-            if options.crop:
-                raise InputError("--crop does not apply to a file of three parts. Crop its arrays.")
-            return parts
-        data = readers.open_sequences(Path(options.data), options, longest=TRAINING_SIDE)
-        with located(options.data):
-            return splitting.split(data, options)
+        path = Path(options.data)
+        return load_file(
+            options, lambda: readers.open_sequences(path, options, longest=TRAINING_SIDE)
+        )
     if not options.dataset:
         raise InputError("This configuration names no data. Give --data or --dataset.")
     require_choice("dataset", options.dataset, LOADERS)
     return LOADERS[options.dataset](options)
+
+
+def load_file(
+    options: DataOptions,
+    read: Callable[[], Sequences | StoredSequences],
+    split: Mapping[str, Any] | None = None,
+) -> Splits:
+    """Returns the file's own three parts, or else splits what `read` gives, as `split` says."""
+    if parts := read_parts(Path(options.data), options):
+        if options.crop:
+            raise InputError("--crop does not apply to a file of three parts. Crop its arrays.")
+        return parts
+    data = read()
+    with located(options.data):
+        return splitting.split(data, options, split)
 
 
 def is_simulated(options: DataOptions) -> bool:

@@ -1,6 +1,5 @@
 """Picks and regroups sequences by their lengths."""
 
-import copy
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -57,12 +56,6 @@ def trimmed(data: Sequences) -> Sequences:
         return data
     rows = np.arange(len(data))
     return data.cut(rows, 0 * rows, data.given_lengths)
-
-
-def padded_float32(data: Sequences) -> Sequences:
-    values, padded = data.observations, copy.copy(data)
-    padded.observations = values.astype(np.float32) if values.dtype == np.float64 else values
-    return padded
 
 
 def next_observed(data: Sequences, rows: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -157,8 +157,6 @@ def describe(train: Sequences, options: ModelOptions) -> DataSpec:
         labels=train.labels,
         controls=traits.of_controls(train),
     )
-    if getattr(options, "reader_version", 2) == 1:
-        return found
     gaussian = likelihood == "gaussian"
     return dataclasses.replace(
         found,

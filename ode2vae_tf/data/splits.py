@@ -1,7 +1,7 @@
 """The three parts of a dataset, and a random split of sequences into them."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +30,8 @@ class Splits:
         this one frame of each from its context in `train`.
     stream: If set, the training sequences on the disk, of which `train` is a sample.
     recording: If set, what the parts were cut from.
+    split: Where they were cut from it, or which sequences each got, as a run stores it.
+    unprepared: If set, the parts before their pauses and short sequences were taken out.
 
     Examples:
         >>> parts = ode2vae_tf.Splits(data[:30], data[30:40], data[40:])
@@ -41,6 +43,16 @@ class Splits:
     imputed_frame: int | None = None
     stream: Any = None
     recording: Recording | None = None
+    split: Mapping[str, Any] = dataclasses.field(default_factory=dict, repr=False)
+    unprepared: tuple[Sequences, ...] = dataclasses.field(default=(), repr=False)
+
+    @property
+    def parts(self) -> tuple[Sequences, ...]:
+        return self.train, self.validation, self.test
+
+    @property
+    def as_read(self) -> tuple[Sequences, ...]:
+        return self.unprepared or self.parts
 
     def checked(self) -> "Splits":
         for name in ("train", "validation", "test"):
@@ -49,10 +61,11 @@ class Splits:
                     f"Splits needs Sequences for all three parts, but '{name}' is "
                     f"{type(part).__name__}. To have parts held out, pass the Sequences alone."
                 )
-        return self
+        # Whoever hands the parts over may have changed them since they were read.
+        return dataclasses.replace(self, unprepared=())
 
     def map(self, change: Callable[[Sequences], Sequences]) -> "Splits":
-        train, validation, test = map(change, (self.train, self.validation, self.test))
+        train, validation, test = map(change, self.parts)
         return dataclasses.replace(self, train=train, validation=validation, test=test)
 
 

@@ -2,6 +2,8 @@
 
 import dataclasses
 import itertools
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -9,46 +11,43 @@ from ode2vae_tf.config import Config, DataOptions
 from ode2vae_tf.data import pauses, selection
 from ode2vae_tf.data.selection import require_longer
 from ode2vae_tf.data.sequences import Sequences
-from ode2vae_tf.data.splits import Recording, Splits
-from ode2vae_tf.data.splits import split as at_random
+from ode2vae_tf.data.splits import Recording, Splits, split_rows
 from ode2vae_tf.data.streaming import StoredSequences
 from vae_zoo.core.errors import located
 from vae_zoo.core.io import array_files
+from vae_zoo.core.training import fingerprints
 
 _HELD_OUT_SHARE = 0.15
 _MAX_WINDOWS = 64
 
 
-def split(data: Sequences | StoredSequences, options: DataOptions) -> Splits:
+def split(
+    data: Sequences | StoredSequences,
+    options: DataOptions,
+    stored: Mapping[str, Any] | None = None,
+) -> Splits:
+    """`stored` is the `split` of a run's parts. It is followed if it fits `data`."""
     if isinstance(data, StoredSequences):
         return data.split(options.data_seed)
     context_length = getattr(options, "context_length", Config.context_length)
-    released = options.reader_version == 1
     need = f"more than the context of {context_length} frames"
-    if not released:
-        data = selection.longer_than(data, context_length, need)
-    elif data.names:
-        require_longer(data, context_length, need)
+    data = selection.longer_than(data, context_length, need)
     if options.split_by == "time" or (options.split_by == "auto" and len(data) < 3):
-        if not released:
-            data = selection.longer_than(data, *_needed_in_time(context_length))
-        return prepared(in_time(data, context_length), options)
-    return prepared(
-        at_random(data if released else selection.named(data), options.data_seed), options
-    )
+        data = selection.longer_than(data, *_needed_in_time(context_length))
+        return prepared(in_time(data, context_length, stored), options)
+    data = selection.named(data)
+    rows = fingerprints.rows_of_parts(stored or {}, len(data))
+    rows = rows or split_rows(len(data), options.data_seed)
+    train, validation, test = (data[part] for part in rows)
+    return prepared(Splits(train, validation, test, split=fingerprints.as_split(rows)), options)
 
 
 def prepared(splits: Splits, options: DataOptions) -> Splits:
-    """Cuts a user's parts at their pauses, and leaves out what is too short to use.
-
-    A run of reader version 1 gets its parts as it first did: whole, padded and float32.
-    """
-    if options.reader_version == 1:
-        return splits.map(selection.padded_float32)
+    """Cuts a user's parts at their pauses, and leaves out what is too short to use."""
     if options.dataset or splits.stream is not None or splits.imputed_frame is not None:
         return splits
     context_length = getattr(options, "context_length", Config.context_length)
-    longest = pauses.longest_gap([splits.train, splits.validation, splits.test], context_length)
+    longest = pauses.longest_gap(splits.parts, context_length)
     need = f"more than the context of {context_length} frames"
 
     def prepare(part: Sequences, name: str) -> Sequences:
@@ -61,15 +60,20 @@ def prepared(splits: Splits, options: DataOptions) -> Splits:
         train=prepare(splits.train, "training"),
         validation=prepare(splits.validation, "validation"),
         test=prepare(splits.test, "test"),
+        unprepared=splits.as_read,
     )
 
 
-def in_time(data: Sequences, context_length: int) -> Splits:
+def in_time(
+    data: Sequences, context_length: int, stored: Mapping[str, Any] | None = None
+) -> Splits:
     """Takes 70% of each sequence for training, then 15% each. No frame is in two parts."""
     shortest = context_length + 1
     require_longer(data, *_needed_in_time(context_length))
     held = np.maximum(shortest, np.round(_HELD_OUT_SHARE * data.lengths)).astype(int)
     edges = [0 * held, data.lengths - 2 * held, data.lengths - held, data.lengths]
+    if stored and stored.get("lengths") == data.lengths.tolist():
+        edges[1:3] = np.array(stored["validation_from"]), np.array(stored["test_from"])
     rows = np.arange(len(data))
     parts = []
     for start, end in itertools.pairwise(edges):
@@ -77,7 +81,10 @@ def in_time(data: Sequences, context_length: int) -> Splits:
         first = selection.next_observed(data, rows, start)
         parts.append(data.cut(rows, np.minimum(first, end - shortest), end))
     train, validation, test = parts
-    return Splits(train, validation, test, recording=Recording(data, edges[1], edges[2]))
+    names = ("validation_from", "test_from", "lengths")
+    where = {name: edge.tolist() for name, edge in zip(names, edges[1:], strict=True)}
+    recording = Recording(data, edges[1], edges[2])
+    return Splits(train, validation, test, recording=recording, split=where)
 
 
 def _needed_in_time(context_length: int) -> tuple[int, str]:

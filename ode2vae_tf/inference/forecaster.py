@@ -22,6 +22,7 @@ from ode2vae_tf.inference.rows import PredictedRows
 from ode2vae_tf.inference.signatures import signatures
 from ode2vae_tf.scoring import calibration, verdict
 from ode2vae_tf.scoring.metrics import NUM_SAMPLES, Evaluator
+from ode2vae_tf.store import seen
 from vae_zoo.core.errors import InputError, located, notice
 from vae_zoo.core.io import files, saved_model
 from vae_zoo.core.io.arrays import Arrays
@@ -38,6 +39,9 @@ class Forecaster:
 
     Attributes:
         backtest: What the run's backtest showed, if it had one.
+        validated_frames: How far ahead its test vouches for a forecast.
+        before_refit, refitted_rows: The model that the test scored, if this one went on to the
+            whole recording, and the rows that only this one has seen, if they were kept.
         history: A Keras `History`, of the terms and the figures at each validation.
 
     Examples:
@@ -48,6 +52,9 @@ class Forecaster:
     def __init__(self, network: Any) -> None:
         self.network = network
         self.backtest: Mapping[str, Any] | None = None
+        self.validated_frames = math.inf
+        self.before_refit: Forecaster | None = None
+        self.refitted_rows: np.ndarray | None = None
         self.history = keras.callbacks.History()
         self.evaluator = Evaluator(network)
         self.predictor = Predictor(network)
@@ -243,7 +250,8 @@ class Forecaster:
         """Predicts each sequence from its first frames, and returns the figures of metrics.json.
 
         A model with a filter is given half of each sequence or more, in a backtest. A driven
-        table is given `num_given` rows, by default 50, and then runs free.
+        table is given `num_given` rows, by default 50, and then runs free. After a refit, the
+        weights from before it are scored, unless the rows are known to be new.
 
         Examples:
             >>> error = model.evaluate(data[:5])["mse_forecast"]
@@ -253,14 +261,14 @@ class Forecaster:
         data = data.with_default_gap(self.network.spec.frame_gap)
         self.require_fit(data, "data")
         data = self.without_pauses(data, "data")
+        whole = timelines.of_sequences(data, self.network.spec)
+        if self.before_refit and not seen.is_new(whole, self.refitted_rows):
+            return self.before_refit.evaluate(data, num_samples, seed, num_given)
         if self.runs_free:
-            whole = timelines.of_sequences(data, self.network.spec)
             whole = free_runs.after_given(whole, num_given, self.config.context_length)
             return free_runs.score(self, free_runs.simulate(self, whole, seed))
         if self.config.encoder == "filter":
-            whole = [
-                one.tested_from(0.5) for one in timelines.of_sequences(data, self.network.spec)
-            ]
+            whole = [one.tested_from(0.5) for one in whole]
             return backtest.run(self.predictor, whole, num_samples, seed)
         figures = self.evaluator(data, num_samples=num_samples, seed=seed)
         if self.network.spec.has_noise and math.isfinite(figures["mse"]):
@@ -327,7 +335,7 @@ class Forecaster:
 
     def _caution(self, given: np.ndarray, times: np.ndarray) -> None:
         lead = float((times - given[:, -1:]).max())
-        if self.backtest and (text := verdict.caution(self.backtest, lead, self.network.spec)):
+        if text := verdict.caution(self.backtest, self.validated_frames, lead, self.network.spec):
             notice(text)
 
     def _require_room(self, num_frames: int, frame_size: int = 0) -> None:

@@ -1,4 +1,4 @@
-"""The SavedModel's signatures: the library's graphs, guarded, in float32 and the data's units."""
+"""The SavedModel's signatures: the library's graphs, guarded, in the data's units and precision."""
 
 from typing import Any
 
@@ -22,6 +22,8 @@ def signatures(model: LatentModel, traced: Graphs | None = None) -> dict[str, An
         return _guarded(model, inner.sample, *arguments)
 
     inputs = graphs.inputs(model)
+    if model.spec.origin:
+        inputs[0] = tf.TensorSpec(inputs[0].shape, tf.float64, inputs[0].name)
     return {
         "serving_default": tf.function(mean_path, inputs, autograph=False),
         "sample": tf.function(sample, inputs + graphs.SAMPLING, autograph=False),
@@ -53,14 +55,14 @@ def _guarded(
 
     origin = spec.origin_frame if spec.origin else 0.0
     outputs = graph(
-        or_else(tf.cast(tf.cast(context, tf.float64) - origin, tf.float32), model.scaler.offset),
+        or_else(tf.cast(context - origin, tf.float32), model.scaler.offset),
         or_else(context_times, spec.frame_gap * tf.range(tf.shape(context)[1], dtype=tf.float64)),
         or_else(times, 0),
         *(or_else(part, 0) for part in drive),
         *sampling,
     )
     if spec.origin:
-        outputs["mean"] = tf.cast(tf.cast(outputs["mean"], tf.float64) + origin, tf.float32)
+        outputs["mean"] = tf.cast(outputs["mean"], tf.float64) + origin
     if spec.constants:
         outputs |= _with_constants(model, outputs, context)
     return {name: or_else(value, np.nan, bool(sampling)) for name, value in outputs.items()}
@@ -128,12 +130,13 @@ def _controlled(
 
 def _with_constants(model: LatentModel, outputs: Outputs, context: tf.Tensor) -> Outputs:
     """A constant keeps its latest value, with no noise."""
-    constant, held = model.spec.is_constant, np.zeros(model.spec.event_shape, np.float32)
+    constant, held = model.spec.is_constant, np.zeros(model.spec.event_shape)
     held[constant] = [value for _, value in model.spec.constants]
+    held = tf.constant(held, context.dtype)
     rows = tf.reshape(tf.range(tf.shape(context)[1]), [-1, *[1] * constant.ndim])
     seen = ~tf.math.is_nan(context)
     last = seen & (rows == tf.reduce_max(tf.where(seen, rows, 0), 1, keepdims=True))
-    held = tf.where(tf.reduce_any(last, 1), tf.reduce_sum(tf.where(last, context, 0.0), 1), held)
+    held = tf.where(tf.reduce_any(last, 1), tf.reduce_sum(tf.where(last, context, 0), 1), held)
     changed = {"mean": tf.where(constant, held[:, None], outputs["mean"])}
     if "noise_scale" in outputs:
         changed["noise_scale"] = tf.where(constant, 0.0, outputs["noise_scale"])

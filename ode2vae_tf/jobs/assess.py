@@ -9,8 +9,7 @@ import numpy as np
 
 from ode2vae_tf.analysis import horizon, landscape, physics
 from ode2vae_tf.config import DataOptions
-from ode2vae_tf.data import catalog, selection, splitting, timelines
-from ode2vae_tf.data.files import readers
+from ode2vae_tf.data import catalog, splitting, timelines
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.data.timelines import Timeline
@@ -28,6 +27,7 @@ from ode2vae_tf.store import runs, seen, weights
 from vae_zoo.core import display
 from vae_zoo.core.errors import DivergenceError
 from vae_zoo.core.io import files
+from vae_zoo.core.training.fingerprints import Match
 from vae_zoo.core.training.run_dir import name_for
 
 Figures = dict[str, Any]
@@ -44,7 +44,7 @@ def evaluate_run(
     seed: int | None = None,
     verbose: bool = True,
     reading: Mapping[str, Any] | None = None,
-    loaded: Sequences | Splits | None = None,
+    loaded: run_data.Given | Splits | None = None,
     num_given: int | None = None,
 ) -> Figures:
     """Scores a run on its test part, another dataset's, or all of the file `data`.
@@ -58,6 +58,7 @@ def evaluate_run(
     """
     run = runs.at(run_dir)
     record = runs.read(run)
+    runs.say_if_unfinished(run)
     seed = record.config.seed if seed is None else seed
     source = record.config.replace(data_dir=data_dir or record.config.data_dir)
     if data:
@@ -74,28 +75,31 @@ def evaluate_run(
     with run.for_results() as results:
         directory = results.path / directory.relative_to(run.path)
         if data:
-            sequences = loaded or readers.read_like(Path(data), record.config, record.spec, reading)
-            assert isinstance(sequences, Sequences)
-            model = Forecaster(weights.best_of(run))
+            given = loaded or run_data.to_predict(run, str(data), reading or {})
+            assert isinstance(given, run_data.Given)
+            sequences, frame_gap = given
+            model = Forecaster(weights.best_of(run, frame_gap=frame_gap))
             model.require_fit(sequences, str(data))
-            if source.reader_version == 1:
-                sequences = selection.padded_float32(sequences)
             sequences = model.without_pauses(sequences, str(data))
-            whole = timelines.of_sequences(sequences, record.spec)
+            whole = timelines.of_sequences(sequences, model.network.spec)
             if model.runs_free:
-                if record.config.refit and seen.is_new_to(runs.refit_of(run), whole):
-                    model = Forecaster(weights.final_of(run))
+                if seen.is_new(whole, seen.read(runs.refit_of(run))):
+                    model = Forecaster(weights.final_of(run, frame_gap))
                 whole = free_runs.after_given(whole, num_given, source.context_length)
             else:
                 whole = [one.tested_from(0.5 * (source.encoder == "filter")) for one in whole]
             figures = _own_test(model, whole, sequences, None, directory, num_samples, seed)
         else:
-            splits = loaded or run_data.parts(run, source, None if name else record.fingerprint)
+            splits = loaded or run_data.parts(run, source)
             assert isinstance(splits, Splits)
+            is_reread = not name and runs.match(run, splits, source.data) is not Match.SAME
             splits = splits.map(lambda part: part.with_default_gap(record.spec.frame_gap))
-            model = Forecaster(
-                weights.best_of(run, frame_gap=splits.train.median_gap if name else None)
-            )
+            frame_gap = splits.train.median_gap if name else None
+            if is_reread:  # These are not the rows that "test" describes.
+                run.say_read_differently(source.data)
+                frame_gap = run_data.gap_as_read(splits, record.spec)
+                name, directory = source.data, directory / name_for(Path(source.data))
+            model = Forecaster(weights.best_of(run, frame_gap=frame_gap))
             model.require_fit(splits.test, source.dataset or source.data)
             figures = test(model, splits, directory, source, num_samples=num_samples, seed=seed)
         others = run.read_metrics().get("other", {})

@@ -13,17 +13,18 @@ from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.fields.base import Field
 from ode2vae_tf.inference.forecaster import Forecaster
-from ode2vae_tf.jobs import assess, conclude, fit_law, fit_machine, from_data, refit
+from ode2vae_tf.jobs import assess, conclude, fit_law, fit_machine, from_data, refit, run_data
 from ode2vae_tf.jobs.task import make_task, with_epochs_as_steps
 from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.reports import console
 from ode2vae_tf.scoring import arx, calibration
-from ode2vae_tf.store import runs, weights
+from ode2vae_tf.store import fingerprints, runs, weights
 from vae_zoo.core.errors import InputError, notice
 from vae_zoo.core.io import files
 from vae_zoo.core.options import given_or_default
 from vae_zoo.core.training import job as jobs
 from vae_zoo.core.training import watchers
+from vae_zoo.core.training.run_dir import RunDirectory
 
 
 def fit(
@@ -62,9 +63,9 @@ def fit(
         config = config.replace(dataset="", data="")
     given = {"encoder": encoder, "decoder": decoder}
     layers = {role: layer for role, layer in given.items() if layer is not None}
-    with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose, callbacks) as job:
+    with jobs.start(run_dir, runs.at, config.strategy, verbose, callbacks) as job:
         config = runs.continued(job.run, config)
-        splits = splitting.prepared(loaded or _as_splits(data, config), config)
+        splits = splitting.prepared(loaded or _as_splits(data, config, job.run), config)
         spec.require_usable(splits.train, config.context_length, "training data")
         if fit_law.applies(job, splits, config, bool(layers or field)):
             if job.callbacks:
@@ -76,6 +77,8 @@ def fit(
             )
         else:
             model = _fit(job, splits, config, layers, field)
+        if job.team.is_chief:
+            conclude.add_earlier_weights(model, job.run)
         model.history = watchers.history_of(job.run)
         return model
 
@@ -101,9 +104,9 @@ def _fit(
     config = config.replace(**chosen).settled()
     config = with_epochs_as_steps(config, len(splits.stream or splits.train))
     # Options alone define simulated data, whose last bits may differ between machines.
-    fingerprint = None if catalog.is_simulated(config) else runs.fingerprint(splits)
+    fingerprint = None if catalog.is_simulated(config) else fingerprints.of(splits, config.data)
     if job.resumed:
-        runs.require_same(run, config, fingerprint)
+        runs.require_same(run, config, splits)
     with job.team.scope():
         model = Forecaster(weights.initial(splits.train, config, run, layers, field))
     if job.is_finished():
@@ -146,9 +149,11 @@ def _for_inference(job: jobs.Job, model: Forecaster) -> Forecaster:
     return Forecaster(copy)
 
 
-def _as_splits(data: "readers.SequencesOrFrame | Splits | None", config: Config) -> Splits:
+def _as_splits(
+    data: "readers.SequencesOrFrame | Splits | None", config: Config, run: RunDirectory
+) -> Splits:
     if data is None:
-        return catalog.load_dataset(config)
+        return run_data.to_train_on(config, run) or catalog.load_dataset(config)
     if readers.is_frame(data):
         return splitting.split(readers.open_sequences(data, config), config)
     if isinstance(data, Sequences):

@@ -14,10 +14,11 @@ from ode2vae_tf.identify.judging import Candidate
 from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.jobs import assess, conclude
 from ode2vae_tf.reports import console
-from ode2vae_tf.store import runs, weights
+from ode2vae_tf.store import fingerprints, runs, weights
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.training import job as jobs
 from vae_zoo.core.training.checkpoints import Position
+from vae_zoo.core.training.fingerprints import Fingerprint
 from vae_zoo.core.training.run_dir import RunDirectory
 
 _LONG_ENOUGH = 200
@@ -84,7 +85,7 @@ def settled(
         config = config.replace(
             **{name: getattr(stored, name) for name in found if name not in given}
         )
-        runs.require_same(job.run, config.settled(), runs.fingerprint(splits))
+        runs.require_same(job.run, config.settled(), splits)
     return config
 
 
@@ -96,7 +97,9 @@ def spec_of(splits: Splits, config: Config) -> specs.DataSpec:
     return spec
 
 
-def keep_refit(run: RunDirectory, model: Forecaster, fingerprint: str, best: Position) -> None:
+def keep_refit(
+    run: RunDirectory, model: Forecaster, fingerprint: Fingerprint, best: Position
+) -> None:
     refit = runs.refit_of(run)
     runs.replace(refit, runs.Record(model.config, model.network.spec, fingerprint))
     runs.write_baseline(refit, model.network.baseline)
@@ -106,7 +109,7 @@ def keep_refit(run: RunDirectory, model: Forecaster, fingerprint: str, best: Pos
 
 def fit(job: jobs.Job, splits: Splits, config: Config) -> Forecaster:
     """It takes a minute or two, and starts again if it is stopped."""
-    run, fingerprint = job.run, runs.fingerprint(splits)
+    run, fingerprint = job.run, fingerprints.of(splits, config.data)
     stride = config.stride if "stride" in config.given else None
     config = settled(job, splits, config, recording.FOUND)
     if job.resumed and job.is_finished():

@@ -15,7 +15,7 @@ from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.jobs import assess, conclude, fit_law
 from ode2vae_tf.reports import console
 from ode2vae_tf.scoring import arx
-from ode2vae_tf.store import runs, seen, weights
+from ode2vae_tf.store import fingerprints, runs, seen, weights
 from vae_zoo.core.errors import DivergenceError
 from vae_zoo.core.training import job as jobs
 from vae_zoo.core.training.checkpoints import Position
@@ -23,7 +23,7 @@ from vae_zoo.core.training.checkpoints import Position
 
 def fit(job: jobs.Job, splits: Splits, config: Config) -> Forecaster:
     """It takes a few minutes, and starts again if it is stopped."""
-    run, fingerprint = job.run, runs.fingerprint(splits)
+    run, fingerprint = job.run, fingerprints.of(splits, config.data)
     open_options = set(FOUND) - config.given
     guess = traits.interpolation(splits.train)
     config = fit_law.settled(

@@ -9,11 +9,12 @@ from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.scoring.metrics import Evaluator
 from ode2vae_tf.store import runs
 from vae_zoo.core.training import job as jobs
+from vae_zoo.core.training.fingerprints import Fingerprint
 
 _STEPS_SHARE, _RATE_SHARE = 0.25, 0.3
 
 
-def train(job: jobs.Job, network: ODE2VAE, splits: Splits, fingerprint: str | None) -> None:
+def train(job: jobs.Job, network: ODE2VAE, splits: Splits, fingerprint: Fingerprint | None) -> None:
     """Changes `network`, and keeps its checkpoints apart from those that the test scored."""
     assert splits.recording is not None
     config, run = network.config, runs.refit_of(job.run)

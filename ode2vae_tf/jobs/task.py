@@ -39,10 +39,7 @@ def make_task(
 
     def loss(inputs: tuple[Batch, tf.Tensor, tf.Tensor], seed: tf.Tensor) -> objective.Terms:
         batch, rows, warmup = inputs
-        if config.is_of_first_release:
-            noise = model.sample_noise(1, batches.size, seed)
-        else:
-            noise = sample_at_once(model.field, model.latent_size, batches.size, seed)
+        noise = sample_at_once(model.field, model.latent_size, batches.size, seed)
         # A replica takes its own rows of the whole batch's noise.
         noise = noise._replace(initial=tf.gather(noise.initial, rows, axis=1))
         logged = training_terms(model, batch, noise, mode, warmup, num_sequences)

@@ -59,7 +59,6 @@ def for_training(model: ODE2VAE, times: np.ndarray, length: int) -> Mode:
             _rk4_capacity(model, times, length),
             _RULES[config.solver],
             config.max_gradient_growth,
-            may_keep=not config.is_of_first_release,
         )
     if compiles_whole_step(config):
         return Mode(solver, training=True)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.original import checkpoint, flags
-from ode2vae_tf.store import runs
+from ode2vae_tf.store import runs, weights
 from vae_zoo.core.io import files
 from vae_zoo.core.options import require_choice
-from vae_zoo.core.training import checkpoints
+from vae_zoo.core.training.checkpoints import Position
 
 
 def import_checkpoint(
@@ -26,10 +26,7 @@ def import_checkpoint(
     source = str(checkpoint.find_prefix(Path(prefix)).resolve())
     with run.claim():
         runs.create(run, runs.Record(network.config, network.spec, None, imported_from=source))
-        best = checkpoints.Checkpoints(run.checkpoints).best
-        checkpoints.save(
-            best, checkpoints.by_path(network.variables), checkpoints.Position(0, math.inf)
-        )
+        weights.keep(network, run, Position(0, math.inf))
         model = Forecaster(network)
         model.export(run.saved_model)
     return model

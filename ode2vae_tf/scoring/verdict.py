@@ -71,11 +71,13 @@ def judge(
     }
 
 
-def caution(backtest: Mapping[str, Any], lead: float, spec: DataSpec) -> str:
+def caution(
+    backtest: Mapping[str, Any] | None, validated_frames: float, lead: float, spec: DataSpec
+) -> str:
     """Returns what a forecast `lead` ahead must say of itself, if anything."""
-    if not backtest["learned"]:
+    if backtest and not backtest["learned"]:
         return "In its backtest this run learned nothing, so do not rely on this forecast."
-    limit = backtest["beats_until"] or backtest["validated_until"]
+    limit = validated_frames * spec.frame_gap
     if lead <= limit + spec.frame_gap / 2:
         return ""
     return (

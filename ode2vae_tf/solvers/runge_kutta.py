@@ -27,7 +27,6 @@ class RungeKutta4:
         max_growth: If not 0, a sequence's gradient is held to this many times the sum of the norms
             that its outputs put in, so that one chaotic path cannot rule the batch.
         adjoint: If false, the graph has no custom gradient, so a SavedModel can hold all of it.
-        may_keep: Allows the faster way of `layered`, which rounds differently.
     """
 
     max_step: float
@@ -35,7 +34,6 @@ class RungeKutta4:
     rule: rules.Rule = rules.rk4
     max_growth: float = 0.0
     adjoint: bool = True
-    may_keep: bool = True
 
     def count_steps(self, gaps: tf.Tensor) -> tf.Tensor:
         counts = tf.maximum(1.0, tf.math.ceil(tf.abs(gaps) / self.max_step - _STEP_SLACK))
@@ -46,7 +44,6 @@ class RungeKutta4:
         """Whether the gradient takes the faster way of `layered`."""
         return (
             self.adjoint
-            and self.may_keep
             and self.rule is rules.rk4
             and self.capacity is not None
             and isinstance(derivative, layered.Layered)

@@ -1,7 +1,6 @@
 """What an ODE2VAE run directory stores, and how a model comes back from it."""
 
 import dataclasses
-import hashlib
 import shutil
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -9,15 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ode2vae_tf import presets
 from ode2vae_tf.config import Config
 from ode2vae_tf.data.spec import DataSpec
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.models.intervals import Calibration
 from ode2vae_tf.scoring.arx import Arx
+from ode2vae_tf.store import fingerprints, migrations
 from vae_zoo.core.io import files
+from vae_zoo.core.training.fingerprints import Fingerprint, Match
 from vae_zoo.core.training.run_dir import RunDirectory, storable
 
-PACKAGE = "ode2vae_tf"
 _CALIBRATION = "calibration.json"
 _BASELINE = "arx.json"
 
@@ -27,13 +28,22 @@ class Record(NamedTuple):
 
     config: Config
     spec: DataSpec
-    fingerprint: str | None
+    fingerprint: Fingerprint | None
     imported_from: str | None = None
     networks: Mapping[str, Any] = MappingProxyType({})
 
 
+class _Run(RunDirectory):
+    def stages(self) -> list[RunDirectory]:
+        refit = refit_of(self)
+        return [self, refit] if refit.exists() else [self]
+
+    def can_be_started_from(self) -> bool:
+        return super().can_be_started_from() and read(self).config.encoder != "filter"
+
+
 def at(path: files.PathLike) -> RunDirectory:
-    return RunDirectory(path, PACKAGE)
+    return _Run(path, "ode2vae_tf", migrations.MIGRATIONS)
 
 
 def create(run: RunDirectory, record: Record) -> None:
@@ -44,7 +54,7 @@ def _content(record: Record) -> dict[str, Any]:
     return {
         "options": storable(record.config),
         "data": dataclasses.asdict(record.spec),
-        "fingerprint": record.fingerprint,
+        "fingerprint": record.fingerprint and dataclasses.asdict(record.fingerprint),
         "imported_from": record.imported_from,
         "networks": dict(record.networks),
     }
@@ -73,24 +83,37 @@ def read(run: RunDirectory) -> Record:
     with run.parsing_config() as content:
         config = Config.from_dict(content["options"]).settled()
         spec = DataSpec.from_dict(content["data"])
-        origin = content["fingerprint"], content["imported_from"]
-        return Record(config, spec, *origin, content.get("networks", {}))
+        fingerprint = content["fingerprint"] and Fingerprint(**content["fingerprint"])
+        return Record(config, spec, fingerprint, content["imported_from"], content["networks"])
 
 
 def continued(run: RunDirectory, config: Config) -> Config:
-    """A run that has begun keeps the reading rules that it began with."""
-    if not run.exists():
-        return config
-    return run.with_own_reader(config)
+    """Returns the options with which `config` continues the run, if that has begun."""
+    return run.over_preset(config, presets.preset(config.dataset)) if config.dataset else config
 
 
-def require_same(run: RunDirectory, config: Config, fingerprint: str | None) -> None:
-    """Refuses to train in `run` unless it is this very run."""
+def require_same_options(run: RunDirectory, config: Config) -> None:
     stored = read(run)
     if stored.imported_from:
         raise run.refusal("imported weights")
     run.require_same_options(stored.config, config)
-    run.require_same_data(stored.fingerprint, fingerprint)
+
+
+def require_same(run: RunDirectory, config: Config, splits: Splits) -> None:
+    """Refuses to train in `run` unless it is this very run."""
+    require_same_options(run, config)
+    run.require_same_data(match(run, splits, config.data), config.data)
+
+
+def match(run: RunDirectory, splits: Splits, source: str) -> Match:
+    """Compares the run's data with these parts, read from the file `source`, if from any."""
+    stored = read(run).fingerprint
+    return fingerprints.match(stored, splits, source) if stored else Match.SAME
+
+
+def say_if_unfinished(run: RunDirectory) -> None:
+    if not read(run).imported_from:
+        run.say_if_unfinished()
 
 
 def read_calibration(run: RunDirectory) -> Calibration:
@@ -117,14 +140,3 @@ def write_baseline(run: RunDirectory, baseline: Arx | None) -> None:
 
 def is_finished(run: RunDirectory) -> bool:
     return run.is_finished()
-
-
-def fingerprint(splits: Splits) -> str:
-    digest = hashlib.sha256()
-    for part in (splits.train, splits.validation, splits.test):
-        for array in (part.frames, part.stamps, *[part.sizes.astype(np.int64)] * part.is_ragged):
-            digest.update(np.ascontiguousarray(array).data)
-        digest.update(part.control_frames.tobytes())
-    if splits.stream is not None:
-        digest.update(splits.stream.rows.tobytes())
-    return digest.hexdigest()

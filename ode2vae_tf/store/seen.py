@@ -20,10 +20,15 @@ def keep(refit: RunDirectory, timelines: Sequence[Timeline]) -> None:
     arrays.write_npz(refit.path / _FILE, {"rows": np.concatenate(rows)})
 
 
-def is_new_to(refit: RunDirectory, timelines: Sequence[Timeline]) -> bool:
-    if not (refit.path / _FILE).is_file():
+def read(refit: RunDirectory) -> np.ndarray | None:
+    path = refit.path / _FILE
+    return arrays.read_npz(path, ["rows"])["rows"] if path.is_file() else None
+
+
+def is_new(timelines: Sequence[Timeline], known: np.ndarray | None) -> bool:
+    """`known` is what `read` gave. Without it, any row may have been seen."""
+    if known is None:
         return False
-    known = arrays.read_npz(refit.path / _FILE, ["rows"])["rows"]
     rows = np.concatenate([_rows(one) for one in timelines])
     count, spread = min(_RUN_OF_ROWS, len(known), len(rows)), known.std(0) + 1e-300
 

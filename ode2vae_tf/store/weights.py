@@ -18,7 +18,6 @@ from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.networks import custom
 from ode2vae_tf.store import runs
 from vae_zoo.core.errors import InputError
-from vae_zoo.core.io import files
 from vae_zoo.core.training import checkpoints
 from vae_zoo.core.training.run_dir import RunDirectory
 
@@ -47,22 +46,21 @@ def best_of(run: RunDirectory, config: Config | None = None, frame_gap: float | 
     else:
         network = ODE2VAE(config, own_spec, record.networks)
     network.calibration, network.baseline = runs.read_calibration(run), runs.read_baseline(run)
-    return checkpoints.with_best_weights(network, run.checkpoints)
+    return checkpoints.with_best_weights(network, run)
 
 
-def final_of(run: RunDirectory) -> Any:
+def final_of(run: RunDirectory, frame_gap: float | None = None) -> Any:
     """Returns the weights to forecast with: those of the refit, if the run has finished one."""
-    refit = runs.refit_of(run)
-    return best_of(refit if runs.read(run).config.refit and refit.read_metrics() else run)
+    return best_of(runs.refit_of(run) if has_refit(run) else run, frame_gap=frame_gap)
+
+
+def has_refit(run: RunDirectory) -> bool:
+    return runs.read(run).config.refit and bool(runs.refit_of(run).read_metrics())
 
 
 def keep(network: keras.Layer, run: RunDirectory, position: checkpoints.Position) -> None:
-    files.make_directory(run.checkpoints)
-    checkpoints.save(
-        checkpoints.Checkpoints(run.checkpoints).best,
-        checkpoints.by_path(network.variables),
-        position,
-    )
+    files = checkpoints.Checkpoints(run)
+    files.save(files.best, checkpoints.by_path(network.variables), position)
 
 
 def initial(
@@ -90,7 +88,8 @@ def initial(
     if run.can_resume():
         return ODE2VAE(config, runs.read(run).spec, networks)
     if not config.init_from:
-        network = ODE2VAE(config, spec.describe(train, config), networks)
+        described = runs.read(run).spec if run.exists() else spec.describe(train, config)
+        network = ODE2VAE(config, described, networks)
         custom.copy_weights(layers or {}, network.custom_networks)
         network.adapt(spec.measure(train, network.spec, config.scaling))
         return network

@@ -64,7 +64,7 @@ def train(experiment: Experiment) -> None:
     """Trains or resumes one run in its own process, which returns its memory when it ends."""
     run = runs.at(experiment.run_dir)
     if runs.is_finished(run):
-        runs.require_same(run, runs.continued(run, experiment.config), runs.read(run).fingerprint)
+        runs.require_same_options(run, runs.continued(run, experiment.config))
         return
     context = multiprocessing.get_context("spawn")
     with concurrent.futures.ProcessPoolExecutor(1, context, cli.silence_tensorflow) as pool:

@@ -87,7 +87,7 @@ def test_it_leaves_figures_and_logs_every_term(job):
     )
     assert {f"train/{term}" for term in terms} | {"validation/encoder_consistency"} <= tags
     assert any((run_dir.parents[1] / ".cache" / "vae_zoo" / "xla").iterdir())
-    assert json.loads((run_dir / "config.json").read_text())["format_version"] == 1
+    assert json.loads((run_dir / "config.json").read_text())["format_version"] == 2
 
 
 def test_a_finished_run_says_so_and_another_configuration_is_refused(run_dir, capsys):

@@ -1,6 +1,8 @@
 """Pins a release: stores a tiny run of each kind, with its data file and its answers.
 
-With that release installed, in a new folder of tests/stored: python -m tests.released.record [NAME...]
+With that release installed, in a folder of tests/stored that is named after its commit:
+
+    python -m tests.released.record [NAME...]
 """
 
 import contextlib
@@ -40,7 +42,7 @@ ODE2VAE_RUNS = {
     "potential": ("trials.csv", sources.trials, f"{TINY} --dynamics=potential --solver=leapfrog"),
     "lagrangian": ("trials.csv", sources.trials, f"{TINY} --dynamics=lagrangian --damping"),
     "linear": ("far.csv", sources.far_from_zero, f"{TINY} --dynamics=linear --static_dim=1"),
-    "own_field": ("trials.csv", sources.trials, ""),
+    "own_field": ("trials.csv", sources.trials, TINY),
     "pairwise": (
         "",
         None,

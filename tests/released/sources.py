@@ -31,7 +31,9 @@ def swing_with_a_code(path):
 def far_from_zero(path):
     trials, times = np.divmod(np.arange(120), 10)
     values = 1e9 + np.sin(0.5 * times + trials)
-    pd.DataFrame({"trial": trials, "t": 0.5 * times, "x": values}).round(4).to_csv(path, index=False)
+    pd.DataFrame({"trial": trials, "t": 0.5 * times, "x": values}).round(4).to_csv(
+        path, index=False
+    )
 
 
 def compass(path):

@@ -1,7 +1,7 @@
-"""Runs that a release stored give the answers that it gave, and resume to its weights."""
+"""Each finished run of each release gives its answers, forecasts, evaluates and exports."""
 
 import json
-import shutil
+import warnings
 from pathlib import Path
 from unittest import mock
 
@@ -11,68 +11,104 @@ import pytest
 
 import ode2vae_tf
 import vae_zoo
-from ode2vae_tf import evaluate, forecast, train
-from tests.helpers import ROOT
+from ode2vae_tf import evaluate, forecast
 from tests.released import answers
+from tests.released.copies import STORED, contents, copied, runs_with, stored_config
+from vae_zoo import evaluate as evaluate_zoo
+from vae_zoo import score
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path", "uncompiled")
 
-STORED = ROOT / "tests" / "stored"
+FINISHED = runs_with("metrics.json")
+ZOO = [name for name in FINISHED if stored_config(STORED / name)["package"] == "vae_zoo"]
+READ_DIFFERENTLY = "is read differently"
 
 
-def runs_with(name):
-    return sorted(path.parent.name for path in STORED.glob(f"*/{name}"))
-
-
-def copied(name):
-    run = shutil.copytree(STORED / name, Path(name), copy_function=shutil.copyfile)
-    finished = STORED / name.removesuffix("_unfinished")
-    for table in finished.glob("log.csv"):
-        shutil.copyfile(table, table.name)
-    return run, json.loads((run / "config.json").read_text()), np.load(finished / "data.npz")
+@pytest.fixture(autouse=True)
+def without_drawing(monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
 
 
 def assert_same(found, path):
     for name, expected in np.load(path).items():
-        # Processors round differently.
-        np.testing.assert_allclose(found[name], expected, rtol=2e-4, atol=2e-5, err_msg=name)
+        # The spread of a value that lies far from zero sets its tolerance, and not its size.
+        size = max(1, np.ptp(expected)) if name.endswith("mean") else max(1, np.abs(expected).max())
+        np.testing.assert_allclose(found[name], expected, rtol=0, atol=1e-4 * size, err_msg=name)
 
 
-@pytest.mark.parametrize("name", runs_with("answers.npz"))
-def test_a_stored_run_gives_the_same_answers(name):
-    run, stored, data = copied(name)
-    ask = answers.of_zoo if stored["package"] == "vae_zoo" else answers.of_ode2vae
-    assert_same(ask(run, **data), run / "answers.npz")
+def metrics_of(run):
+    return json.loads((run / "metrics.json").read_text())
 
 
-class TrainedError(Exception):
-    """Ends a run before its export and its test, which take most of the time."""
+@pytest.mark.parametrize("name", [name for name in FINISHED if name not in ZOO])
+def test_a_run_of_ode2vae(name, capsys):
+    run = copied(name)
+    files, before, recorded = contents(run), metrics_of(run), np.load(run / "answers.npz")
+    with warnings.catch_warnings(action="error"):
+        model = ode2vae_tf.load(run)
+    question = dict(np.load(run / "question.npz"))
+    assert_same(answers.of_ode2vae(model, question, "sample_mean" in recorded), run / "answers.npz")
+    assert model.config.num_steps == stored_config(run)["options"]["num_steps"]
+    if (run / "history.json").exists():
+        assert model.history.history == json.loads((run / "history.json").read_text())
+    model.export("served")
+    assert Path("served", "saved_model.pb").is_file()
+
+    own, is_misread = model.config.data, "misread" in name
+    ahead = ["--fill_gaps"] if model.network.spec.controls else ["--horizon=3"]
+    output = "next.csv" if own.endswith(".csv") else "next.npz"
+    if model.network.spec.controls:  # Its last rows become a plan.
+        table = pd.read_csv(own)
+        table.assign(y=table.y[:-3]).to_csv("plan.csv", index=False)
+        ahead = ["--data=plan.csv"]
+    arrays = [] if own else ["--data=data.npz"]
+    assert forecast.main(["--run_dir=run", f"--output={output}", *ahead, *arrays]) == 0
+    assert (READ_DIFFERENTLY in capsys.readouterr().err) == is_misread
+    if (run / "next.csv").exists() and not is_misread:
+        found, expected = pd.read_csv(output), pd.read_csv(run / "next.csv")
+        assert list(found) == list(expected)
+        means = [column for column in expected if not column.endswith(("_lower", "_upper"))]
+        pd.testing.assert_frame_equal(found[means], expected[means], rtol=0, atol=5e-4)
+    else:
+        mean = pd.read_csv(output).iloc[:, -3] if own.endswith(".csv") else np.load(output)["mean"]
+        assert np.isfinite(mean).all() and 3 in mean.shape
+    assert contents(run) == files
+
+    assert evaluate.main(["--run_dir=run", *arrays]) == 0
+    assert (READ_DIFFERENTLY in capsys.readouterr().err) == is_misread
+    after = metrics_of(run)
+    if arrays or is_misread:
+        assert after["test"] == before["test"]
+        assert [np.isfinite(figures["mse"]) for figures in after["other"].values()] == [True]
+    else:
+        figure = "rmse" if model.runs_free else "mse_mean_path"
+        assert after["test"][figure] == pytest.approx(before["test"][figure], rel=1e-3)
 
 
-@pytest.mark.parametrize("name", runs_with("resumed.npz"))
-def test_an_unfinished_run_resumes_to_the_same_state(name):
-    run, stored, data = copied(name)
-    options = stored["options"]
-    with (
-        mock.patch("tensorflow.saved_model.save", side_effect=TrainedError),
-        pytest.raises(TrainedError),
-    ):
-        if options["data"]:
-            train.main([f"--run_dir={run}"])
-        elif stored["package"] == "vae_zoo":
-            vae_zoo.fit(data["observations"], vae_zoo.Config(**options), run)
-        else:
-            ode2vae_tf.fit(ode2vae_tf.Sequences(**data), ode2vae_tf.Config(**options), run)
-    assert_same(answers.last_state(run), run / "resumed.npz")
+@pytest.mark.parametrize("name", ZOO)
+def test_a_run_of_the_zoo(name, capsys):
+    run = copied(name)
+    files, before = contents(run), metrics_of(run)
+    with warnings.catch_warnings(action="error"):
+        model = vae_zoo.load(run)
+    assert_same(answers.of_zoo(model, np.load(run / "question.npz")), run / "answers.npz")
+    model.export("served")
+    assert Path("served", "saved_model.pb").is_file()
 
+    own, is_misread = model.config.data, "misread" in name
+    # The commands get the model that has been traced already.
+    with mock.patch("vae_zoo.jobs.fit.load", return_value=model):
+        assert score.main(["--run_dir=run", f"--data={own or 'data.npz'}", "--output=a.csv"]) == 0
+    found = pd.read_csv("a.csv")
+    assert np.isfinite(found.nll).all()
+    if own and not is_misread:
+        pd.testing.assert_frame_equal(found, pd.read_csv(run / "rows.csv"), rtol=1e-4, atol=2e-4)
+    assert contents(run) == files
 
-def test_a_run_from_a_table_evaluates_and_forecasts_from_that_table():
-    run, _, _ = copied("format_1_table")
-    before = json.loads((run / "metrics.json").read_text())["test"]
-    assert evaluate.main([f"--run_dir={run}"]) == 0
-    after = json.loads((run / "metrics.json").read_text())["test"]
-    for name in ("mse", "nll", "coverage", "crps"):
-        assert after[name] == pytest.approx(before[name], rel=1e-3)
-    assert forecast.main([f"--run_dir={run}", "--horizon=3", "--output=next.csv"]) == 0
-    found, expected = pd.read_csv("next.csv"), pd.read_csv(run / "next.csv")
-    pd.testing.assert_frame_equal(found, expected, rtol=1e-3, atol=1e-4)
+    arrays = [] if own else ["--data=data.npz"]
+    with mock.patch("vae_zoo.jobs.assess.Autoencoder", return_value=model):
+        assert evaluate_zoo.main(["--run_dir=run", "--num_samples=10", *arrays]) == 0
+    assert (READ_DIFFERENTLY in capsys.readouterr().err) == is_misread
+    after = metrics_of(run)
+    assert after["test"]["nll"] == pytest.approx(before["test"]["nll"], rel=1e-3)
+    assert len(after.get("other", {})) == (bool(arrays) or is_misread)

@@ -31,14 +31,6 @@ def option(default: Any, help: str, **limits: Any) -> Any:
     return dataclasses.field(default=default, metadata={"rule": Rule(help, **limits)})
 
 
-def reader_version() -> Any:
-    """Declares the option by which a stored run goes on finding the same data in its files."""
-    help = (
-        "1 reads files, faults included, and trains as release 0.1.0 did. Its stored runs keep 1."
-    )
-    return option(2, help, minimum=1, maximum=2)
-
-
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Options:
     """Base class whose fields are bool, int, float, str, a tuple of one of them, or optional."""

@@ -1,7 +1,8 @@
 """Finds the data that a configuration names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from vae_zoo.core.errors import InputError, located, notice
 from vae_zoo.core.io import array_files, mnist
 from vae_zoo.core.io.array_files import ArrayFile
 from vae_zoo.core.options import require_choice
+from vae_zoo.core.training import fingerprints
 from vae_zoo.data import examples, image_files, pose
 from vae_zoo.data.examples import Examples, Splits
 from vae_zoo.data.spec import DataSpec
@@ -29,15 +31,24 @@ def load_dataset(options: DataOptions) -> Splits:
         400
     """
     if options.data:
-        if parts := _read_parts(Path(options.data), options):
-            return parts
-        data = read_examples(Path(options.data), options)
-        with located(options.data):
-            return examples.split(data, options.data_seed)
+        return load_file(options)
     if not options.dataset:
         raise InputError("This configuration names no data. Give --data or --dataset.")
     require_choice("dataset", options.dataset, _LOADERS)
     return _LOADERS[options.dataset](options)
+
+
+def load_file(
+    options: DataOptions, like: DataSpec | None = None, split: Mapping[str, Any] | None = None
+) -> Splits:
+    """For a run's own file, `like` says how it was read, and `split` where it was split."""
+    if parts := _read_parts(Path(options.data), options):
+        return parts
+    data = read_examples(Path(options.data), options, like)
+    if rows := fingerprints.rows_of_parts(split or {}, len(data)):
+        return Splits(*(data[part] for part in rows))
+    with located(options.data):
+        return examples.split(data, options.data_seed)
 
 
 def is_table(path: Path) -> bool:

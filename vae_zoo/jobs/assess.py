@@ -9,6 +9,7 @@ from rich.console import Console
 from vae_zoo.core import display
 from vae_zoo.core.errors import DivergenceError
 from vae_zoo.core.io import array_files, files
+from vae_zoo.core.training.fingerprints import Match
 from vae_zoo.core.training.run_dir import RunDirectory, name_for
 from vae_zoo.data.examples import Examples, Splits
 from vae_zoo.inference.autoencoder import Autoencoder
@@ -39,10 +40,16 @@ def evaluate_run(
     seed = runs.read(run).config.seed if seed is None else seed
     with run.for_results() as results:
         model = Autoencoder(weights.best_of(run))
+        run.say_if_unfinished()
         if not data and num_examples is None:
             splits = runs.load_splits(run, data_dir)
             figures = test(model, splits, results, num_samples, seed, console)
-            results.update_metrics({"test": figures})
+            config, _, stored = runs.read(run)
+            if stored.match(runs.fingerprint(splits, config.data)) is Match.SAME:
+                results.update_metrics({"test": figures})
+            else:  # These are not the rows that "test" describes.
+                others = run.read_metrics().get("other", {})
+                results.update_metrics({"other": others | {config.data: figures}})
             if results is run:
                 print_written(console, run.metrics, run.path / "scores.csv")
             print_verdict(console, figures)

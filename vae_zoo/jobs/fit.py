@@ -14,7 +14,8 @@ from vae_zoo.core.options import given_or_default
 from vae_zoo.core.training import job as jobs
 from vae_zoo.core.training import watchers
 from vae_zoo.core.training.options import steps_per_epoch
-from vae_zoo.data import catalog, examples, given
+from vae_zoo.core.training.run_dir import RunDirectory
+from vae_zoo.data import examples, given
 from vae_zoo.data.columns import names_of
 from vae_zoo.data.examples import Examples, Splits
 from vae_zoo.data.labels import thinned
@@ -56,9 +57,9 @@ def fit(
     config = given_or_default(config, Config)
     if data is not None:
         config = config.replace(dataset="", data="", split_by="auto")
-    with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose, callbacks) as job:
-        config = job.run.with_own_reader(config)
-        return run_job(job, loaded or _as_splits(data, config, labels), config)
+    with jobs.start(run_dir, runs.at, config.strategy, verbose, callbacks) as job:
+        config = runs.continued(job.run, config)
+        return run_job(job, loaded or _as_splits(data, config, labels, job.run), config)
 
 
 def load(run_dir: files.PathLike) -> Autoencoder:
@@ -68,6 +69,7 @@ def load(run_dir: files.PathLike) -> Autoencoder:
         >>> model = vae_zoo.load("runs/mnist_vae")  # doctest: +SKIP
     """
     model = Autoencoder(weights.best_of(runs.at(run_dir)))
+    runs.at(run_dir).say_if_unfinished()
     model.history = watchers.history_of(runs.at(run_dir))
     return model
 
@@ -76,7 +78,7 @@ def run_job(job: jobs.Job, splits: Splits, config: Config) -> Autoencoder:
     if config.num_epochs is not None:
         steps = config.num_epochs * steps_per_epoch(config, len(splits.train))
         config = config.replace(num_steps=steps)
-    run, fingerprint = job.run, runs.fingerprint(splits)
+    run, fingerprint = job.run, runs.fingerprint(splits, config.data)
     if job.resumed:
         runs.require_same(run, config, fingerprint)
         if job.is_finished():
@@ -106,13 +108,15 @@ def run_job(job: jobs.Job, splits: Splits, config: Config) -> Autoencoder:
     return model
 
 
-def _as_splits(data: ArrayLike | Examples | Splits | None, config: Config, labels: Any) -> Splits:
+def _as_splits(
+    data: ArrayLike | Examples | Splits | None, config: Config, labels: Any, run: RunDirectory
+) -> Splits:
     if labels is not None and (data is None or isinstance(data, Splits)):
         raise InputError(
             "'labels' go with an array or a DataFrame. Parts take them by with_labels."
         )
     if data is None:
-        return catalog.load_dataset(config)
+        return runs.to_train_on(config, run)
     if isinstance(data, Splits):
         for name, part in vars(data).items():
             if part is None:

@@ -9,7 +9,6 @@ from vae_zoo.config import FLOW_MODELS, MODELS, Config
 from vae_zoo.core import display
 from vae_zoo.core.errors import DivergenceError, InputError
 from vae_zoo.core.io import files
-from vae_zoo.data import catalog
 from vae_zoo.data.examples import Splits
 from vae_zoo.jobs import from_flags
 from vae_zoo.store import runs
@@ -61,10 +60,12 @@ def run_comparison(
     if configs[0].strategy == "multi_worker":
         raise InputError("compare runs on one machine. Leave out --strategy=multi_worker.")
     root = Path(run_dir or Path("runs", f"compare_{from_flags.data_name(configs[0])}"))
+    first = runs.at(root / f"{configs[0].label}_seed{seeds[0]}")
+    configs = [runs.continued(first, config) for config in configs]
     studies = [[config.replace(seed=seed) for seed in dict.fromkeys(seeds)] for config in configs]
     console = display.make_console(verbose)
     with runs.at(root).claim():
-        splits = catalog.load_dataset(configs[0])
+        splits = runs.to_train_on(configs[0], first)
         from vae_zoo.study import tables
 
         rows = []
@@ -90,5 +91,5 @@ def _train(config: Config, splits: Splits, path: Path, verbose: bool) -> None:
     from vae_zoo.core.training import job as jobs
     from vae_zoo.jobs.fit import run_job
 
-    with jobs.start(path, runs.PACKAGE, config.strategy, verbose) as job:
+    with jobs.start(path, runs.at, config.strategy, verbose) as job:
         run_job(job, splits, config)

@@ -121,8 +121,11 @@ def read_like(
         options = options.replace(control_columns=spec.labels.control_columns)
     channels = spec.event_shape[-1] if spec.is_image else None
     longest = max(spec.event_shape[:2]) if spec.is_image else 0
-    data = arrays.whole(open_sequences(path, options, channels, spec.labels, longest))
-    data = data.with_default_gap(spec.frame_gap)
+    return for_model(open_sequences(path, options, channels, spec.labels, longest), spec, where)
+
+
+def for_model(found: Sequences | StoredSequences, spec: DataSpec, where: str) -> Sequences:
+    data = arrays.whole(found).with_default_gap(spec.frame_gap)
     specs.require_fit(data.frames[None], spec, where)
     specs.require_same_gap(data, spec, where)
     specs.require_controls(data, spec, where)

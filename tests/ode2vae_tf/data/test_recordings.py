@@ -10,7 +10,7 @@ from ode2vae_tf import Config, InputError, Sequences, Splits
 from ode2vae_tf.data import spec, splitting
 from ode2vae_tf.data.batches import TrainingBatches
 from ode2vae_tf.jobs import from_data
-from ode2vae_tf.store import runs
+from ode2vae_tf.store import fingerprints
 from tests.helpers import ROOT
 from vae_zoo.core.errors import Notice
 
@@ -118,20 +118,6 @@ def test_pixels_stay_pixels_when_a_pause_cuts_them():
     assert spec.describe(train, Config()).peak == 255
 
 
-def test_a_run_of_the_first_reader_keeps_its_parts_and_fingerprint():
-    values, times = 1e9 + 100 * WAVE, np.r_[:10, 900:930].astype(float)
-    data = Sequences.of_unequal_length([values[:, None], values[:20, None]], [times, times[:20]])
-    expected = hashlib.sha256()
-    for spans in ([(0, 28), (0, 12)], [(28, 34), (12, 16)], [(34, 40), (16, 20)]):
-        (start, end), (first, last) = spans
-        beyond = np.arange(1, end - start - (last - first) + 1)
-        short = np.append(values[first:last], np.nan * beyond)
-        expected.update(np.float32([values[start:end], short]).tobytes())
-        short = np.append(times[first:last], times[last - 1] + beyond)
-        expected.update(np.array([times[start:end], short]).tobytes())
-    assert runs.fingerprint(splitting.split(data, Config(reader_version=1))) == expected.hexdigest()
-
-
 def test_unequal_sequences_still_read_and_write_as_padded_arrays():
     data = trials([2, 4])
     np.testing.assert_array_equal(data[:1].observations[..., 0], [[0, 1, np.nan, np.nan]])
@@ -148,7 +134,7 @@ def test_memory_follows_the_rows():
         splits = splitting.prepared(Splits(data, data[4000:], data[:9]), config)
         from_data.choose(data, config)
         spec.measure(data, spec.describe(data, config), "feature")
-        runs.fingerprint(splits)
+        fingerprints.of(splits, "")
         splitting.windows(splits.validation, 20)
         batch = TrainingBatches(splits.train, config)(0, 20)
         peak = tracemalloc.get_traced_memory()[1]

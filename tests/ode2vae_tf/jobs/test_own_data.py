@@ -194,14 +194,3 @@ def test_own_keras_networks_train_resume_and_reload(untested):
 def test_an_unfit_network_is_named(networks, message):
     with pytest.raises(InputError, match=message):
         ode2vae_tf.fit(oscillators(), small_config(), verbose=False, **networks())
-
-
-def test_a_run_of_format_1_as_first_released_opens_and_resumes(untested):
-    run = shutil.copytree(ROOT / "tests" / "stored" / "format_1", "run")
-    recorded, data = np.load(Path(run, "recorded.npz")), oscillators()
-    found = ode2vae_tf.load(run).mean_path(data.observations[:, :3], data.times[:, :3], data.times)
-    np.testing.assert_allclose(found["mean"], recorded["mean"], rtol=1e-5, atol=1e-5)
-    # Its last step is still to do, with the data and the call that began it.
-    data = Sequences(recorded["observations"], data.times)
-    ode2vae_tf.fit(data, small_config(), run, verbose=False)
-    assert Path(run, "checkpoints", "step_000000006.npz").is_file()

@@ -23,7 +23,7 @@ class ReachedError(Exception):
 
 
 def stored_run():
-    shutil.copytree(ROOT / "tests/stored/format_1_table", "run", copy_function=shutil.copyfile)
+    shutil.copytree(ROOT / "tests/stored/df7c827/table", "run", copy_function=shutil.copyfile)
 
 
 def test_a_bad_table_is_refused_before_tensorflow_loads():

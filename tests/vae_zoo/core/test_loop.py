@@ -104,7 +104,8 @@ def test_persistent_divergence_names_the_term_and_keeps_the_checkpoint(tmp_path)
     with pytest.raises(DivergenceError, match=r"(?s)in misfit, loss.*step_000000020"):
         train(make_task(spoiled=range(22, 60)), tmp_path)
     variables = checkpoints.by_path(Regression().variables)
-    assert checkpoints.Checkpoints(tmp_path / "checkpoints").restore_best(variables).step == 20
+    files = checkpoints.Checkpoints(RunDirectory(tmp_path, "tests"))
+    assert files.restore_best(variables).step == 20
     assert all(np.isfinite(variable.numpy()).all() for variable in variables.values())
 
 
@@ -117,7 +118,8 @@ def test_a_terminal_gets_a_bar_with_an_eta(tmp_path):
 
 def test_a_checkpoint_of_other_shapes_changes_nothing(tmp_path):
     first, second = keras.Variable([1.0], name="first"), keras.Variable([2.0], name="second")
-    checkpoints.save(tmp_path / "a.npz", {"a": first, "b": first}, checkpoints.Position(0, 0))
+    files = checkpoints.Checkpoints(RunDirectory(tmp_path, "tests"))
+    files.save(tmp_path / "a.npz", {"a": first, "b": first}, checkpoints.Position(0, 0))
     with pytest.raises(InputError, match="'b' should have shape"):
-        checkpoints.restore(tmp_path / "a.npz", {"a": second, "b": keras.Variable([1.0, 2.0])})
+        files.restore(tmp_path / "a.npz", {"a": second, "b": keras.Variable([1.0, 2.0])})
     assert second.numpy() == 2

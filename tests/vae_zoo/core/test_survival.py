@@ -88,7 +88,7 @@ def test_a_full_disk_is_named_and_leaves_the_checkpoint_before(monkeypatch):
 
 def test_damaged_best_weights_are_named_and_replaced():
     _, unbroken = train(dataclasses.replace(make_task(), keep_last=True), "a")
-    files = checkpoints.Checkpoints(RunDirectory(shutil.copytree("a", "b"), "tests").checkpoints)
+    files = checkpoints.Checkpoints(RunDirectory(shutil.copytree("a", "b"), "tests"))
     files.best.write_bytes(files.best.read_bytes()[:-200])
     with pytest.raises(InputError, match=r"best\.npz is damaged\. Run its training command"):
         files.restore_best({})
@@ -97,7 +97,7 @@ def test_damaged_best_weights_are_named_and_replaced():
 
 def test_deleted_best_weights_are_replaced_although_the_run_is_finished():
     _, unbroken = train(dataclasses.replace(make_task(), keep_last=True), "a")
-    with job.start("a", "tests", "single", verbose=False) as finished:
+    with job.start("a", lambda path: RunDirectory(path, "tests"), "single", verbose=False) as finished:
         finished.run.update_metrics({"training": {}})
         finished.run.saved_model.mkdir()
         (finished.run.saved_model / "saved_model.pb").touch()

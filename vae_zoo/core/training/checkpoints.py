@@ -12,6 +12,8 @@ import numpy as np
 
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.io import arrays
+from vae_zoo.core.training import formats
+from vae_zoo.core.training.run_dir import RunDirectory
 
 Variables = Mapping[str, keras.Variable]
 Layer = TypeVar("Layer", bound=keras.Layer)
@@ -54,26 +56,6 @@ def by_path(variables: Iterable[keras.Variable]) -> dict[str, keras.Variable]:
     return named
 
 
-def save(path: Path, variables: Variables, position: Position) -> None:
-    values = {name: variable.numpy() for name, variable in variables.items()}
-    arrays.write_npz(path, values | {k: np.asarray(v) for k, v in position._asdict().items()})
-
-
-def restore(path: Path, variables: Variables) -> Position:
-    """Assigns all of `variables`, or none if the file does not fit them."""
-    values = arrays.read_npz(path, required=Position._fields, optional=variables)
-    for name, variable in variables.items():
-        found = values[name].shape if name in values else "missing"
-        if found != tuple(variable.shape):
-            raise InputError(
-                f"{path} does not fit this model: '{name}' should have shape "
-                f"{tuple(variable.shape)}, but it is {found}."
-            )
-    for name, variable in variables.items():
-        variable.assign(values[name])
-    return _position(values)
-
-
 def _position(values: arrays.Arrays) -> Position:
     return Position(int(values["step"]), float(values["score"]))
 
@@ -81,16 +63,37 @@ def _position(values: arrays.Arrays) -> Position:
 class Checkpoints:
     """A run's best weights, and its latest training states for resuming."""
 
-    def __init__(self, directory: Path) -> None:
-        self.directory = directory
-        self.best = directory / "best.npz"
+    def __init__(self, run: RunDirectory) -> None:
+        self._run = run
+        self.directory = run.checkpoints
+        self.best = self.directory / "best.npz"
+
+    def save(self, path: Path, variables: Variables, position: Position) -> None:
+        values = {name: variable.numpy() for name, variable in variables.items()}
+        header = position._asdict() | {formats.VERSION_KEY: self._run.format_version}
+        arrays.write_npz(path, values | {name: np.asarray(one) for name, one in header.items()})
+
+    def restore(self, path: Path, variables: Variables) -> Position:
+        """Assigns all of `variables`, or none if the file does not fit them."""
+        stored = arrays.read_npz(path, required=Position._fields, optional=None)
+        values = self._run.migrated_weights(path, stored)
+        for name, variable in variables.items():
+            found = values[name].shape if name in values else "missing"
+            if found != tuple(variable.shape):
+                raise InputError(
+                    f"{path} does not fit this model: '{name}' should have shape "
+                    f"{tuple(variable.shape)}, but it is {found}."
+                )
+        for name, variable in variables.items():
+            variable.assign(values[name])
+        return _position(stored)
 
     def states(self) -> list[Path]:
         """Returns the training states, newest first."""
         return sorted(self.directory.glob("step_*.npz"), reverse=True)
 
     def save_state(self, variables: Variables, position: Position) -> None:
-        save(self.directory / f"step_{position.step:09d}.npz", variables, position)
+        self.save(self.directory / f"step_{position.step:09d}.npz", variables, position)
         for old in self.states()[_NUM_KEPT:]:
             old.unlink()
 
@@ -103,15 +106,13 @@ class Checkpoints:
         if not self.best.exists():
             raise InputError(
                 f"{self.best} is missing: the run has not reached its first validation, or the "
-                "file was deleted. Run its training command again, which continues from the latest "
-                "checkpoint and writes it."
+                "file was deleted. Run its training command again, which writes it."
             )
         if self.best_is_damaged():
             raise InputError(
-                f"{self.best} is damaged. Run its training command again, which replaces it with "
-                "the weights of the latest checkpoint."
+                f"{self.best} is damaged. Run its training command again, which replaces it."
             )
-        return restore(self.best, variables)
+        return self.restore(self.best, variables)
 
     def has_best(self) -> bool:
         return self.best.exists() and not self.best_is_damaged()
@@ -123,6 +124,6 @@ class Checkpoints:
             return True
 
 
-def with_best_weights(model: Layer, directory: Path) -> Layer:
-    Checkpoints(directory).restore_best(by_path(model.variables))
+def with_best_weights(model: Layer, run: RunDirectory) -> Layer:
+    Checkpoints(run).restore_best(by_path(model.variables))
     return model

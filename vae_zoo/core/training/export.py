@@ -16,9 +16,11 @@ class Flags(Options):
     output: str = option("", "The SavedModel's directory; the run's saved_model if not given.")
 
 
-def export_run(flags: Flags, package: str, load: Callable[[Path], Any]) -> None:
+def export_run(
+    flags: Flags, open_run: Callable[[str], RunDirectory], load: Callable[[Path], Any]
+) -> None:
     """`load` gives a run's model. A wrong --run_dir is refused before it imports TensorFlow."""
-    run = RunDirectory(flags.run_dir, package).require_given()
+    run = open_run(flags.run_dir).require_given()
     with run.writing_to(flags.output, run.saved_model) as output:
         load(run.path).export(output)
     display.make_console().print(f"Wrote {output}")

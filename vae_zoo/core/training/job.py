@@ -5,7 +5,7 @@ import dataclasses
 import tempfile
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import keras
@@ -17,6 +17,7 @@ from vae_zoo.core.io import files
 from vae_zoo.core.training import loop, watchers
 from vae_zoo.core.training import team as teams
 from vae_zoo.core.training.checkpoints import Checkpoints, Position
+from vae_zoo.core.training.fingerprints import Fingerprint
 from vae_zoo.core.training.options import TrainingOptions
 from vae_zoo.core.training.run_dir import RunDirectory, identity
 
@@ -43,13 +44,18 @@ class Job:
 
     def is_finished(self) -> bool:
         """A team goes through the loop once more, in which the chief hands out the weights."""
-        if not self.run.is_finished() or not Checkpoints(self.run.checkpoints).has_best():
+        has_weights = all(Checkpoints(stage).has_best() for stage in self.run.stages())
+        if not self.run.is_finished() or not has_weights:
             return False
         self.console.print(f"{self.run.path} is finished. Choose another --run_dir to train again.")
         return not self.team.is_networked
 
-    def train(self, task: loop.Task, options: TrainingOptions, fingerprint: str | None) -> Position:
-        checksum = zlib.crc32(repr((identity(options), fingerprint)).encode())
+    def train(
+        self, task: loop.Task, options: TrainingOptions, fingerprint: Fingerprint | None
+    ) -> Position:
+        checksum = zlib.crc32(
+            repr((identity(options), fingerprint and fingerprint.values)).encode()
+        )
         if self.team.largest(self.team.from_chief(checksum) != checksum):
             raise InputError("The workers' options or data differ. Give each the same command.")
         best = loop.train(task, options, self.run, self.console, self.team, self.callbacks)
@@ -78,7 +84,7 @@ class Job:
 @contextlib.contextmanager
 def start(
     run_dir: files.PathLike | None,
-    package: str,
+    open_run: Callable[[files.PathLike], RunDirectory],
     strategy: str,
     verbose: bool,
     callbacks: Any = None,
@@ -92,7 +98,7 @@ def start(
     with contextlib.ExitStack() as stack:
         kept = run_dir if team.is_chief else None
         path = stack.enter_context(tempfile.TemporaryDirectory()) if kept is None else kept
-        run = RunDirectory(path, package)
+        run = open_run(path)
         stack.enter_context(run.claim())
         yield Job(run, team, console, kept is not None, run.exists(), started, callbacks)
 

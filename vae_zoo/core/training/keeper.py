@@ -29,14 +29,14 @@ class Keeper:
         if is_missing or self.files.best_is_damaged():
             fault = "missing" if is_missing else "damaged"
             console.print(f"{self.files.best} is {fault}. Step {position.step} takes its place.")
-            checkpoints.save(self.files.best, self._weights, position)
+            self.files.save(self.files.best, self._weights, position)
         self.best = self.files.best_position()
         return position.step
 
     def save(self, position: Position, always_best: bool = False) -> None:
         # The best goes first: a run killed between the two writes repeats steps but loses nothing.
         if always_best or self.best is None or position.score < self.best.score:
-            checkpoints.save(self.files.best, self._weights, position)
+            self.files.save(self.files.best, self._weights, position)
             self.best = position
         self.save_state(*position)
 
@@ -54,7 +54,7 @@ class Keeper:
         states = self.files.states()
         for path in states:
             try:
-                position = checkpoints.restore(path, self._state)
+                position = self.files.restore(path, self._state)
             except InputError as error:
                 if path == states[-1]:
                     raise

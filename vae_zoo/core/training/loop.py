@@ -71,7 +71,7 @@ def train(
     """
     team = team or Team()
     take_step = TrainingStep(task.model, task.loss, options, task.jit_compile, team)
-    keeper = Keeper(task.model, take_step.optimizer, Checkpoints(run.checkpoints))
+    keeper = Keeper(task.model, take_step.optimizer, Checkpoints(run))
     start = int(team.from_chief(keeper.resume(console) if team.is_chief else 0))
     team.copy_from_chief([*task.model.variables, *take_step.optimizer.variables])
     validation_steps = _spread(options.num_validations, options.num_steps)

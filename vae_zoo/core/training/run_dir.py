@@ -6,7 +6,7 @@ import json
 import os
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -15,9 +15,10 @@ import filelock
 from vae_zoo.core.errors import InputError, located, notice
 from vae_zoo.core.io import files
 from vae_zoo.core.options import Options
+from vae_zoo.core.training import formats
+from vae_zoo.core.training.fingerprints import Match
 
 AnyOptions = TypeVar("AnyOptions", bound=Options)
-FORMAT_VERSION = 1
 # Files may move. The fingerprint tells whether the data is the same.
 _PATHS = ("data", "data_dir", "cache_dir", "init_from")
 # These change how a run is computed, and not which run it is.
@@ -27,9 +28,13 @@ _FREE_TO_CHANGE = (*_PATHS, "strategy", "compile")
 class RunDirectory:
     """Names the parts of a run. `package` keeps one package from opening another's runs."""
 
-    def __init__(self, path: files.PathLike, package: str) -> None:
+    def __init__(
+        self, path: files.PathLike, package: str, migrations: Sequence[formats.Migration] = ()
+    ) -> None:
         self.path = Path(path)
         self.package = package
+        self.migrations = migrations
+        self.format_version = formats.current_version(migrations)
         self.config = self.path / "config.json"
         self.metrics = self.path / "metrics.json"
         self.checkpoints = self.path / "checkpoints"
@@ -47,6 +52,17 @@ class RunDirectory:
     def is_finished(self) -> bool:
         # Training writes this section last of all.
         return "training" in self.read_metrics() and (self.saved_model / "saved_model.pb").is_file()
+
+    def stages(self) -> list["RunDirectory"]:
+        """Returns each directory of the run that holds best weights."""
+        return [self]
+
+    def say_if_unfinished(self) -> None:
+        if "training" not in self.read_metrics():
+            notice(
+                f"{self.path} is unfinished, so these are its best weights so far, and how far "
+                "they can be trusted is untested. Run its training command again to finish it."
+            )
 
     @contextlib.contextmanager
     def claim(self) -> Iterator[None]:
@@ -83,7 +99,7 @@ class RunDirectory:
             return
         notice(f"{self.path} is read-only, so no results are stored. Copy the run to keep them.")
         with tempfile.TemporaryDirectory() as path:
-            yield RunDirectory(path, self.package)
+            yield RunDirectory(path, self.package, self.migrations)
 
     @contextlib.contextmanager
     def writing_to(self, output: files.PathLike, default: Path) -> Iterator[Path]:
@@ -105,47 +121,73 @@ class RunDirectory:
         self.rewrite(config)
 
     def rewrite(self, config: Mapping[str, Any]) -> None:
-        header = {"format_version": FORMAT_VERSION, "package": self.package}
+        header = {formats.VERSION_KEY: self.format_version, "package": self.package}
         files.write_json(self.config, header | dict(config))
 
-    def read_config(self) -> dict[str, Any]:
+    def _stored_config(self) -> dict[str, Any]:
         if not self.exists():
             raise InputError(
-                f"{self.path}: not a run directory, since it has no config.json. "
-                f"Pass a directory written by {self.package}.train."
+                f"{self.path}: not a run directory, since it has no config.json. Pass a directory "
+                f"written by {self.package}.train, or if that was stopped early, run it again."
             )
         config = files.read_json(self.config)
         if config.get("package") != self.package:
             raise InputError(f"{self.config} does not describe a run of {self.package}.")
-        if config.get("format_version") != FORMAT_VERSION:
-            raise InputError(
-                f"{self.config} has format version {config.get('format_version')}, but this "
-                f"release reads version {FORMAT_VERSION}. Upgrade {self.package}."
-            )
+        self._require_readable(self.config, config.get(formats.VERSION_KEY))
         return config
+
+    def _require_readable(self, path: Path, version: object) -> None:
+        if version not in range(1, self.format_version + 1):
+            raise InputError(
+                f"{path} has format version {version}, but this {self.package} reads up to "
+                f"version {self.format_version}. Upgrade it."
+            )
 
     def require_given(self) -> Self:
         """Lets a binary refuse a missing or a wrong --run_dir before TensorFlow loads."""
         if self.path == Path() and not self.exists():
             raise InputError("--run_dir is required. See --help for the flags.")
-        self.read_config()
+        self._stored_config()
         return self
 
     @contextlib.contextmanager
     def parsing_config(self) -> Iterator[dict[str, Any]]:
-        content = self.read_config()
+        """Gives config.json in the current format."""
+        content = self._stored_config()
         with located(self.config):
             try:
-                yield content | {"options": {"reader_version": 1, **content["options"]}}
+                yield formats.migrated_config(content, self.migrations)
             except (KeyError, TypeError) as error:
                 raise InputError(f"an entry is missing or malformed ({error}).") from error
 
-    def with_own_reader(self, options: AnyOptions) -> AnyOptions:
-        """A run that has begun reads its files as it did then."""
+    def migrated_weights(self, path: Path, weights: formats.Weights) -> formats.Weights:
+        """Returns the arrays of the checkpoint `path` in the current format."""
+        version = weights.get(formats.VERSION_KEY)
+        if version == self.format_version:
+            return weights
+        if version is not None:
+            self._require_readable(path, int(version))
+        return formats.migrated_weights(weights, self._stored_config(), self.migrations)
+
+    def over_preset(self, wanted: AnyOptions, preset: Options) -> AnyOptions:
+        """Lets the command that began a run continue it, although the preset has been retuned."""
         if not self.exists():
-            return options
+            return wanted
         with self.parsing_config() as content:
-            return options.replace(reader_version=content["options"]["reader_version"])
+            stored = wanted.from_dict(content["options"])
+            names = content.get("kept_over_preset", [])
+        kept = {
+            name: getattr(stored, name)
+            for name in names
+            if getattr(wanted, name) == getattr(preset, name) != getattr(stored, name)
+        }
+        if not kept or content["options"]["dataset"] != wanted.to_dict()["dataset"]:
+            return wanted
+        notice(
+            f"{self.path} keeps the options that it began with, which are not today's preset. "
+            "For that preset, choose another --run_dir."
+        )
+        return wanted.replace(**kept)
 
     def require_same(self, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
         """Refuses to continue a run under other settings."""
@@ -162,10 +204,32 @@ class RunDirectory:
     def require_same_options(self, stored: Options, wanted: Options) -> None:
         self.require_same(identity(stored), identity(wanted))
 
-    def require_same_data(self, stored: str | None, wanted: str | None) -> None:
-        """Compares fingerprints."""
-        if stored != wanted:
+    def require_same_data(self, match: Match, source: str) -> None:
+        """`source` is the file that is to be trained on, if any."""
+        if match is Match.SAME:
+            return
+        if match is Match.OTHER or not self.was_trained_on(source):
             raise self.refusal("a run on different data")
+        if self.is_finished():
+            self.say_read_differently(source)
+            return
+        raise InputError(
+            f"{self._read_differently(source)}, so the run cannot resume.\n{self._way_on()}"
+        )
+
+    def was_trained_on(self, source: str) -> bool:
+        """Goes by the file's name, since files may move."""
+        with self.parsing_config() as content:
+            return bool(source) and Path(source).name == Path(content["options"]["data"]).name
+
+    def say_read_differently(self, source: str) -> None:
+        notice(
+            f"{self._read_differently(source)}. Today's reading is used, and its test part may "
+            "hold rows that were trained on."
+        )
+
+    def _read_differently(self, source: str) -> str:
+        return f"{source} has changed, or is read differently, since {self.path} was trained"
 
     def require_source(self, source: str) -> None:
         if not source:
@@ -189,10 +253,16 @@ class RunDirectory:
             )
 
     def refusal(self, content: str) -> InputError:
-        return InputError(
-            f"{self.path} holds {content}.\nChoose another --run_dir. "
-            f"To start from this run's weights, add --init_from={self.path}."
-        )
+        return InputError(f"{self.path} holds {content}.\n{self._way_on()}")
+
+    def can_be_started_from(self) -> bool:
+        return (self.checkpoints / "best.npz").is_file()
+
+    def _way_on(self) -> str:
+        advice = "Choose another --run_dir."
+        if self.can_be_started_from():
+            advice += f" To start from this run's weights, add --init_from={self.path}."
+        return advice
 
     def read_metrics(self) -> dict[str, Any]:
         return files.read_json(self.metrics) if self.metrics.is_file() else {}
