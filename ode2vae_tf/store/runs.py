@@ -112,7 +112,8 @@ def match(run: RunDirectory, splits: Splits, source: str) -> Match:
 
 
 def say_if_unfinished(run: RunDirectory) -> None:
-    if not read(run).imported_from:
+    """Imported weights have no training to finish, and a refit has its own mark."""
+    if not read(run).imported_from and not run.read_metrics().get("finished"):
         run.say_if_unfinished()
 
 

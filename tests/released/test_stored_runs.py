@@ -1,6 +1,11 @@
-"""Each finished run of each release gives its answers, forecasts, evaluates and exports."""
+"""Each finished run of each release gives its answers, forecasts, evaluates and exports.
+
+The three commands take half a minute for a run, nearly all of it in tracing graphs that other tests
+cover. So they get one run for each way of storing a model, or every run with EVERY_STORED_RUN=1.
+"""
 
 import json
+import os
 import warnings
 from pathlib import Path
 from unittest import mock
@@ -12,16 +17,27 @@ import pytest
 import ode2vae_tf
 import vae_zoo
 from ode2vae_tf import evaluate, forecast
+from ode2vae_tf.jobs import run_data
+from ode2vae_tf.store import runs
 from tests.released import answers
 from tests.released.copies import STORED, contents, copied, runs_with, stored_config
 from vae_zoo import evaluate as evaluate_zoo
 from vae_zoo import score
+from vae_zoo.core.training.fingerprints import Match
+from vae_zoo.store import runs as zoo_runs
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path", "uncompiled")
 
 FINISHED = runs_with("metrics.json")
 ZOO = [name for name in FINISHED if stored_config(STORED / name)["package"] == "vae_zoo"]
+ODE2VAE = [name for name in FINISHED if name not in ZOO]
+KINDS = ("df7c827/table", "3b7b915/recording", "3b7b915/machine", "3b7b915/misread")
+KINDS += ("3b7b915/zoo_misread",)
 READ_DIFFERENTLY = "is read differently"
+
+
+def for_commands(names):
+    return [name for name in names if name in KINDS or os.environ.get("EVERY_STORED_RUN")]
 
 
 @pytest.fixture(autouse=True)
@@ -40,10 +56,10 @@ def metrics_of(run):
     return json.loads((run / "metrics.json").read_text())
 
 
-@pytest.mark.parametrize("name", [name for name in FINISHED if name not in ZOO])
-def test_a_run_of_ode2vae(name, capsys):
+@pytest.mark.parametrize("name", ODE2VAE)
+def test_a_run_of_ode2vae_gives_its_answers_and_knows_its_file(name):
     run = copied(name)
-    files, before, recorded = contents(run), metrics_of(run), np.load(run / "answers.npz")
+    files, recorded = contents(run), np.load(run / "answers.npz")
     with warnings.catch_warnings(action="error"):
         model = ode2vae_tf.load(run)
     question = dict(np.load(run / "question.npz"))
@@ -51,11 +67,21 @@ def test_a_run_of_ode2vae(name, capsys):
     assert model.config.num_steps == stored_config(run)["options"]["num_steps"]
     if (run / "history.json").exists():
         assert model.history.history == json.loads((run / "history.json").read_text())
+    if own := model.config.data:
+        splits = run_data.parts(runs.at(run), model.config)
+        assert (runs.match(runs.at(run), splits, own) is Match.SAME) != ("misread" in name)
+    assert contents(run) == files
+
+
+@pytest.mark.parametrize("name", for_commands(ODE2VAE))
+def test_a_run_of_ode2vae_exports_forecasts_and_evaluates(name, capsys):
+    run = copied(name)
+    files, before, model = contents(run), metrics_of(run), ode2vae_tf.load(run)
     model.export("served")
     assert Path("served", "saved_model.pb").is_file()
 
     own, is_misread = model.config.data, "misread" in name
-    ahead = ["--fill_gaps"] if model.network.spec.controls else ["--horizon=3"]
+    ahead = ["--horizon=3"]
     output = "next.csv" if own.endswith(".csv") else "next.npz"
     if model.network.spec.controls:  # Its last rows become a plan.
         table = pd.read_csv(own)
@@ -86,12 +112,23 @@ def test_a_run_of_ode2vae(name, capsys):
 
 
 @pytest.mark.parametrize("name", ZOO)
-def test_a_run_of_the_zoo(name, capsys):
+def test_a_run_of_the_zoo_gives_its_answers_and_knows_its_file(name):
     run = copied(name)
-    files, before = contents(run), metrics_of(run)
+    files = contents(run)
     with warnings.catch_warnings(action="error"):
         model = vae_zoo.load(run)
     assert_same(answers.of_zoo(model, np.load(run / "question.npz")), run / "answers.npz")
+    if own := model.config.data:
+        now = zoo_runs.fingerprint(zoo_runs.load_splits(zoo_runs.at(run)), own)
+        match = zoo_runs.read(zoo_runs.at(run)).fingerprint.match(now)
+        assert (match is Match.SAME) != ("misread" in name)
+    assert contents(run) == files
+
+
+@pytest.mark.parametrize("name", for_commands(ZOO))
+def test_a_run_of_the_zoo_exports_scores_and_evaluates(name, capsys):
+    run = copied(name)
+    files, before, model = contents(run), metrics_of(run), vae_zoo.load(run)
     model.export("served")
     assert Path("served", "saved_model.pb").is_file()
 

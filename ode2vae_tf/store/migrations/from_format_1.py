@@ -24,6 +24,7 @@ _OPTIONS: dict[str, Any] = {
     "decimal": "auto",
     "time_column": "",
     "sequence_column": "",
+    "missing_values": [],
     "control_columns": [],
     "date_format": "",
     "data_key": "",

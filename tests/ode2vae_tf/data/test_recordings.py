@@ -1,6 +1,5 @@
 """Precision, pauses and unequal lengths, up to the batches that training sees."""
 
-import hashlib
 import tracemalloc
 
 import numpy as np

@@ -50,7 +50,7 @@ def served(model, tmp_path_factory):
 
     def call(context, given, times, name="serving_default", **sampling):
         outputs = loaded.signatures[name](
-            context=tf.constant(context, tf.float32),
+            context=tf.constant(context, tf.float64),
             context_times=tf.constant(START + GAP * np.array(given, float)),
             times=tf.constant(START + GAP * np.array(times, float)),
             **{key: tf.constant(value) for key, value in sampling.items()},
@@ -165,12 +165,12 @@ def test_a_nearly_even_encoder_is_held_to_the_gaps_that_it_has_seen():
 
 
 def test_the_saved_model_gives_nan_for_unusable_rows_alone(model, served):
-    context = np.float32(log(np.arange(3)).observations)
+    context = log(np.arange(3)).observations
     expected = model.mean_path(context, START + GAP * np.arange(3), [START + 5 * GAP])
     inputs = context.repeat(7, 0), [[0, 1, 2], *BAD_TIMES], [[5]] * 7
     found = served(*inputs)
     np.testing.assert_allclose(found["position"][:1], expected["position"], atol=1e-5)
-    np.testing.assert_array_equal(found["mean"][:1], np.float32(expected["mean"]), strict=True)
+    np.testing.assert_allclose(found["mean"][:1], expected["mean"], 0, 1e-10, strict=True)
     assert all(np.isnan(value[1:]).all() for value in found.values())
     draws = served(*inputs, "sample", num_samples=2, seed=[0, 0])
     assert all(np.isfinite(v[:, 0]).all() and np.isnan(v[:, 1:]).all() for v in draws.values())

@@ -13,7 +13,7 @@ import pytest
 
 import ode2vae_tf
 from ode2vae_tf import InputError, Sequences, evaluate, forecast, train
-from tests.helpers import ROOT, SMALL, flags_for, oscillators, small_config, without_xla
+from tests.helpers import SMALL, flags_for, oscillators, small_config, without_xla
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path", "uncompiled")
 

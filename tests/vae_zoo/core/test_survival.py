@@ -97,7 +97,9 @@ def test_damaged_best_weights_are_named_and_replaced():
 
 def test_deleted_best_weights_are_replaced_although_the_run_is_finished():
     _, unbroken = train(dataclasses.replace(make_task(), keep_last=True), "a")
-    with job.start("a", lambda path: RunDirectory(path, "tests"), "single", verbose=False) as finished:
+    with job.start(
+        "a", lambda path: RunDirectory(path, "tests"), "single", verbose=False
+    ) as finished:
         finished.run.update_metrics({"training": {}})
         finished.run.saved_model.mkdir()
         (finished.run.saved_model / "saved_model.pb").touch()
