@@ -34,6 +34,7 @@ ODE2VAE_RUNS = {
     "recording": ("swing.csv", sources.swing, ""),
     "machine": ("rig.csv", sources.rig, "--control_columns=u --max_order=2 --num_members=2"),
     "angle": ("compass.csv", sources.compass, "--angle_columns=heading_deg"),
+    "angle_oscillator": ("vane.csv", sources.vane, "--angle_columns=heading_deg --norefit"),
     "linkage": ("pendulum.csv", sources.pendulum, "--angle_columns=theta_rad --norefit"),
     "video": ("clip.mp4", sources.clip, "--grey"),
     "refitted_networks": ("short.csv", sources.short_swing, TINY),
@@ -77,7 +78,7 @@ def question_for(model, data):
     """A long context for a filter. The times lie among the last rows, and between them."""
     length = 90 if model.config.encoder == "filter" else model.config.context_length
     data = data[:2, : length + 5]
-    times = (data.times[:, -5:] + data.times[:, -6:-1]) / 2
+    times = ((data.times[:, 1:] + data.times[:, :-1]) / 2)[:, -5:]
     question = {"context": data.observations[:, :length], "context_times": data.times[:, :length]}
     if data.controls is not None:
         question |= {"controls": data.controls, "control_times": data.times}

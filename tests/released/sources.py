@@ -44,6 +44,13 @@ def compass(path):
     pd.DataFrame({"date": dates, "heading_deg": heading.round(2)}).to_csv(path, index=False)
 
 
+def vane(path):
+    """A heading about north with two periods, which no single link has."""
+    steps = np.arange(260)
+    heading = 20 * np.cos(0.35 * steps) + 12 * np.cos(0.22 * steps + 1) + 0.2 * _noise(260)
+    pd.DataFrame({"t": steps, "heading_deg": (heading % 360).round(2)}).to_csv(path, index=False)
+
+
 def pendulum(path):
     """It goes over the top."""
 
