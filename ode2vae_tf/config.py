@@ -269,7 +269,9 @@ class ObjectiveOptions(Options):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, LawOptions, DataOptions):
+class Config(
+    TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, LawOptions, DataOptions
+):
     """A whole run. `ode2vae_tf.preset` returns the tuned one for a named dataset.
 
     On your own data, `fit` chooses some of the options that were not given: see `jobs.from_data`.

@@ -115,10 +115,14 @@ def _what_if(flags: Flags, run: RunDirectory, reading: cli.Given) -> None:
     if flags.horizon:
         times = times[0] + spec.frame_gap * np.arange(flags.horizon + 1)
     if flags.times:
-        times = readers.parse_times(flags.times, record.config.replace(**reading), spec.labels.dates)
+        times = readers.parse_times(
+            flags.times, record.config.replace(**reading), spec.labels.dates
+        )
     from ode2vae_tf.jobs.conclude import final_model
 
-    found = final_model(run).solve(initial, times, parameters, flags.num_samples, flags.seed, **drive)
+    found = final_model(run).solve(
+        initial, times, parameters, flags.num_samples, flags.seed, **drive
+    )
     assert found.source is not None
     forecast_files.write(output, found.to_prediction(), found.source, spec)
     print(f"Wrote {len(times)} times to {output}")

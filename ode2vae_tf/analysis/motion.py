@@ -45,7 +45,9 @@ def _of_law(model: Forecaster, timeline: Timeline, guess: float) -> np.ndarray |
     if _LEAST_PERIODS * guess > np.ptp(timeline.times):
         return None
     predictor = model.predictor
-    belief = trials.infer(predictor, [trials.Trial.at_end(timeline)], model.network.posterior.history)
+    belief = trials.infer(
+        predictor, [trials.Trial.at_end(timeline)], model.network.posterior.history
+    )
     leads = guess * np.arange(5 * _POINTS_IN_PERIOD) / _POINTS_IN_PERIOD
     times = timeline.times[-1] + leads[None]
     paths = (
@@ -55,7 +57,10 @@ def _of_law(model: Forecaster, timeline: Timeline, guess: float) -> np.ndarray |
     states = np.concatenate([np.concatenate([a["position"], a["velocity"]], -1) for a in paths])
     turns = np.array([_turns(leads, _phasor(path[0])) for path in states])
     (period, damping), (following, _) = turns[0]
-    if abs(following / period - 1) > _STEADY or not abs(damping) * period < 2 * math.pi * _MOST_DAMPING:
+    if (
+        abs(following / period - 1) > _STEADY
+        or not abs(damping) * period < 2 * math.pi * _MOST_DAMPING
+    ):
         return None
     return turns[:, 0]
 

@@ -22,17 +22,25 @@ def of(model: Forecaster, timelines: Sequence[Timeline]) -> Table:
     """They are states that never change. The filter finds them, as for any new sequence."""
     posterior: Any = model.network.posterior
     states = model.network.finding.law.states
-    own = {name: at for at, (name, one) in enumerate(states.items()) if one.rate is one.diffusion is ZERO}
+    own = {
+        name: at
+        for at, (name, one) in enumerate(states.items())
+        if one.rate is one.diffusion is ZERO
+    }
     by_size = sorted(timelines, key=lambda one: one.size)
     longest = {one.name: one for one in by_size if padding.observed(one.frames).sum() > 2}
     if not own or len(longest) < 2:
         return {}
     table: Table = {}
-    ends = [trials.Trial.at_end(longest[name]) for name in sorted(longest, key=lambda a: (len(a), a))]
+    ends = [
+        trials.Trial.at_end(longest[name]) for name in sorted(longest, key=lambda a: (len(a), a))
+    ]
     for group in (ends[at : at + _AT_ONCE] for at in range(0, len(ends), _AT_ONCE)):
         belief = trials.infer(model.predictor, group, posterior.history).tensors
         deviations = np.linalg.norm(belief["factor"][0], axis=-1)[:, np.argsort(posterior.order)]
-        for one, mean, std in zip(group, belief["means"][:, -1, 0].numpy(), deviations, strict=True):
+        for one, mean, std in zip(
+            group, belief["means"][:, -1, 0].numpy(), deviations, strict=True
+        ):
             table[one.timeline.name] = {
                 name: {"value": float(mean[at]), "std": float(std[at])} for name, at in own.items()
             }

@@ -62,7 +62,9 @@ def peaks(pieces: Sequence[np.ndarray]) -> list[Peak]:
 def lines(pieces: Sequence[np.ndarray]) -> list[float]:
     """As `peaks`, for lines that may crowd each other, as the harmonics of a slow period do."""
     frequencies, power = periodogram(pieces, taper=1.0)
-    power = np.where(frequencies >= _LEAST_CYCLES * 2 * np.pi / max(map(len, pieces)), power, power.max())
+    power = np.where(
+        frequencies >= _LEAST_CYCLES * 2 * np.pi / max(map(len, pieces)), power, power.max()
+    )
     least = max(_SIDE_LOBE * power.max(), _PROMINENCE * np.median(power), 1e-300)
     tops, _ = scipy.signal.find_peaks(
         np.log(power + 1e-300), np.log(least), distance=2 * _OVERSAMPLING, prominence=np.log(10)

@@ -75,7 +75,9 @@ class LawField:
         noisy = np.array([state.diffusion is not ZERO for state in law.states.values()])
         self.noisy = np.flatnonzero(noisy) if noisy.any() else np.zeros(1, int)
         self._formulas = self._compiled(law)
-        self._traced = {key: scanning.traced_once(one.__call__) for key, one in self._formulas.items()}
+        self._traced = {
+            key: scanning.traced_once(one.__call__) for key, one in self._formulas.items()
+        }
         self.is_linear = self._formulas["rates"].is_linear and not law.walls and not law.field
         self.shows_linearly = self._formulas["signals"].is_linear and not law.field
         self._values = np.array([[one.values[name] for name in law.values] for one in members])
@@ -97,7 +99,9 @@ class LawField:
         if law.field:
             found["field"] = Formulas(law.field.inputs, names, self.parameters)
             names = [*names, *law.field.outputs]
-        return found | {key: Formulas(part, names, self.parameters) for key, part in formulas.items()}
+        return found | {
+            key: Formulas(part, names, self.parameters) for key, part in formulas.items()
+        }
 
     @property
     def num_free(self) -> int:

@@ -328,7 +328,9 @@ class Forecaster:
         """Marks the rows of new timelines that are scored."""
         if self.runs_free:
             return trials.after_given(whole, num_given, self.config.context_length)
-        return [one.tested_from(0.5 if self.network.posterior.reads_history else 0) for one in whole]
+        return [
+            one.tested_from(0.5 if self.network.posterior.reads_history else 0) for one in whole
+        ]
 
     def export(self, path: files.PathLike) -> None:
         """Writes a SavedModel that needs only TensorFlow.

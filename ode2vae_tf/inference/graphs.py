@@ -78,7 +78,9 @@ class Graphs:
         """Returns the mean path's "mean", and its "velocity" and "acceleration" by differences."""
         path = self._traced("around")(belief, times, tuple(pair), None)
         ahead = self._rows_ahead(belief["given"], times)
-        before, now, after = tf.unstack(self._model.sensor.show(*map(path.get, _UNDECODED), ahead)[0])
+        before, now, after = tf.unstack(
+            self._model.sensor.show(*map(path.get, _UNDECODED), ahead)[0]
+        )
         step = self._model.flow.difference
         found = {
             "mean": now,

@@ -55,10 +55,14 @@ class Predictor:
         """As `sample`, but gives only "mean" and any "noise_scale". It also takes spreads."""
         return self._decoded(belief, self.latents(belief, times, *sampling), times)
 
-    def latents(self, belief: Belief, times: Array, *sampling: Any, described: bool = False) -> Arrays:
+    def latents(
+        self, belief: Belief, times: Array, *sampling: Any, described: bool = False
+    ) -> Arrays:
         """Returns paths before they are decoded: the mean one, or those of a count and a seed."""
         drawn = (*_sampling(*sampling[:2]), *sampling[2:]) if sampling else ()
-        path = self.graphs.follow(belief.tensors, times, belief.drive, drawn, described or not drawn)
+        path = self.graphs.follow(
+            belief.tensors, times, belief.drive, drawn, described or not drawn
+        )
         return self._finite(path)
 
     def rates(self, belief: Belief, times: Array) -> Arrays:

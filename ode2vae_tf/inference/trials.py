@@ -95,7 +95,11 @@ def free_runs(timelines: Sequence[Timeline], model: Model) -> list[Trial]:
     """Returns one trial over all the test rows of each timeline, as driven models are scored."""
     least, trials = model.config.context_length, []
     for one in timelines:
-        start = one.test_from if one.test_from >= least else after_given([one], None, least)[0].test_from
+        start = (
+            one.test_from
+            if one.test_from >= least
+            else after_given([one], None, least)[0].test_from
+        )
         if start < one.size and padding.observed(one.frames[:start]).any():
             trials.append(Trial(one, start, np.arange(start, one.size)))
     return trials

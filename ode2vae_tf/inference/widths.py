@@ -26,6 +26,8 @@ _POWERS = (1.0, 0.5, 0.25, 1.5)
 _FURTHEST = 100.0
 # A few overlapping forecasts must gain clearly, to overrule the law's own noise.
 _WIDENS, _NARROWS, _NARROWING = 0.95, 0.85, 0.35
+# Paths that so many errors exceed by a deviation are not too wide. A Gaussian's share is 0.32.
+_MISSED = 0.25
 # The law has seen these rows, and errs more on new ones.
 _OPTIMISM = 1.15
 _MAX_COLUMNS, _MAX_VALUES = 12, 2**14
@@ -100,12 +102,17 @@ def _calibration(predictor: Predictor, trials: Sequence[Trial]) -> Calibration:
     sets = scored[:, None] if len(scored) <= _MAX_COLUMNS else scored[None]
 
     @functools.cache
-    def fitted(spreads: tuple[float, ...]) -> tuple[float, Calibration]:
+    def sampled(spreads: tuple[float, ...]) -> list[np.ndarray]:
+        """Returns the paths' deviations, and the noise."""
         parts = []
         for one in groups:
             draws = predictor.draws(one.belief, one.times, _NUM_SAMPLES, seed, spreads)
             parts.append((draws["mean"].std(0), draws["noise_scale"].mean(0)))
-        deviations, noise = map(joined, zip(*parts, strict=True))
+        return list(map(joined, zip(*parts, strict=True)))
+
+    @functools.cache
+    def fitted(spreads: tuple[float, ...]) -> tuple[float, Calibration]:
+        deviations, noise = sampled(spreads)
         numbers, total = np.array(Calibration()[:3])[:, None] + np.zeros(scale.size), 0.0
         for columns in sets:
             own = [part[:, columns] for part in (errors, deviations, noise, leads + 0 * errors)]
@@ -119,6 +126,8 @@ def _calibration(predictor: Predictor, trials: Sequence[Trial]) -> Calibration:
     best = (1.0, 1.0, 1.0)
     for narrowed in ([_NARROWING, 1, 1], [1, _NARROWING, _NARROWING]):
         for _ in range(3):
+            if (np.abs(errors) > sampled(best)[0])[:, scored].mean(0).min() > _MISSED:
+                break
             trial = tuple(np.multiply(best, narrowed).tolist())
             if fitted(trial)[0] > _NARROWS * fitted(best)[0]:
                 break

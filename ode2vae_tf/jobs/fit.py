@@ -195,6 +195,8 @@ def _open_options(
 def _calibrate(job: jobs.Job, model: Forecaster, windows: Sequences, part: Sequences) -> None:
     network = model.network
     count = int((~np.isnan(part.frames) & network.spec.is_scored).sum())
-    network.calibration = calibration.calibrate(model.predictor, windows, count, network.config.seed)
+    network.calibration = calibration.calibrate(
+        model.predictor, windows, count, network.config.seed
+    )
     runs.write_calibration(job.run, network.calibration)
     console.print_calibration(job.console, network.calibration)

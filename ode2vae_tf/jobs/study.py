@@ -51,7 +51,9 @@ class Study:
         used, timelines = self.signals.leading(len(found.law.signals)), all_fitted(timelines)
         arrays, painted = {"readout": used.readout, "direct": used.direct}, {}
         if used.need_painting:
-            painter = painting.fit(found.law, found.num_steps, self.series(timelines), timelines, used)
+            painter = painting.fit(
+                found.law, found.num_steps, self.series(timelines), timelines, used
+            )
             painted = {"features": painter.features, "painting": painter.painting}
             arrays |= {"kernel": painter.kernel, "residual": painter.residual}
         else:

@@ -106,7 +106,12 @@ class LawFlow:
         return self._traced_paths(belief, times, drive, sampling or none, compiled)
 
     def _solved(
-        self, belief: Tensors, times: tf.Tensor, drive: Drive | None, sampling: Sampling, compiled: bool
+        self,
+        belief: Tensors,
+        times: tf.Tensor,
+        drive: Drive | None,
+        sampling: Sampling,
+        compiled: bool,
     ) -> _Paths:
         field, start = self.field, belief["times"][:, -1:]
         reachable = tf.abs(times - start) <= self._reach
@@ -176,7 +181,9 @@ class LawFlow:
         ]
         weights, first, shocks = (
             tf.random.stateless_normal(shape, seed, dtype=tf.float64, alg="philox")
-            for shape, seed in zip(shapes, tf.unstack(tf.random.split(sampling.seed, 3, "philox")), strict=True)
+            for shape, seed in zip(
+                shapes, tf.unstack(tf.random.split(sampling.seed, 3, "philox")), strict=True
+            )
         )
         sampled = tf.cast(tf.range(count) >= self._num_members, tf.float64)[:, None]
         return [

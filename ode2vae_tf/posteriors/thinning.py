@@ -78,7 +78,9 @@ def series_of(timelines: Sequence[Timeline], signals: Signals, stride: int, held
         edge = np.append(one.times, np.inf)[one.validation_from] - gap * (stride - 1) / 2
         held_out = times >= edge
         parts.append((values, weight, times, controls, np.full(len(times), index), held_out))
-    values, weight, times, controls, stretch, held_out = map(np.concatenate, zip(*parts, strict=True))
+    values, weight, times, controls, stretch, held_out = map(
+        np.concatenate, zip(*parts, strict=True)
+    )
     names, control_names = signals.names()
     return Series(
         values,

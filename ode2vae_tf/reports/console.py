@@ -167,7 +167,11 @@ def print_candidates(
     console: Console, title: str, found: Sequence[Candidate], chosen: Candidate
 ) -> None:
     rows = (
-        [one.title + (" (chosen)" if one is chosen else ""), str(len(one.law.free)), f"{one.error:.3g}"]
+        [
+            one.title + (" (chosen)" if one is chosen else ""),
+            str(len(one.law.free)),
+            f"{one.error:.3g}",
+        ]
         for one in found
     )
     display.print_table(console, [title, "Parameters", "Forecast error"], rows)

@@ -46,7 +46,10 @@ def draw_forecasts(model: Forecaster, whole: Sequence[Timeline], directory: Path
         for one, first in zip(shown, firsts, strict=True)
     ]
     times = np.stack([one.timeline.times[at] for one, at in zip(shown, rows, strict=True)])
-    belief, count = trials.infer(model.predictor, shown), 2 if spec.is_image else calibration.NUM_SAMPLES
+    belief, count = (
+        trials.infer(model.predictor, shown),
+        2 if spec.is_image else calibration.NUM_SAMPLES,
+    )
     forecast = Forecast(**model.predictor.forecast(belief, times, count, 0))
     plots.latent_paths(directory / "latent_paths.png", forecast)
     if spec.is_image:
@@ -82,7 +85,9 @@ def write_kinematics(model: Forecaster, timeline: Timeline, run: Path, directory
     spec, posterior = model.network.spec, model.network.posterior
     given = timeline.times[-posterior.history :]
     settled = given[min(5 * posterior.stride, len(given) // 4) :]
-    ahead = np.arange(1, max(8, min(round(_FORECAST_SHARE * timeline.size), 256 * posterior.stride)))
+    ahead = np.arange(
+        1, max(8, min(round(_FORECAST_SHARE * timeline.size), 256 * posterior.stride))
+    )
     times = np.concatenate([settled, given[-1] + spec.frame_gap * ahead])[None]
     belief = trials.infer(model.predictor, [trials.Trial.at_end(timeline)], posterior.history)
     files.make_directory(directory)

@@ -60,7 +60,9 @@ def fit(
         [signals.scaled(one.frames[pick]) for one, pick in zip(timelines, picks, strict=True)]
     )
     paths = [smoothing.path(law, series, num_steps)]
-    paths += [smoothing.forecast(law, series, num_steps, series.progress <= a) for a in _JUDGED_FROM]
+    paths += [
+        smoothing.forecast(law, series, num_steps, series.progress <= a) for a in _JUDGED_FROM
+    ]
     features = _features(law, paths[0], series)
     known, *forecasts = (_at(times, series, _evaluated(features, law, path)) for path in paths)
     progress = _at(times, series, series.progress[:, None])[:, 0]

@@ -49,10 +49,14 @@ class Signals(NamedTuple):
     def read(self, frames: np.ndarray) -> np.ndarray:
         parts = np.array_split(frames, 1 + frames.size // _VALUES_AT_ONCE)
         readout = self.readout.astype(np.float32)
-        return np.concatenate([read_signals(self.scaled(one), readout, self.shift) for one in parts])
+        return np.concatenate(
+            [read_signals(self.scaled(one), readout, self.shift) for one in parts]
+        )
 
     def leading(self, count: int) -> "Signals":
-        kept = {name: getattr(self, name)[:count] for name in ("labels", "turns", "shift", "direct")}
+        kept = {
+            name: getattr(self, name)[:count] for name in ("labels", "turns", "shift", "direct")
+        }
         return self._replace(readout=self.readout[:, :count], **kept)
 
     def residual(self, frames: np.ndarray) -> np.ndarray:

@@ -90,5 +90,7 @@ def by_rows(function: Callable[..., tf.Tensor], *tensors: Any) -> tf.Tensor:
         return index + 1, kept.write(index, tf.transpose(found, [1, 0, 2]))
 
     loop = 0, tf.TensorArray(tf.float64, (count + step - 1) // step, infer_shape=False)
-    kept = tf.while_loop(lambda index, _: index * step < count, body, loop, parallel_iterations=1)[1]
+    kept = tf.while_loop(lambda index, _: index * step < count, body, loop, parallel_iterations=1)[
+        1
+    ]
     return tf.transpose(tf.ensure_shape(kept.concat(), [None, None, sizes[0]]), [1, 0, 2])

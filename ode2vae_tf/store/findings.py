@@ -24,7 +24,10 @@ _RECORDS = {"pace": Pace, "tuning": Tuning, "painting": Painting, "calibration":
 
 def to_arrays(finding: Finding) -> Arrays:
     members, arrays = storage.packed(finding.members, KEY)
-    content = vars(finding) | {"members": members, "features": expressions.to_rows(finding.features)}
+    content = vars(finding) | {
+        "members": members,
+        "features": expressions.to_rows(finding.features),
+    }
     content |= {name: content[name]._asdict() for name in _RECORDS}
     return arrays | {KEY: _as_array(content)}
 

@@ -42,7 +42,9 @@ def weights(stored: Weights, content: Content) -> Weights:
     options = content["options"]
     old = _Stored(stored, options, DataSpec.from_dict(content["data"]))
     finding, sensor = _machine(old) if options["dynamics"] == "machine" else _filter(old)
-    kept = {name: part for name, part in stored.items() if name.startswith(("scaler/", "step", "score"))}
+    kept = {
+        name: part for name, part in stored.items() if name.startswith(("scaler/", "step", "score"))
+    }
     sensor = {f"sensor/{name}": part for name, part in sensor.items()}
     return kept | sensor | findings.to_arrays(finding)
 
@@ -59,7 +61,9 @@ class _Stored:
         self.count = options["num_members"] if options["dynamics"] == "machine" else 1
         self._parameters: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         labels = spec.labels.columns or [f"feature_{at}" for at in range(min(len(self.scale), 99))]
-        controls = spec.labels.control_columns or [f"control_{a}" for a in range(len(spec.controls))]
+        controls = spec.labels.control_columns or [
+            f"control_{a}" for a in range(len(spec.controls))
+        ]
         size = options["latent_dim"]
         names = spelled([*controls, *(f"z{at + 1}" for at in range(size)), *labels])
         self.controls, self.labels = names[: len(controls)], names[len(controls) + size :]
@@ -155,7 +159,9 @@ def _filter(old: _Stored) -> tuple[Finding, Weights]:
             "features": tuple(inputs[at] for at in order[: len(inputs)]),
             "painting": Painting(bumps, float(arrays["reach"]), float(arrays["blur"])),
         }
-    growth, power = (a.reshape(old.spec.event_shape) for a in (arrays["growth"] / floor, arrays["power"]))
+    growth, power = (
+        a.reshape(old.spec.event_shape) for a in (arrays["growth"] / floor, arrays["power"])
+    )
     tempering = float(arrays["tempering"])
     return Finding(
         "oscillators" if form is _modal else "a linkage",
@@ -196,7 +202,9 @@ def _linkage(old: _Stored, static: Formulas) -> tuple[Formulas, Formulas]:
     lengths = [call("sqrt", inertia[i] / _dot(rows[i], rows[i])) for i in links]
     system = []
     for i in links:
-        force = inertia[i] * (side[i] * call("cos", angles[i]) - gravity[i] * call("sin", angles[i]))
+        force = inertia[i] * (
+            side[i] * call("cos", angles[i]) - gravity[i] * call("sin", angles[i])
+        )
         masses = []
         for j in links:
             coupling = lengths[i] * lengths[j] * _dot(rows[i], rows[j])
@@ -224,7 +232,10 @@ def _machine(old: _Stored) -> tuple[Finding, Weights]:
     inputs = [*speeds, *old.position, *controls, ONE]
     kinds = np.repeat(np.arange(4), old.options["bends"] or 0)
     ridges = old.weight("ridges").T
-    features = [*inputs, *(_bend(k, _dot(inputs, one)) for k, one in zip(kinds, ridges, strict=True))]
+    features = [
+        *inputs,
+        *(_bend(k, _dot(inputs, one)) for k, one in zip(kinds, ridges, strict=True)),
+    ]
     forces = zip(old.weight("force")[0], old.weight("kernel").T, strict=True)
     rates = old.rates([force * _dot(features, column) for force, column in forces])
     priors = arrays["start_covariance"][:, 0] * old.units * old.units[:, None]
@@ -264,7 +275,9 @@ def _machine(old: _Stored) -> tuple[Finding, Weights]:
 def _bend(kind: int, value: Expression) -> Expression:
     """A square, a cube, a step or a ramp."""
     root = call("sqrt", 1 + value**2)
-    return (clip(value, -8, 8) ** 2, clip(value, -8, 8) ** 3, value / root, (value + root) / 2)[kind]
+    return (clip(value, -8, 8) ** 2, clip(value, -8, 8) ** 3, value / root, (value + root) / 2)[
+        kind
+    ]
 
 
 def _dot(formulas: Any, weights: Any) -> Expression:

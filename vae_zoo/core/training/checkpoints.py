@@ -69,7 +69,11 @@ class Checkpoints:
         self.best = self.directory / "best.npz"
 
     def save(
-        self, path: Path, variables: Variables, position: Position, more: arrays.Arrays | None = None
+        self,
+        path: Path,
+        variables: Variables,
+        position: Position,
+        more: arrays.Arrays | None = None,
     ) -> None:
         values = {name: variable.numpy() for name, variable in variables.items()} | (more or {})
         header = position._asdict() | {formats.VERSION_KEY: self._run.format_version}
