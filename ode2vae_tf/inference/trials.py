@@ -60,7 +60,7 @@ class Group(NamedTuple):
 
 
 def plan(timelines: Sequence[Timeline], model: Model, reach: float = math.inf) -> list[Trial]:
-    """Spreads starts over the first half of each test part. Each runs to its end, or `reach` rows."""
+    """Spreads starts over each test part's first half. Each runs to its end, or `reach` rows."""
     image, least = model.spec.is_image, model.config.context_length
     num_starts, num_leads = (_IMAGE_STARTS, _IMAGE_LEADS) if image else (_NUM_STARTS, _NUM_LEADS)
     tested = [one for one in timelines if max(one.test_from, least) < one.size]

@@ -19,7 +19,7 @@ Tensors = dict[str, tf.Tensor]
 
 
 class Sampling(NamedTuple):
-    """`spreads` multiply the doubt about the weights, that about the state, and the process noise."""
+    """`spreads` multiply the doubts about the weights and the state, and the process noise."""
 
     count: tf.Tensor
     seed: tf.Tensor

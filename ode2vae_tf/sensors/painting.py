@@ -1,6 +1,6 @@
 """Fits the map from a law's states to the frames of a video.
 
-It is a ridge regression, whose resolution and memory are those that best forecast the latest frames.
+It is a ridge regression, with the resolution and memory that best forecast the latest frames.
 """
 
 import functools

@@ -109,9 +109,9 @@ class _Stored:
 
 def _filter(old: _Stored) -> tuple[Finding, Weights]:
     arrays, size, stride = old.arrays, len(old.positions), old.options["stride"]
-    start, walk = np.exp(arrays["log_start"]), np.exp(arrays["log_walk"])
+    start = np.exp(arrays["log_start"])
+    walk = np.where(arrays["log_walk"] > _OFF, np.exp(arrays["log_walk"]), 0)
     is_used = np.maximum(arrays["log_start"], arrays["log_walk"]) > _OFF
-    is_used[: 2 * size] = True
     names = [*old.moving, *(f"c_{at + 1}" for at in range(len(start) - 2 * size))]
     static = [symbol(name) if used else ZERO for name, used in zip(names, is_used, strict=True)]
     static, units = static[2 * size :], np.append(old.units, np.ones(len(start) - 2 * size))
@@ -130,7 +130,7 @@ def _filter(old: _Stored) -> tuple[Finding, Weights]:
             units[at] * max(start[at], 1),
             (units[at] * walk[at]) ** 2 * old.rate * (swings[0] if at < 2 * size else ONE),
         )
-        for at in np.flatnonzero(is_used)
+        for at in range(len(names))
     }
     readout, shift = arrays["readout"].copy(), arrays["shift"].copy()
     direct, levels, signals, gains = 0 * readout.T, static[-len(shift) :], {}, []
@@ -145,7 +145,7 @@ def _filter(old: _Stored) -> tuple[Finding, Weights]:
         variance = (gain * math.exp(arrays["log_noise"][at])) ** 2 * swings[1]
         signals[name] = Signal(mean, variance, 2 * math.pi * gain * (at < len(old.spec.angles)))
         gains.append(gain)
-    prior = np.diag((units * start)[is_used] ** 2)
+    prior = np.diag((units * start) ** 2)
     law = old.law(0, states=states, signals=signals, start_covariance=prior)
 
     floor = arrays["floor"] + 1e-6
