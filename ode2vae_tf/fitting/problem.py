@@ -235,6 +235,8 @@ class Linearised:
         It is E[(A d)' (dA/dweight) d], with A the residuals' Jacobian and d a draw of the path.
         """
         problem, size, gradient = self.problem, self.problem.size, np.zeros(self._num_weights)
+        if not problem.law.noises:  # Its random error would then swamp it.
+            return gradient
         draws, left = self._probed
         pulls = ((problem.probes - left) * self._precision).swapaxes(0, 1)
         earlier = np.roll(draws, 1, 2)

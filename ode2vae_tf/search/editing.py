@@ -47,6 +47,13 @@ def evaluated(fit: Fit, formulas: Iterable[Expression], **more: float) -> list[n
     return [np.broadcast_to(values, len(series)) for values in found]
 
 
+def shown(fit: Fit) -> np.ndarray:
+    """Returns what the sensors show of the path, `[frame, signal]`."""
+    signals = fit.law.signals.values()
+    means = np.stack(evaluated(fit, [signal.mean for signal in signals]), 1)
+    return means.clip([one.low for one in signals], [one.high for one in signals])
+
+
 def size_of(values: np.ndarray) -> float:
     return float(np.sqrt(np.mean(np.square(values))))
 

@@ -85,7 +85,7 @@ def needed_steps(fit: Fit, tolerance: float = 1.0) -> int:
         jacobians[:, row, column] += np.nan_to_num(slope, posinf=0, neginf=0)
     pace = np.quantile(np.abs(np.linalg.eigvals(jacobians)).max(1), 0.98) * series.gap
     noise = min(
-        np.hypot(law.noises.get(f"noise of {name}", 0), 1e-4 * spread) / spread
+        np.hypot(law.values.get(f"noise of {name}", 0), 1e-4 * spread) / spread
         + law.noises.get(f"relative noise of {name}", 0)
         for name, spread in zip(series.names, series.spread, strict=True)
     )

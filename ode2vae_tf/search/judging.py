@@ -56,9 +56,7 @@ class Judge:
         )
         ends = (point.path + point.correction)[:, np.cumsum([len(one) for one in self.pasts]) - 1]
         states = smoothing.free_runs(law, series, fit.num_steps, ends, self.futures)
-        ahead = Fit(law, series.windows(self.futures), states)
-        means = editing.evaluated(ahead, [signal.mean for signal in law.signals.values()])
-        return self.error_of(np.stack(means, 1))
+        return self.error_of(editing.shown(Fit(law, series.windows(self.futures), states)))
 
     def runs_away(self, fit: Fit) -> bool:
         """Whether its free run leaves all bounds, though the data was not on its way out."""

@@ -115,7 +115,8 @@ def saturations(of: Variables) -> Iterator[Shape]:
                 yield Shape(factor * value / (half + value), 2 if factor is ONE else 3, inner)
 
 
-FAMILIES: Sequence[Callable[[Variables], Iterator[Shape]]] = (
+Family = Callable[[Variables], Iterator[Shape]]
+FAMILIES: Sequence[Family] = (
     polynomials,
     waves,
     friction,
@@ -125,13 +126,13 @@ FAMILIES: Sequence[Callable[[Variables], Iterator[Shape]]] = (
 )
 
 
-def terms(fit: Fit) -> list[Term]:
+def terms(fit: Fit, families: Sequence[Family] = FAMILIES) -> list[Term]:
     """Returns those for each rate that is no velocity, and for each signal, the simplest first."""
     law, found = fit.law, []
     for name in editing.moving(law):
         if name not in law.positions:
             of = _variables(fit, name.removesuffix("'"))
-            shapes = [shape for family in FAMILIES for shape in family(of)]
+            shapes = [shape for family in families for shape in family(of)]
             found += [Term(name, one.formula, one.complexity, False, one.inner) for one in shapes]
     for name in law.signals:
         found.append(Term(name, ONE, 1.0 if name in law.states else 0.0, in_signal=True))
@@ -149,6 +150,7 @@ def _variables(fit: Fit, own: str) -> Variables:
     velocities = [f"{name}'" for name in law.positions]
     coordinates = [name for name in editing.moving(law) if name not in velocities]
     values = dict(zip(law.states, fit.path, strict=True))
+    values |= dict(zip(law.controls, fit.series.controls.T, strict=True))
     rates = {
         name: 2 * math.pi / turns[name] if turns.get(name) else 1.0
         for name in coordinates

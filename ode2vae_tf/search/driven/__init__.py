@@ -1,0 +1,1 @@
+"""The search's starts, moves and judge for a record that has controls."""
