@@ -15,7 +15,7 @@ def of(law: Law) -> str:
         "a chain of links": "gravity1" in law.parameters,
         "a wall": law.walls,
         "a periodic force": any(TIME in state.rate.symbols for state in law.states.values()),
-        f"{len(hidden)} hidden oscillator{'s' if len(hidden) > 1 else ''}": hidden,
+        f"{len(hidden)} hidden oscillator{'s' if len(hidden) > 1 else ''}": hidden and seen,
         "wandering levels": any(name.startswith("level") for name in slow),
         "wandering constants": any(name.startswith("drift") for name in slow),
         "each sequence's own constants": any(law.states[name].diffusion is ZERO for name in slow),
@@ -23,4 +23,10 @@ def of(law: Law) -> str:
     }
     order = "second" if set(seen) & set(law.positions) else "first"
     names = ", ".join(seen) if len(seen) <= 3 else f"{len(seen)} values"
-    return "; ".join([f"{order} order in {names}", *(name for name, has in features.items() if has)])
+    hidden_order = f"{len(moving)} hidden states"
+    return "; ".join(
+        [
+            f"{order} order in {names}" if seen else hidden_order,
+            *(name for name, has in features.items() if has),
+        ]
+    )

@@ -12,7 +12,7 @@ from ode2vae_tf.search.driven import free_runs, laws, records
 from ode2vae_tf.search.growth import Grower
 
 _SEARCHED_FRAMES = 3000
-_BUDGET = 1.5e9
+_RUNAWAY_FACTOR = 10.0
 _FREE_RUNS = ", fitted to free runs"
 _FEWEST_ERRORS = 10
 
@@ -20,17 +20,10 @@ _FEWEST_ERRORS = 10
 def find(series: Series, request: Request) -> list[Candidate]:
     series = series.filled()[0]
     part = parts.latest(records.thinned(series, _SEARCHED_FRAMES), _SEARCHED_FRAMES)
-    fits = laws.grown(
-        part[~part.held_out], lambda: Grower(_BUDGET, request.max_steps, request.progress), request.max_order
-    )
-    found = finding._judged_all([_finished(fit, request) for fit in fits], free_runs.Judge(part))
-    return [
-        one._replace(
-            title=one.title + ("" if fit.law.noises else _FREE_RUNS),
-            num_steps=math.ceil(one.num_steps * series.gap / part.gap - 1e-6),
-        )
-        for one, fit in zip(found, fits, strict=True)
-    ]
+    judge, fits = free_runs.Judge(part), laws.grown(part[~part.held_out], request)
+    found = [_judged(fit, judge, request) for fit in fits]
+    share = round(part.gap / series.gap)
+    return [one._replace(num_steps=math.ceil(one.num_steps / share)) for one in found]
 
 
 def refitted(found: Sequence[Candidate], series: Series, request: Request) -> list[Candidate]:
@@ -47,11 +40,24 @@ def refitted(found: Sequence[Candidate], series: Series, request: Request) -> li
     fit = _finished(fit, request)
     if not math.isfinite(fit.loss):
         return [chosen]
-    return [chosen._replace(members=(fit.law,), num_steps=fit.num_steps, criterion=selection.criterion(fit))]
+    return [
+        chosen._replace(
+            members=(fit.law,), num_steps=fit.num_steps, criterion=selection.criterion(fit)
+        )
+    ]
+
+
+def _judged(fit: Fit, judge: free_runs.Judge, request: Request) -> Candidate:
+    how, fit = "" if fit.law.noises else _FREE_RUNS, _finished(fit, request)
+    found = finding.judged(fit, judge)
+    factor = _RUNAWAY_FACTOR if judge.runs_away(fit) else 1.0
+    return found._replace(title=found.title + how, error=factor * found.error)
 
 
 def _finished(fit: Fit, request: Request) -> Fit:
     if fit.law.noises:
         return finding.polished(fit, request)
     grower = Grower(math.inf, request.max_steps, tolerance=0.1)
-    return free_runs.with_noises(free_runs.fitted(starts.rescaled(fit), grower, _FEWEST_ERRORS), grower)
+    return free_runs.with_noises(
+        free_runs.fitted(starts.rescaled(fit), grower, _FEWEST_ERRORS), grower
+    )

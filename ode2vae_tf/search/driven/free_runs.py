@@ -18,14 +18,18 @@ from ode2vae_tf.search.growth import Grower
 _FEWEST_ERRORS = 200
 _NUM_RUNS, _GIVEN, _REACH = 8, 50, 1000
 _LARGER_CONTROLS, _FAR = 1.5, 100.0
+_LOST = 10.0  # In spreads.
 
 
 def errors(fit: Fit) -> np.ndarray:
     """Returns what the path leaves of the signals, `[frame, signal]`, or 0 where they are missing."""
-    left = fit.series.wrapped(fit.series.values - editing.shown(fit))
-    # Outliers would look like errors that do not last.
-    bound = 3 * np.ma.masked_invalid(left).std(0).filled(0)
-    return np.asarray(np.nan_to_num(left).clip(-bound, bound))
+    return _tamed(np.nan_to_num(fit.series.wrapped(fit.series.values - editing.shown(fit))))
+
+
+def _tamed(errors: np.ndarray) -> np.ndarray:
+    """A few outliers would hide all that tells two laws apart."""
+    bound = 1.5 * np.quantile(np.abs(errors), 0.98, 0)
+    return np.asarray(errors.clip(-bound, bound))
 
 
 def fitted(fit: Fit, grower: Grower, fewest: int = _FEWEST_ERRORS) -> Fit:
@@ -94,8 +98,9 @@ class Judge(judging.Judge):
         """Returns the share of the variance that is missed: its geometric mean over the signals."""
         series = self.series
         truth = series.values[np.concatenate(self.futures)]
-        misses = np.fmin(np.square(series.wrapped(forecasts - truth) / series.spread), _FAR)
-        shares = np.ma.masked_where(np.isnan(truth), misses).mean(0)
+        misses = np.fmin(np.abs(series.wrapped(forecasts - truth) / series.spread), _LOST)
+        misses = _tamed(np.where(np.isnan(truth), 0, misses))
+        shares = np.ma.masked_where(np.isnan(truth), misses**2).mean(0)
         return float(np.ma.filled(np.ma.exp(np.ma.log(shares + 1e-12).mean()), 1.0))
 
     def runs_away(self, fit: Fit) -> bool:
@@ -103,7 +108,9 @@ class Judge(judging.Judge):
         series, ranges = fit.series, np.array_split(np.arange(len(fit.series)), _NUM_RUNS)
         ranges = [one[:_REACH] for one in ranges if len(one)]
         centre = series.controls.mean(0)
-        other = series.replace(controls=centre + _LARGER_CONTROLS * (series.controls - centre)[::-1])
+        other = series.replace(
+            controls=centre + _LARGER_CONTROLS * (series.controls - centre)[::-1]
+        )
         starts = fit.path[:, [one[0] for one in ranges]]
         states = smoothing.free_runs(fit.law, other, fit.num_steps, starts, ranges).T
         return not (np.abs(states - fit.path.mean(1)) <= _FAR * np.ptp(fit.path, axis=1)).all()

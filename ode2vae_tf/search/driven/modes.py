@@ -47,7 +47,9 @@ def added(fit: Fit, errors: np.ndarray, max_order: int) -> Iterator[Fit]:
     found = [
         _regressed(rates, controls, errors, series)
         for horizon in _HORIZONS
-        for rates in _rates(series.pieces(np.hstack([standard, controls])), series, horizon, max_order)
+        for rates in _rates(
+            series.pieces(np.hstack([standard, controls])), series, horizon, max_order
+        )
     ]
     if not found:
         return
@@ -56,10 +58,21 @@ def added(fit: Fit, errors: np.ndarray, max_order: int) -> Iterator[Fit]:
         fit = _with_mode(fit, rate / series.gap, best.responses[:, at], best.effects[at], spread)
     shapes = [ONE, *map(symbol, series.control_names)]
     direct = [Term(name, shape, in_signal=True) for name in series.names for shape in shapes]
-    yield editing.with_terms(fit, [(one, 0.0) for one in direct if one.name not in fit.law.parameters])
+    yield editing.with_terms(
+        fit, [(one, 0.0) for one in direct if one.name not in fit.law.parameters]
+    )
 
 
-def _rates(pieces: list[np.ndarray], series: Series, horizon: int, max_order: int) -> Iterator[np.ndarray]:
+def response(rate: complex, pushes: np.ndarray) -> np.ndarray:
+    """Solves z' = rate z + pushes from rest, along the first axis."""
+    bands = np.repeat([[1], [-np.exp(rate)]], len(pushes), 1)
+    means = (pushes + np.concatenate([0 * pushes[:1], pushes[:-1]])) / 2
+    return np.asarray(scipy.linalg.solve_banded((1, 0), bands, means))
+
+
+def _rates(
+    pieces: list[np.ndarray], series: Series, horizon: int, max_order: int
+) -> Iterator[np.ndarray]:
     """Yields those of each order. The state is what the past says of the future (N4SID)."""
     count, width = len(series.names), pieces[0].shape[1]
     windows = [
@@ -83,11 +96,12 @@ def _rates(pieces: list[np.ndarray], series: Series, horizon: int, max_order: in
             yield rates[slow]
 
 
-def _regressed(rates: np.ndarray, controls: np.ndarray, errors: np.ndarray, series: Series) -> Modes:
+def _regressed(
+    rates: np.ndarray, controls: np.ndarray, errors: np.ndarray, series: Series
+) -> Modes:
     responses, rows = [], []
     for pushes, wanted in zip(series.pieces(controls), series.pieces(errors), strict=True):
-        filtered = [scipy.signal.lfilter([0.5, 0.5], [1, -pole], pushes, 0) for pole in np.exp(rates)]
-        responses.append(np.stack(filtered, 1))
+        responses.append(np.stack([response(rate, pushes) for rate in rates], 1))
         flat = responses[-1].reshape(len(pushes), -1)
         columns = np.hstack([flat.real, -flat.imag, pushes, np.ones((len(flat), 1)), wanted])
         # Each stretch starts from a state of its own.
@@ -101,7 +115,9 @@ def _regressed(rates: np.ndarray, controls: np.ndarray, errors: np.ndarray, seri
     return Modes(rates, np.concatenate(responses), real + 1j * imaginary, left)
 
 
-def _with_mode(fit: Fit, rate: complex, responses: np.ndarray, effects: np.ndarray, spread: np.ndarray) -> Fit:
+def _with_mode(
+    fit: Fit, rate: complex, responses: np.ndarray, effects: np.ndarray, spread: np.ndarray
+) -> Fit:
     """Its strongest control drives it with a weight of 1, which fixes the scale of its states."""
     series = fit.series
     main = int(np.linalg.norm(effects, axis=1).argmax())
@@ -122,7 +138,11 @@ def _with_mode(fit: Fit, rate: complex, responses: np.ndarray, effects: np.ndarr
         seen = {name: -(shown * rate.conjugate()).real, speed: shown.real}
     else:
         fit, factors = _with_state(fit, name, mode.real), {name: 1}
-        rates, own, seen = {name: symbol(series.control_names[main])}, {name: rate.real}, {name: shown.real}
+        rates, own, seen = (
+            {name: symbol(series.control_names[main])},
+            {name: rate.real},
+            {name: shown.real},
+        )
     terms = [(Term(list(rates)[-1], symbol(state)), weight) for state, weight in own.items()]
     for state, factor in factors.items():
         weights = (drive * factor).real

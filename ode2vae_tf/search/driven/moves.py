@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import scipy
 
 from ode2vae_tf.equations.expressions import ZERO, symbol
 from ode2vae_tf.equations.law import State
@@ -17,9 +16,11 @@ _LAGS = (2.0, 20.0)  # In frames.
 _MAX_LIMITED = 3
 
 
-def lagged(fit: Fit) -> Iterator[Fit]:
+def lagged(fit: Fit, max_order: int) -> Iterator[Fit]:
     """A control acts through a hidden state that follows it: a motor's current, an upper tank."""
     law, series, hidden = fit.law, fit.series, editing.fresh_name(fit.law, "h")
+    if len(law.states) >= max_order or not law.signals.keys() <= law.states.keys():
+        return
     for name, control in zip(series.control_names, series.controls.T, strict=True):
         direct = [Term(state, symbol(name)) for state in law.states]
         direct = [term for term in direct if term.name in law.parameters]
@@ -35,12 +36,11 @@ def lagged(fit: Fit) -> Iterator[Fit]:
 
 
 def _smoothed(values: np.ndarray, lag: float) -> np.ndarray:
-    pole = np.exp(-1 / lag)
-    return np.asarray(values[0] + scipy.signal.lfilter([1 - pole], [1, -pole], values - values[0]))
+    return np.asarray(values[0] + modes.response(-1 / lag, values - values[0]) / lag)
 
 
 def changed(fit: Fit) -> Iterator[Fit]:
-    return terms.changed(fit, shapes.terms)
+    return (one for one in terms.changed(fit, shapes.terms) if one.law.states)
 
 
 def limited(fit: Fit) -> Iterator[Fit]:

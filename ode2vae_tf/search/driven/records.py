@@ -42,7 +42,9 @@ def thinned(series: Series, count: int) -> Series:
 
 def _averaged(series: Series, stride: int) -> Series:
     pieces = series.pieces(np.arange(len(series)))
-    blocks = np.concatenate([one[: len(one) // stride * stride] for one in pieces]).reshape(-1, stride)
+    blocks = np.concatenate([one[: len(one) // stride * stride] for one in pieces]).reshape(
+        -1, stride
+    )
     values = np.ma.masked_invalid(series.unwrapped().values[blocks]).mean(1).filled(np.nan)
     return series[blocks[:, -1]].replace(
         values=values,

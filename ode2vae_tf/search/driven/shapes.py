@@ -23,7 +23,14 @@ def limits(of: Variables) -> Iterator[Shape]:
         low, high = np.quantile(values, [0.05, 0.95]).tolist()
         for count, start in enumerate(np.quantile(values, _LIMITS).tolist(), 1):
             limit = symbol(f"limit{count}_{name}")
-            inner = {limit.leaf: Parameter(start, float(values.std()), start, *((low, high) if not name.startswith('h') else ()))}
+            inner = {
+                limit.leaf: Parameter(
+                    start,
+                    float(values.std()),
+                    start,
+                    *((low, high) if not name.startswith("h") else ()),
+                )
+            }
             side = "max" if start >= np.median(values) else "min"
             yield Shape(call(side, symbol(name) - limit, 0.0), 2, inner)
 
@@ -51,7 +58,15 @@ def swings(of: Variables) -> Iterator[Shape]:
         yield from library.waves(of)
 
 
-FAMILIES = (library.polynomials, library.friction, library.couplings, swings, limits, flows, uneven_friction)
+FAMILIES = (
+    library.polynomials,
+    library.friction,
+    library.couplings,
+    swings,
+    limits,
+    flows,
+    uneven_friction,
+)
 
 
 def terms(fit: Fit) -> list[Term]:
