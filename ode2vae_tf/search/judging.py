@@ -13,7 +13,7 @@ from ode2vae_tf.search import editing
 _NUM_STARTS = 16
 # Shares of a stretch: how far each forecast reaches, and where the first and the last begin.
 _REACH, _STARTS = 0.17, (0.7, 0.92)
-_MAX_REACH, _HISTORY = 600, 600
+_MAX_REACH, _HISTORY = 600, 400
 # The leads at which a span ends, as shares of the reach. Chaos shows its skill only in the first.
 _SPANS = np.array([1 / 27, 1 / 9, 1 / 3, 2 / 3])
 _LOST = 10.0
