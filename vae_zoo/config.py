@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from vae_zoo import kinds
 from vae_zoo.core.errors import InputError
-from vae_zoo.core.options import MAX_SEED, Options, TableOptions, option, reader_version
+from vae_zoo.core.options import MAX_SEED, Options, TableOptions, option
 from vae_zoo.core.training.options import TrainingOptions
 
 MODELS = tuple(kinds.MODELS)
@@ -20,7 +20,7 @@ class DataOptions(TableOptions):
     """Where the examples come from."""
 
     dataset: str = option("", "mnist, pose or celeba. It also selects the preset.")
-    data: str = option("", "A table; an .npz, .npy, .mat or HDF5 file; or a folder of images.")
+    data: str = option("", "A table; .npz, .npy, .mat, HDF5 or netCDF; or a folder of images.")
     data_dir: str = option("", "The folder that holds a named dataset's files.")
     data_seed: int = option(0, "Seeds splitting and binarisation.", minimum=0, maximum=MAX_SEED)
     data_key: str = option("", "Which array of the file, if it holds several.")
@@ -39,10 +39,12 @@ class DataOptions(TableOptions):
     )
     grey: bool = option(False, "Read image files without their colour.")
     split_by: str = option(
-        "frame", "Whether pose holds out random frames or people.", choices=("frame", "person")
+        "auto",
+        "Whether pose holds out people or random frames, whose neighbours are then in training. "
+        "auto takes people, if the files name them.",
+        choices=("auto", "person", "frame"),
     )
     cache_dir: str = option("", "For decoded images; ~/.cache/vae_zoo if not given.")
-    reader_version: int = reader_version()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -52,6 +54,8 @@ class DataOptions(TableOptions):
             raise InputError(f"--image_size takes one or two numbers, not {len(self.image_size)}.")
         if self.split_by == "person" and self.dataset != "pose":
             raise InputError("--split_by=person needs --dataset=pose.")
+        if self.dataset != "pose":  # Other data has one split, so "frame" is no other run.
+            object.__setattr__(self, "split_by", "auto")
         if self.wants_labels and self.dataset not in ("", "mnist"):
             raise InputError(f"--dataset={self.dataset} has no labels.")
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ode2vae_tf.config import ModelOptions
+from ode2vae_tf.config import Config, ModelOptions
 from ode2vae_tf.data import angles, padding, traits
 from ode2vae_tf.data.sequences import Labels, Sequences
 from vae_zoo.core.errors import InputError, notice
@@ -157,8 +157,6 @@ def describe(train: Sequences, options: ModelOptions) -> DataSpec:
         labels=train.labels,
         controls=traits.of_controls(train),
     )
-    if getattr(options, "reader_version", 2) == 1:
-        return found
     gaussian = likelihood == "gaussian"
     return dataclasses.replace(
         found,
@@ -170,7 +168,7 @@ def describe(train: Sequences, options: ModelOptions) -> DataSpec:
     )
 
 
-def for_filter(train: Sequences, options: ModelOptions) -> DataSpec:
+def for_filter(train: Sequences, options: Config) -> DataSpec:
     """A filter takes rows at any gap."""
     found = describe(train, options)
     declared = angles.find(train, options.angle_columns)

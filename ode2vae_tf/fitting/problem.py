@@ -233,7 +233,7 @@ class Linearised:
         random changes of the path estimate (Hutchinson 1989).
         """
         problem, size, gradient = self.problem, self.problem.size, np.zeros(self._num_weights)
-        if not self._num_weights:
+        if not self._num_weights or not problem.law.noises:
             return gradient
         draws = problem.probes[:, :size] * problem.scale
         response = self.banded.apply(self.banded.response(draws / problem.scale**2))

@@ -74,6 +74,7 @@ class Forecast:
         position, velocity, acceleration: The mean path's latents, `[batch, time, latent]`.
         energy: The mean path's, `[batch, time]`, if the field has one.
         static: The static units, `[batch, static]`, if the run has any.
+        misfit: A law's one-step errors on each context, as a multiple of those in training.
         source: The contexts, under the run's labels.
 
     Examples:
@@ -92,15 +93,16 @@ class Forecast:
     acceleration: np.ndarray
     energy: np.ndarray | None = None
     static: np.ndarray | None = None
+    misfit: np.ndarray | None = None
     source: Sequences | None = dataclasses.field(default=None, repr=False, compare=False)
 
     def to_frame(self) -> "pd.DataFrame":
         """See `Prediction.to_frame`."""
-        return self._prediction().to_frame()
+        return self.to_prediction().to_frame()
 
     def plot(self, path: files.PathLike | None = None) -> Any:
         """See `Prediction.plot`."""
-        return self._prediction().plot(path)
+        return self.to_prediction().plot(path)
 
-    def _prediction(self) -> Prediction:
+    def to_prediction(self) -> Prediction:
         return Prediction(self.times, self.mean, self.lower, self.upper).about(self.source)

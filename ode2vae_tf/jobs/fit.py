@@ -13,17 +13,18 @@ from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.fields.base import Field
 from ode2vae_tf.inference.forecaster import Forecaster
-from ode2vae_tf.jobs import assess, conclude, fit_law, fit_machine, from_data, refit
+from ode2vae_tf.jobs import assess, conclude, fit_law, from_data, recipe, refit, run_data
 from ode2vae_tf.jobs.task import make_task, with_epochs_as_steps
 from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.reports import console
 from ode2vae_tf.scoring import arx, calibration
-from ode2vae_tf.store import runs, weights
+from ode2vae_tf.store import fingerprints, runs, weights
 from vae_zoo.core.errors import InputError, notice
 from vae_zoo.core.io import files
 from vae_zoo.core.options import given_or_default
 from vae_zoo.core.training import job as jobs
 from vae_zoo.core.training import watchers
+from vae_zoo.core.training.run_dir import RunDirectory
 
 
 def fit(
@@ -62,20 +63,26 @@ def fit(
         config = config.replace(dataset="", data="")
     given = {"encoder": encoder, "decoder": decoder}
     layers = {role: layer for role, layer in given.items() if layer is not None}
-    with jobs.start(run_dir, runs.PACKAGE, config.strategy, verbose, callbacks) as job:
+    with jobs.start(run_dir, runs.at, config.strategy, verbose, callbacks) as job:
         config = runs.continued(job.run, config)
-        splits = splitting.prepared(loaded or _as_splits(data, config), config)
+        splits = splitting.prepared(loaded or _as_splits(data, config, job.run), config)
         spec.require_usable(splits.train, config.context_length, "training data")
-        if fit_law.applies(job, splits, config, bool(layers or field)):
+        was_finished = job.run.is_finished()
+        own_parts = [*layers, "field"] if field else list(layers)
+        stored = runs.read(job.run).config.method if job.resumed else ""
+        chosen = recipe.choose(splits, config, own_parts, stored)
+        job.console.print(str(chosen))
+        config = config.replace(method=chosen.method)
+        if chosen.method == "law":
             if job.callbacks:
-                notice(
-                    "This data gets a law that takes no gradient steps, so no callback is called."
-                )
-            model = (fit_machine if splits.train.control_names else fit_law).fit(
-                job, splits, config
-            )
+                notice("A law takes no gradient steps, so no callback is called.")
+            model = fit_law.fit(job, splits, config, field)
         else:
             model = _fit(job, splits, config, layers, field)
+        if job.publishes and not was_finished:
+            job.run.update_metrics({"method": chosen._asdict()})
+        if job.team.is_chief:
+            conclude.add_earlier_weights(model, job.run)
         model.history = watchers.history_of(job.run)
         return model
 
@@ -101,9 +108,9 @@ def _fit(
     config = config.replace(**chosen).settled()
     config = with_epochs_as_steps(config, len(splits.stream or splits.train))
     # Options alone define simulated data, whose last bits may differ between machines.
-    fingerprint = None if catalog.is_simulated(config) else runs.fingerprint(splits)
+    fingerprint = None if catalog.is_simulated(config) else fingerprints.of(splits, config.data)
     if job.resumed:
-        runs.require_same(run, config, fingerprint)
+        runs.require_same(run, config, splits)
     with job.team.scope():
         model = Forecaster(weights.initial(splits.train, config, run, layers, field))
     if job.is_finished():
@@ -122,7 +129,7 @@ def _fit(
     best = job.train(task, config, fingerprint)
     model = _for_inference(job, model)
     if config.calibrate and network.spec.has_noise:
-        model = _calibrated(job, model, splits.validation, whole.validation)
+        _calibrate(job, model, splits.validation, whole.validation)
     if model.runs_free:
         known = timelines.before_test(timelines.of_splits(whole, network.spec))
         network.baseline = model.network.baseline = arx.fit(known, network.spec.frame_gap)
@@ -146,9 +153,11 @@ def _for_inference(job: jobs.Job, model: Forecaster) -> Forecaster:
     return Forecaster(copy)
 
 
-def _as_splits(data: "readers.SequencesOrFrame | Splits | None", config: Config) -> Splits:
+def _as_splits(
+    data: "readers.SequencesOrFrame | Splits | None", config: Config, run: RunDirectory
+) -> Splits:
     if data is None:
-        return catalog.load_dataset(config)
+        return run_data.to_train_on(config, run) or catalog.load_dataset(config)
     if readers.is_frame(data):
         return splitting.split(readers.open_sequences(data, config), config)
     if isinstance(data, Sequences):
@@ -183,14 +192,11 @@ def _open_options(
     return chosen
 
 
-def _calibrated(
-    job: jobs.Job, model: Forecaster, windows: Sequences, part: Sequences
-) -> Forecaster:
+def _calibrate(job: jobs.Job, model: Forecaster, windows: Sequences, part: Sequences) -> None:
     network = model.network
     count = int((~np.isnan(part.frames) & network.spec.is_scored).sum())
     network.calibration = calibration.calibrate(
-        model.predictor.sample, network, windows, count, network.config.seed
+        model.predictor, windows, count, network.config.seed
     )
     runs.write_calibration(job.run, network.calibration)
     console.print_calibration(job.console, network.calibration)
-    return Forecaster(network)

@@ -1,7 +1,8 @@
 """Finds the data that a configuration names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +12,14 @@ from vae_zoo.core.errors import InputError, located, notice
 from vae_zoo.core.io import array_files, mnist
 from vae_zoo.core.io.array_files import ArrayFile
 from vae_zoo.core.options import require_choice
+from vae_zoo.core.training import fingerprints
 from vae_zoo.data import examples, image_files, pose
 from vae_zoo.data.examples import Examples, Splits
 from vae_zoo.data.spec import DataSpec
 
 _MNIST_VALIDATION_SHARE = 1 / 6
-_TABLES = (".csv", ".tsv", ".txt", ".dat", ".data", ".xlsx", ".xlsm", ".parquet", ".pq")
+TEXT_TABLES = (".csv", ".tsv", ".txt", ".dat", ".data")
+_TABLES = (*TEXT_TABLES, ".xlsx", ".xlsm", ".parquet", ".pq")
 
 
 def load_dataset(options: DataOptions) -> Splits:
@@ -28,15 +31,24 @@ def load_dataset(options: DataOptions) -> Splits:
         400
     """
     if options.data:
-        if parts := _read_parts(Path(options.data), options):
-            return parts
-        data = read_examples(Path(options.data), options)
-        with located(options.data):
-            return examples.split(data, options.data_seed)
+        return load_file(options)
     if not options.dataset:
         raise InputError("This configuration names no data. Give --data or --dataset.")
     require_choice("dataset", options.dataset, _LOADERS)
     return _LOADERS[options.dataset](options)
+
+
+def load_file(
+    options: DataOptions, like: DataSpec | None = None, split: Mapping[str, Any] | None = None
+) -> Splits:
+    """For a run's own file, `like` says how it was read, and `split` where it was split."""
+    if parts := _read_parts(Path(options.data), options):
+        return parts
+    data = read_examples(Path(options.data), options, like)
+    if rows := fingerprints.rows_of_parts(split or {}, len(data)):
+        return Splits(*(data[part] for part in rows))
+    with located(options.data):
+        return examples.split(data, options.data_seed)
 
 
 def is_table(path: Path) -> bool:
@@ -53,7 +65,7 @@ def read_examples(path: Path, options: DataOptions, like: DataSpec | None = None
         from vae_zoo.data import tables  # It loads pandas.
 
         return tables.read(path, options, *((like.columns, like.levels) if like else ()))
-    file = _open(path, options)
+    file = _open(path)
     if names := file.part_names(options.data_key):
         notice(f"{path}: read only '{names[-1]}' of the parts {', '.join(names)}.")
         return _read_array(file, names[-1], options)
@@ -69,7 +81,7 @@ def read_examples(path: Path, options: DataOptions, like: DataSpec | None = None
 def _read_parts(path: Path, options: DataOptions) -> Splits | None:
     if path.is_dir() or is_table(path):
         return None
-    file = _open(path, options)
+    file = _open(path)
     names = file.part_names(options.data_key)
     if not names:
         return None
@@ -80,15 +92,15 @@ def _read_parts(path: Path, options: DataOptions) -> Splits | None:
     return Splits(train, validation, test)
 
 
-def _open(path: Path, options: DataOptions) -> ArrayFile:
+def _open(path: Path) -> ArrayFile:
     try:
-        return ArrayFile(path, options.reader_version)
+        return ArrayFile(path)
     except InputError as error:
         if path.suffix.lower() in array_files.SUFFIXES or not path.is_file():
             raise
         raise InputError(
-            f"{path}: expected a table ({', '.join(_TABLES)}), arrays in .npz, .npy, .mat or HDF5, "
-            "or a folder of images."
+            f"{path}: expected a table ({', '.join(_TABLES)}), arrays in .npz, .npy, .mat, HDF5 "
+            "or netCDF, or a folder of images."
         ) from error
 
 
