@@ -33,6 +33,7 @@ class Variables(NamedTuple):
         own: The coordinate whose equation the shapes are for.
         rates: For each coordinate that may be an angle, the radians in its unit.
         values: Each one's, along the path.
+        hidden: The coordinates that are no signal.
     """
 
     coordinates: list[str]
@@ -41,6 +42,7 @@ class Variables(NamedTuple):
     own: str
     rates: Mapping[str, float]
     values: Mapping[str, np.ndarray]
+    hidden: list[str]
 
     @property
     def positive(self) -> list[str]:
@@ -156,7 +158,8 @@ def _variables(fit: Fit, own: str) -> Variables:
         for name in coordinates
         if turns.get(name) or (name in turns and _RADIANS[0] < values[name].std() < _RADIANS[1])
     }
-    return Variables(coordinates, velocities, list(law.controls), own, rates, values)
+    hidden = [name for name in coordinates if name not in law.signals]
+    return Variables(coordinates, velocities, list(law.controls), own, rates, values, hidden)
 
 
 def _monomial(names: Sequence[str]) -> Expression:

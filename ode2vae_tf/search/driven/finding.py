@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ode2vae_tf.fitting import smoothing
 from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.series import Series
-from ode2vae_tf.search import finding, parts, selection, starts
+from ode2vae_tf.search import finding, parts, starts
 from ode2vae_tf.search.candidates import Candidate, Request, choose
 from ode2vae_tf.search.driven import free_runs, laws, records
 from ode2vae_tf.search.growth import Grower
@@ -14,50 +14,50 @@ from ode2vae_tf.search.growth import Grower
 _SEARCHED_FRAMES = 3000
 _RUNAWAY_FACTOR = 10.0
 _FREE_RUNS = ", fitted to free runs"
+# Error bars count as few independent errors as there are, down to these.
 _FEWEST_ERRORS = 10
 
 
 def find(series: Series, request: Request) -> list[Candidate]:
     series = series.filled()[0]
     part = parts.latest(records.thinned(series, _SEARCHED_FRAMES), _SEARCHED_FRAMES)
-    judge, fits = free_runs.Judge(part), laws.grown(part[~part.held_out], request)
-    found = [_judged(fit, judge, request) for fit in fits]
-    share = round(part.gap / series.gap)
-    return [one._replace(num_steps=math.ceil(one.num_steps / share)) for one in found]
+    found = _judged(laws.grown(part[~part.held_out], request), part, request)
+    stride = max(round(part.gap / series.gap), 1)
+    return [one._replace(num_steps=math.ceil(one.num_steps / stride)) for one in found]
 
 
 def refitted(found: Sequence[Candidate], series: Series, request: Request) -> list[Candidate]:
-    """A short record is searched anew, since its held-out part may show what no other does."""
-    series = series.filled()[0]
-    if len(series) <= _SEARCHED_FRAMES:
-        return find(series, request)
-    chosen = choose(found)
+    """A short record's law may still grow, since its last part may show what no other does."""
+    chosen, series = choose(found), series.filled()[0]
+    grower, is_rough = Grower(math.inf, request.max_steps), chosen.title.endswith(_FREE_RUNS)
+    is_short = len(series) <= _SEARCHED_FRAMES
+    if is_short and is_rough:
+        return _judged(laws.roughly(series, request), series, request) or [chosen]
     request.progress(f"Fitting all {len(series):,} frames")
     path = smoothing.found_path(chosen.law, series, chosen.num_steps)
     fit = Fit(chosen.law, series, path, chosen.num_steps)
-    if chosen.title.endswith(_FREE_RUNS):
-        fit = free_runs.fitted(fit, Grower(math.inf, request.max_steps))
-    fit = _finished(fit, request)
+    if is_short and chosen.law.free:
+        return _judged(laws.raced([grower.fitted(fit)], request)[-1:], series, request) or [chosen]
+    fit = _finished(free_runs.fitted(fit, grower) if is_rough else fit, request)
     if not math.isfinite(fit.loss):
         return [chosen]
-    return [
-        chosen._replace(
-            members=(fit.law,), num_steps=fit.num_steps, criterion=selection.criterion(fit)
-        )
-    ]
+    return [chosen._replace(members=(fit.law,), num_steps=fit.num_steps)]
 
 
-def _judged(fit: Fit, judge: free_runs.Judge, request: Request) -> Candidate:
-    how, fit = "" if fit.law.noises else _FREE_RUNS, _finished(fit, request)
-    found = finding.judged(fit, judge)
-    factor = _RUNAWAY_FACTOR if judge.runs_away(fit) else 1.0
-    return found._replace(title=found.title + how, error=factor * found.error)
+def _judged(fits: Sequence[Fit], series: Series, request: Request) -> list[Candidate]:
+    judge, found = free_runs.Judge(series), []
+    for fit in fits:
+        how, finished = "" if fit.law.noises else _FREE_RUNS, _finished(fit, request)
+        if math.isfinite(finished.loss):
+            one = finding.judged(finished, judge)
+            factor = _RUNAWAY_FACTOR if judge.runs_away(finished) else 1.0
+            found.append(one._replace(title=one.title + how, error=factor * one.error))
+    return found
 
 
 def _finished(fit: Fit, request: Request) -> Fit:
     if fit.law.noises:
         return finding.polished(fit, request)
     grower = Grower(math.inf, request.max_steps, tolerance=0.1)
-    return free_runs.with_noises(
-        free_runs.fitted(starts.rescaled(fit), grower, _FEWEST_ERRORS), grower
-    )
+    fit = free_runs.fitted(starts.rescaled(fit), grower, _FEWEST_ERRORS)
+    return free_runs.with_noises(fit, grower) if math.isfinite(fit.loss) else fit

@@ -15,7 +15,7 @@ from ode2vae_tf.search import editing, judging
 from ode2vae_tf.search.growth import Grower
 
 # However long its errors last, a record chooses terms as if it had so many independent ones.
-_FEWEST_ERRORS = 200
+ENOUGH_ERRORS = 200
 _NUM_RUNS, _GIVEN, _REACH = 8, 50, 1000
 _LARGER_CONTROLS, _FAR = 1.5, 100.0
 _LOST = 10.0  # In spreads.
@@ -32,18 +32,23 @@ def _tamed(errors: np.ndarray) -> np.ndarray:
     return np.asarray(errors.clip(-bound, bound))
 
 
-def fitted(fit: Fit, grower: Grower, fewest: int = _FEWEST_ERRORS) -> Fit:
+def fitted(fit: Fit, grower: Grower, fewest: int = ENOUGH_ERRORS) -> Fit:
     """Takes away the process noise. Errors that last for several frames count only once."""
     if fit.law.noises:
         fit = grower.fitted(_with_deviations(fit, 0.1 * fit.series.spread))
     if not np.isfinite(fit.loss):
         return fit
+    frames_an_error = len(fit.series) / num_errors(fit).clip(min(fewest, len(fit.series)))
+    variances = np.square(errors(fit)).mean(0) * fit.series.weight.mean(0) * frames_an_error
+    return grower.fitted(_with_deviations(fit, np.sqrt(variances)))
+
+
+def num_errors(fit: Fit) -> np.ndarray:
+    """Returns how many independent errors each signal has, by their autocorrelation."""
     left = errors(fit)
-    power = np.abs(np.fft.rfft(left, 2 * len(left), 0)) ** 2
-    covariances = np.fft.irfft(power, axis=0)[: len(left)] / len(left)
-    lasting = 2 * (covariances * np.cumprod(covariances > 0, 0)).sum(0) - covariances[0]
-    variances = np.minimum(lasting, covariances[0] * max(len(left) / fewest, 1))
-    return grower.fitted(_with_deviations(fit, np.sqrt(variances * fit.series.weight.mean(0))))
+    covariances = np.fft.irfft(np.abs(np.fft.rfft(left, 2 * len(left), 0)) ** 2, axis=0)
+    correlations = covariances[1 : len(left)] / covariances[0].clip(1e-300)
+    return np.asarray(len(left) / (1 + 2 * (correlations * np.cumprod(correlations > 0, 0)).sum(0)))
 
 
 def _with_deviations(fit: Fit, deviations: np.ndarray) -> Fit:
@@ -106,7 +111,7 @@ class Judge(judging.Judge):
     def runs_away(self, fit: Fit) -> bool:
         """Whether it leaves all bounds under other, larger controls."""
         series, ranges = fit.series, np.array_split(np.arange(len(fit.series)), _NUM_RUNS)
-        ranges = [one[:_REACH] for one in ranges if len(one)]
+        ranges = [one[: _REACH // 2] for one in ranges if len(one)]
         centre = series.controls.mean(0)
         other = series.replace(
             controls=centre + _LARGER_CONTROLS * (series.controls - centre)[::-1]

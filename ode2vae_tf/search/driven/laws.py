@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 from collections.abc import Iterator, Sequence
 
 from ode2vae_tf.equations.expressions import ONE, ZERO, symbol
@@ -16,45 +15,88 @@ from ode2vae_tf.search.growth import Grower, Move
 from ode2vae_tf.search.selection import criterion
 
 _BUDGET = 1e9
-_NUM_JUDGED = 3
 # After each round, so many laws stay in the race.
 _SURVIVORS = (3, 2, 2, 1, 1, 1, 1, 1, 1, 1)
-# The share of the variance that free runs may miss beyond the sensors' noise, in a law that holds.
-_EXACT = 1.2
+_NUM_JUDGED = 4
+# As a multiple of the sensors' noise: what the free run of a law that holds may miss.
+_EXACT = 1.1
 
 
 def grown(train: Series, request: Request) -> list[Fit]:
     """Returns the laws that are worth judging. Those without noises are fitted to free runs."""
-    grower, nothing = Grower(_BUDGET, request.max_steps, request.progress), starts.constant(train)
-    linear = [_sensed(one) for one in _linear(nothing, request.max_order)]
-    begun = [grower.fitted(one) for one in linear]
-    likely = _raced(begun, grower, request.max_order)[-1:]
-    found = [grower.fitted(_sensed(nothing)), *likely]
+    grower, linear = Grower(_BUDGET, request.max_steps), list(_linear(train, request.max_order))
+    nothing = grower.fitted(_sensed(starts.constant(train)))
+    likely = raced([grower.fitted(one) for one in linear], request)[-1:]
     if likely and _is_exact(likely[0], grower):
-        return found
-    grower.budget = _BUDGET
-    begun = [free_runs.fitted(one, grower) for one in [*linear[:1], *begun[1:]]]
-    rough = _raced(begun, grower, request.max_order)[-_NUM_JUDGED:]
+        return [nothing, *likely]
+    rough = roughly(train, request)
     likely += [grower.fitted(free_runs.noisy(one)) for one in rough[-1:]]
-    found[1:] = sorted(likely, key=criterion)[:1]
-    return [one for one in dict.fromkeys([*found, begun[0], *rough]) if math.isfinite(one.loss)]
+    return [nothing, *sorted(likely, key=criterion)[:1], *rough]
 
 
-def _linear(nothing: Fit, max_order: int) -> Iterator[Fit]:
+def roughly(train: Series, request: Request) -> list[Fit]:
+    """Returns laws that are fitted to free runs: the best linear one, then ever richer ones."""
+    grower = Grower(_BUDGET, request.max_steps)
+    begun = [
+        free_runs.fitted(grower.fitted(one) if _is_seen(one) else one, grower)
+        for one in _linear(train, request.max_order)
+    ]
+    found = [min(begun, key=criterion), *raced(begun, request)[-_NUM_JUDGED:]]
+    return [one for one in dict.fromkeys(found) if math.isfinite(one.loss)]
+
+
+def raced(begun: Sequence[Fit], request: Request) -> list[Fit]:
+    """Returns each law that led after a round of growth.
+
+    Hidden modes are dear to grow and hard to read, so they grow only if they are ahead already.
+    """
+    leaders = _raced([fit for fit in begun if _is_seen(fit)], request)
+    least = min(map(criterion, leaders), default=math.inf)
+    ahead = [fit for fit in begun if not _is_seen(fit) and criterion(fit) < least]
+    return [*leaders, *_raced(ahead, request)]
+
+
+def _raced(begun: Sequence[Fit], request: Request) -> list[Fit]:
+    grower = Grower(_BUDGET, request.max_steps)
+    race = [fit for fit in begun if math.isfinite(fit.loss)]
+    roomy = [fit for fit in race if _is_seen(fit) and len(fit.law.states) < request.max_order]
+    race += [better for fit in roomy if (better := _bettered(fit, [moves.lagged], grower))]
+    hidden = functools.partial(moves.hidden, max_order=request.max_order)
+    leaders: list[Fit] = []
+    tried: set[Fit] = set()
+    for count in _SURVIVORS if race else ():
+        race.sort(key=lambda fit: len(fit.law.states))  # In case the budget ends.
+        for at, fit in enumerate(race):
+            if fit not in tried:
+                race[at] = _bettered(fit, [moves.changed, moves.limited], grower) or fit
+                tried.add(fit)
+        race = sorted(race, key=criterion)[:count]
+        if race[0] not in leaders:
+            leaders.append(race[0])
+            request.progress(f"{titles.of(race[0].law)}: {len(race[0].law.free)} parameters")
+        if count == 1 and race[0] in tried:
+            if (better := _bettered(race[0], [hidden], grower)) is None:
+                break
+            race = [better]
+    return leaders
+
+
+def _bettered(fit: Fit, tried: Sequence[Move], grower: Grower) -> Fit | None:
+    better = grower.best(fit, tried) if grower.budget > 0 else None
+    return free_runs.fitted(better, grower) if better and not better.law.noises else better
+
+
+def _linear(series: Series, max_order: int) -> Iterator[Fit]:
     """Yields the best linear law of any order, then those in the user's own columns."""
-    series = nothing.series
+    nothing = _sensed(starts.constant(series))
     blind = {name: one._replace(mean=ZERO) for name, one in nothing.law.signals.items()}
     blank = editing.without(editing.changed(nothing, signals=blind), [])
     yield from modes.added(blank, series.unwrapped().interpolated(), max_order)
-    for order in (1, 2):
-        if order == 1 or order * len(series.names) <= max_order:
-            fit = starts.unforced(series, order)
-            law = fit.law
-            shapes = [ONE, *map(symbol, [*law.states, *law.controls])]
-            rates = [name for name in law.states if name not in law.positions]
-            yield editing.with_terms(
-                fit, [(Term(k, shape), 0.0) for k in rates for shape in shapes]
-            )
+    for order in (1, 2) if 2 * len(series.names) <= max_order else (1,):
+        fit = _sensed(starts.unforced(series, order))
+        shapes = [ONE, *map(symbol, [*fit.law.states, *fit.law.controls])]
+        rates = [name for name in fit.law.states if name not in fit.law.positions]
+        yield editing.with_terms(fit, [(Term(name, one), 0.0) for name in rates for one in shapes])
 
 
 def _sensed(fit: Fit) -> Fit:
@@ -65,46 +107,13 @@ def _sensed(fit: Fit) -> Fit:
     return editing.changed(fit, signals=signals)
 
 
-def _raced(begun: Sequence[Fit], grower: Grower, max_order: int) -> list[Fit]:
-    """Returns each law that led after a round."""
-    race = [fit for fit in begun if math.isfinite(fit.loss)]
-    lagged = functools.partial(moves.lagged, max_order=max_order)
-    hidden = functools.partial(moves.hidden, max_order=max_order)
-    race += [better for fit in race if (better := _bettered(fit, [lagged], grower))]
-    leaders, ended = [], set()
-    for count in _SURVIVORS if race else ():
-        # The smallest go first, in case the budget ends.
-        race.sort(key=lambda fit: len(fit.law.states))
-        for at, fit in enumerate(race):
-            if fit not in ended:
-                race[at] = _bettered(fit, [moves.changed, moves.limited], grower) or fit
-                ended.add(fit)
-        race = sorted(race, key=criterion)[:count]
-        if race[0] in ended and count == 1:
-            if (better := _bettered(race[0], [hidden], grower)) is None:
-                return list(dict.fromkeys([*leaders, race[0]]))
-            race = [better]
-        if race[0] not in leaders:
-            leaders.append(race[0])
-            grower.progress(f"{titles.of(race[0].law)}: {len(race[0].law.free)} parameters")
-        if os.environ.get("V"):
-            grower.progress(
-                f"{'free' if not race[0].law.noises else 'ml'} {grower.budget:.2g} "
-                + str([(list(f.law.states), len(f.law.free), round(criterion(f))) for f in race])
-            )
-    return leaders
-
-
-def _bettered(fit: Fit, tried: Sequence[Move], grower: Grower) -> Fit | None:
-    better = grower.best(fit, tried) if grower.budget > 0 else None
-    return free_runs.fitted(better, grower) if better and not better.law.noises else better
+def _is_seen(fit: Fit) -> bool:
+    """Whether it is written in the user's own columns."""
+    return fit.law.signals.keys() <= fit.law.states.keys()
 
 
 def _is_exact(fit: Fit, grower: Grower) -> bool:
-    """Whether its free run misses little more than the sensors' noise."""
-    noises = [fit.law.noises[f"noise of {name}"] ** 2 for name in fit.law.signals]
-    free = free_runs.fitted(fit, grower)
-    misses = free_runs.errors(free).var(0) * fit.series.weight.mean(0)
-    return math.isfinite(free.loss) and bool(
-        (misses < _EXACT * (noises + (1e-3 * fit.series.spread) ** 2)).all()
-    )
+    series, free = fit.series, free_runs.fitted(fit, grower)
+    misses = free_runs.errors(free).std(0) * series.weight.mean(0) ** 0.5
+    noises = [fit.law.noises[f"noise of {name}"] for name in series.names]
+    return math.isfinite(free.loss) and bool((misses < _EXACT * (noises + 1e-3 * series.spread)).all())

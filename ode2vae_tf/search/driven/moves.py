@@ -16,11 +16,9 @@ _LAGS = (2.0, 20.0)  # In frames.
 _MAX_LIMITED = 3
 
 
-def lagged(fit: Fit, max_order: int) -> Iterator[Fit]:
+def lagged(fit: Fit) -> Iterator[Fit]:
     """A control acts through a hidden state that follows it: a motor's current, an upper tank."""
     law, series, hidden = fit.law, fit.series, editing.fresh_name(fit.law, "h")
-    if len(law.states) >= max_order or not law.signals.keys() <= law.states.keys():
-        return
     for name, control in zip(series.control_names, series.controls.T, strict=True):
         direct = [Term(state, symbol(name)) for state in law.states]
         direct = [term for term in direct if term.name in law.parameters]
@@ -56,6 +54,7 @@ def limited(fit: Fit) -> Iterator[Fit]:
 
 
 def hidden(fit: Fit, max_order: int) -> Iterator[Fit]:
-    """Adds a mode for what the free run misses."""
-    if not fit.law.noises and (room := min(max_order - len(fit.law.states), 2)) > 0:
+    """Adds a mode for what a free run misses, unless it could learn a few slow errors by heart."""
+    room = min(max_order - len(fit.law.states), 2)
+    if room > 0 and not fit.law.noises and free_runs.num_errors(fit).min() > free_runs.ENOUGH_ERRORS:
         yield from modes.added(fit, free_runs.errors(fit), room)

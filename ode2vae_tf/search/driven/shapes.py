@@ -19,20 +19,15 @@ def limits(of: Variables) -> Iterator[Shape]:
     """An end stop, an overflow, a dead band, an actuator that saturates."""
     for name in [*of.coordinates, *of.controls]:
         values = of.values[name]
-        # A limit that one brief event passes would only learn that event by heart.
-        low, high = np.quantile(values, [0.05, 0.95]).tolist()
-        for count, start in enumerate(np.quantile(values, _LIMITS).tolist(), 1):
-            limit = symbol(f"limit{count}_{name}")
-            inner = {
-                limit.leaf: Parameter(
-                    start,
-                    float(values.std()),
-                    start,
-                    *((low, high) if not name.startswith("h") else ()),
-                )
-            }
-            side = "max" if start >= np.median(values) else "min"
-            yield Shape(call(side, symbol(name) - limit, 0.0), 2, inner)
+        # A limit that one brief event passes would only learn that event by heart. A hidden
+        # state's values move with the fit, so they bound nothing.
+        bounds = (-np.inf, np.inf) if name in of.hidden else np.quantile(values, [0.05, 0.95])
+        for count, share in enumerate(_LIMITS, 1):
+            limit, start = f"limit{count}_{name}", float(np.quantile(values, share))
+            inner = {limit: Parameter(start, float(values.std()), start, *map(float, bounds))}
+            beyond = call("max" if share > 0.5 else "min", symbol(name) - symbol(limit), 0.0)
+            if bounds[0] < bounds[1]:
+                yield Shape(beyond, 2, inner)
 
 
 def outer_limits(name: str) -> tuple[str, str]:
