@@ -9,7 +9,7 @@ import numpy as np
 
 from ode2vae_tf.equations import naming
 from ode2vae_tf.equations import system as systems
-from ode2vae_tf.equations.expressions import ONE, ZERO
+from ode2vae_tf.equations.expressions import ONE, ZERO, substituted
 from ode2vae_tf.equations.law import Law, State
 from ode2vae_tf.equations.system import System
 from ode2vae_tf.fitting import smoothing
@@ -31,7 +31,7 @@ _MAX_STARTS, _LEAST_STARTS, _STEPS_OF_A_START = 60, 4, 30
 # Process noise that takes less than this share of the values leaves a law little to get wrong.
 _EXPLAINED = 0.02
 _FINAL_TOLERANCE = 0.03
-_CLEAR_LEAD = 3.0
+_CLEAR_LEAD, _STRONG_EVIDENCE, _MUCH_FREEDOM = 3.0, 5.0, 60.0
 
 
 def fitted(train: Series, request: Request) -> Fit:
@@ -106,12 +106,13 @@ def _best_start(system: System, train: Series, request: Request) -> Fit:
     grower = Grower(_START_BUDGET, min(request.max_steps, _STEPS_OF_A_START))
     best = None
     for count, start in enumerate(itertools.islice(drawn, _MAX_STARTS), 1):
+        to_beat = _cost(best) if best else math.inf
         start = start if system.open_rates else editing.without(start, [])
-        fit = grower.fitted(_with_levels(start), to_beat=criterion(best) if best else math.inf)
+        fit = grower.fitted(_with_levels(start), to_beat=to_beat)
         if not math.isfinite(fit.loss):
             continue
-        fit = _settled(fit, grower, criterion(best) if best else math.inf)
-        if best is None or criterion(fit) < criterion(best) - 1:
+        fit = _settled(fit, grower, to_beat)
+        if best is None or _cost(fit) < _cost(best) - 1:
             best = fit
         if grower.budget <= 0 or (count >= _LEAST_STARTS and _explains(best)):
             break
@@ -121,6 +122,11 @@ def _best_start(system: System, train: Series, request: Request) -> Fit:
             "a logarithm of a negative value, or give starts and bounds, as in k ~ 4; k > 0."
         )
     return best
+
+
+def _cost(fit: Fit) -> float:
+    """Where a hidden state's sign is free, positive values are what the author meant."""
+    return criterion(fit) + 2 * sum(one.named and one.value < 0 for one in fit.law.parameters.values())
 
 
 def _with_levels(start: Fit) -> Fit:
@@ -172,12 +178,32 @@ def _finished(fit: Fit, request: Request) -> Fit:
             "--equations fitted a part of the data, but gave no finite values on all of them. "
             "Look for a root or a logarithm of a negative value, or a division by zero."
         )
+    best = _exact(best, grower) or best
     for start in noise.quietened(best):
         trial = grower.fitted(start, ENOUGH_NATS, criterion(best) + 1)
         if criterion(trial) < criterion(best) + 1:
             best = trial
     best = best.replace(law=identifiability.marked(best))
     return _with_unseen(best, request.equations) if request.equations else best
+
+
+def _exact(fit: Fit, grower: Grower) -> Fit | None:
+    """Lowers the process noise by steps to none, unless the evidence against that is strong.
+
+    On a short series, it could otherwise stand in for the sensors' noise by chance.
+    """
+    law, to_beat = fit.law, criterion(fit) + _STRONG_EVIDENCE
+    moving = [name for name in law.states if f"noise of {name}'" in law.noises]
+    if not 1 < sum(fit.freedom[f"noise of {name}'"] for name in moving) < _MUCH_FREEDOM:
+        return None
+    for share in (0.3, 0.1, 0.02, 0.0):
+        states = {
+            name: state._replace(diffusion=share**2 * substituted(state.diffusion, law.noises))
+            for name, state in law.states.items()
+        }
+        fit = grower.fitted(fit.replace(law=fit.law.replace(states=states).substituted({}), loss=math.inf))
+    fit = grower.best(fit, [noise.proportional]) or fit
+    return fit if criterion(fit) < to_beat else None
 
 
 def _with_unseen(fit: Fit, equations: str) -> Fit:
