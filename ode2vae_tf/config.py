@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from ode2vae_tf import kinds
 from vae_zoo.core.errors import InputError
-from vae_zoo.core.options import MAX_SEED, Options, TableOptions, option, reader_version
+from vae_zoo.core.options import MAX_SEED, Options, TableOptions, option
 from vae_zoo.core.training.options import TrainingOptions
 
 ACTIVATIONS = ("tanh", "relu", "silu", "softplus", "identity")
@@ -20,7 +20,10 @@ class ReadingOptions(TableOptions):
     time_column: str = option(
         "", "A table's times, by name or by position from 0; none for evenly spaced rows."
     )
-    sequence_column: str = option("", "The column that names each row's sequence, or none.")
+    sequence_column: str = option("", "The columns that name each row's sequence, or none.")
+    missing_values: tuple[str, ...] = option(
+        (), "A table's codes for a missing value, as in -999,OVER, or none; found if not given."
+    )
     control_columns: tuple[str, ...] = option(
         (), "Measured inputs that push the system. They are given to a forecast, never predicted."
     )
@@ -33,13 +36,12 @@ class ReadingOptions(TableOptions):
         (), "Keep TOP,LEFT,HEIGHT,WIDTH of each frame, in pixels, before any resizing.", minimum=0
     )
     grey: bool = option(False, "Read a video without its colour.")
-    reader_version: int = reader_version()
 
     def __post_init__(self) -> None:
         # A position may be given as a number.
         for name in ("time_column", "sequence_column"):
             object.__setattr__(self, name, _as_text(getattr(self, name)))
-        for name in ("columns", "control_columns", "drop_columns"):
+        for name in ("columns", "control_columns", "drop_columns", "missing_values"):
             if isinstance(getattr(self, name), list | tuple):
                 object.__setattr__(self, name, tuple(map(_as_text, getattr(self, name))))
         super().__post_init__()
@@ -50,7 +52,7 @@ class ReadingOptions(TableOptions):
 
 
 def _as_text(column: object) -> object:
-    return str(column) if type(column) is int else column
+    return str(column) if type(column) in (int, float) else column
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -112,14 +114,9 @@ class ModelOptions(Options):
     encoder: str = option(
         "joint",
         "joint: one network on the context. separate: one for the position, on the first frame, "
-        "and one for the velocity, on the context. filter, the default for a long recording: a "
-        "Kalman filter over all its history, with a small field that is chosen from the data.",
+        "and one for the velocity, on the context. filter: the same as --method=law.",
         choices=("joint", "separate", "filter"),
     )
-    stride: int = option(
-        1, "Rows that the filter averages to one frame; from the spectrum if not given.", minimum=1
-    )
-    angle_columns: tuple[str, ...] = option((), "Values that are angles, in radians or degrees.")
     encoder_units: tuple[int, ...] = option((128, 128), "Dense encoder's layers.", minimum=1)
     encoder_pooling: int = option(
         1, "The encoder sees images averaged over squares of this side.", minimum=1
@@ -134,8 +131,7 @@ class ModelOptions(Options):
     dynamics: str = option(
         "dense",
         "The form of the acceleration. dense: a network. linear: a stable linear system with a "
-        "bounded correction. potential, pairwise and lagrangian conserve an energy. modal, "
-        "linkage and machine are for the filter to choose.",
+        "bounded correction. potential, pairwise and lagrangian conserve an energy.",
         choices=tuple(kinds.DYNAMICS),
     )
     damping: bool = option(False, "Add a learned friction, which only takes energy away.")
@@ -152,13 +148,6 @@ class ModelOptions(Options):
         "Between their samples, controls go in a straight line or hold their value. It is chosen "
         "from the data if not given.",
         choices=("linear", "hold"),
-    )
-    max_order: int = option(8, "The most states, two a mode, of a driven table's law.", minimum=2)
-    num_members: int = option(
-        8, "How many fits a driven table's forecast averages, at most.", minimum=1
-    )
-    bends: tuple[int, ...] = option(
-        (), "The squares, cubes, steps and ramps of --dynamics=machine, as found.", minimum=0
     )
     time_per_frame: float = option(0.5, "Model time in the data's median gap.", above=0)
 
@@ -183,13 +172,7 @@ class ModelOptions(Options):
     noise_scale: float = option(0.1, "Standard deviation of the noise, after scaling.", above=0)
 
     def __post_init__(self) -> None:
-        if isinstance(self.angle_columns, list | tuple):
-            object.__setattr__(self, "angle_columns", tuple(map(_as_text, self.angle_columns)))
         super().__post_init__()
-        if self.dynamics_kind.filtered and self.encoder != "filter":
-            raise InputError(
-                f"--dynamics={self.dynamics} is one that --encoder=filter chooses. Leave it out."
-            )
         if self.noise == "decoded" and not self.network_kind.flat:
             raise InputError("--noise=decoded needs --network=dense.")
         self.network_kind.check(self)
@@ -212,6 +195,31 @@ class ModelOptions(Options):
     @property
     def content_size(self) -> int:
         return self.content_dim if self.model == "content" else 0
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LawOptions(Options):
+    """What only the search for a law takes."""
+
+    equations: str = option(
+        "", "Your own equations, whose unknown constants are fitted: x'' = -k*x - c*x'."
+    )
+    per_sequence: tuple[str, ...] = option(
+        (), "Parameters of --equations that each sequence has its own value of."
+    )
+    angle_columns: tuple[str, ...] = option((), "Values that are angles, in radians or degrees.")
+    stride: int | None = option(
+        None, "Rows that are averaged to one frame; from the spectrum if not given.", minimum=1
+    )
+    max_order: int = option(8, "The most states, two a mode, of a driven table's law.", minimum=2)
+    num_members: int = option(
+        8, "How many fits a driven table's forecast averages, at most.", minimum=1
+    )
+
+    def __post_init__(self) -> None:
+        if isinstance(self.angle_columns, list | tuple):
+            object.__setattr__(self, "angle_columns", tuple(map(_as_text, self.angle_columns)))
+        super().__post_init__()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -252,7 +260,7 @@ class ObjectiveOptions(Options):
     )
     gamma: float = option(0.0, "Weight of agreement with the encoder at later frames.", minimum=0)
     weight_kl: float | None = option(
-        None, "Weight of the field's KL; latent_dim / number of weights if not given.", minimum=0
+        None, "Weight of the field's KL; latent_dim / number of weights if none.", minimum=0
     )
 
     @property
@@ -261,7 +269,9 @@ class ObjectiveOptions(Options):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, DataOptions):
+class Config(
+    TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, LawOptions, DataOptions
+):
     """A whole run. `ode2vae_tf.preset` returns the tuned one for a named dataset.
 
     On your own data, `fit` chooses some of the options that were not given: see `jobs.from_data`.
@@ -271,6 +281,12 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
         2
     """
 
+    method: str = option(
+        "auto",
+        "law: find equations, and forecast through a Kalman filter. networks: train an encoder, a "
+        "field and a decoder. auto reads the data and the other options, and says why.",
+        choices=("auto", "law", "networks"),
+    )
     init_from: str = option("", "Start from this run's best weights, with its model options.")
     num_epochs: int | None = option(
         None, "Passes over the training sequences, unless --num_steps is given too.", minimum=0
@@ -360,11 +376,6 @@ class Config(TrainingOptions, ObjectiveOptions, SolverOptions, ModelOptions, Dat
     def given(self) -> frozenset[str]:
         """The options that were set, even if to their defaults."""
         return frozenset(vars(self)["_given"])
-
-    @property
-    def is_of_first_release(self) -> bool:
-        """Whether the run keeps the presets, training noise and rounding of release 0.1.0."""
-        return self.reader_version == 1
 
     def settled(self) -> Self:
         """Returns a copy in which every option counts as given."""

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import pkgutil
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -13,70 +13,30 @@ from ode2vae_tf.config import Config
 from ode2vae_tf.data.batches import Batch
 from ode2vae_tf.data.spec import DataSpec, Statistics
 from ode2vae_tf.fields import choice
-from ode2vae_tf.fields.path import Path, integrate
+from ode2vae_tf.fields.path import integrate
 from ode2vae_tf.models import noise
-from ode2vae_tf.models.base import LatentModel
+from ode2vae_tf.models.base import Model
+from ode2vae_tf.models.draws import Draw, Posterior
+from ode2vae_tf.models.modes import Mode
+from ode2vae_tf.models.network_parts import Decoded, Encoded, Solved
 from ode2vae_tf.models.noise import Noise
 from ode2vae_tf.networks.custom import Blueprints, CustomNetwork
 from ode2vae_tf.networks.decoder import Decoder
 from ode2vae_tf.networks.encoders import CustomEncoder, GaussianEncoder
 from ode2vae_tf.networks.rows import apply_to_rows
-from ode2vae_tf.solvers import Solver
-from ode2vae_tf.solvers.drive import Piecewise
-from vae_zoo.core import devices, records, seeds
+from ode2vae_tf.solvers.drive import Drive, Piecewise
+from vae_zoo.core import devices, seeds
 from vae_zoo.core.nn.likelihoods import diagonal_normal
 
 
-@dataclasses.dataclass(frozen=True)
-class Mode:
-    """How to run the model.
-
-    Attributes:
-        training: Whether batch normalisation uses, and learns, the batch's statistics.
-        skip_padding: Whether the networks leave masked frames out. XLA cannot compile that.
-    """
-
-    solver: Solver
-    training: bool = False
-    skip_padding: bool = False
-
-
-class Posterior(NamedTuple):
-    """Diagonal Gaussians with the same batch axes. Without a content code, `content` is empty.
-
-    A run with static units extends it by `static`.
-    """
-
-    position: tfd.Distribution
-    velocity: tfd.Distribution
-    content: tfd.Distribution
-
-    def factors(self) -> list[tfd.Distribution]:
-        """Returns them all, in the order of the noise."""
-        return list(self)
-
-
-class Draw(NamedTuple):
-    """Samples of everything latent, and the frames that they predict.
-
-    Attributes:
-        content: The content code, then the static units: `[sample, batch, size]`.
-        frames: Elementwise over scaled values, `[sample, batch, time, *event]`.
-    """
-
-    posterior: Posterior
-    field: Any
-    content: tf.Tensor
-    path: Path
-    frames: tfd.Distribution
-
-
-class ODE2VAE(LatentModel):
-    """The networks of one run, built and seeded by `config`. Inputs are `spec.centred`."""
+class ODE2VAE(Model):
+    """The model whose parts are networks, built and seeded by `config`, with what trains them."""
 
     def __init__(self, config: Config, spec: DataSpec, networks: Blueprints | None = None) -> None:
         devices.prepare()
         super().__init__(config, spec)
+        self.latent_size = 2 * config.latent_dim + config.content_size + config.static_dim
+        self.time_factor = config.time_per_frame / spec.frame_gap
         rng = seeds.generator(config.seed, "weights")
         row_shapes = {
             "encoder": (config.context_length, *spec.event_shape),
@@ -98,6 +58,8 @@ class ODE2VAE(LatentModel):
         self.field = choice.build(config, self.own_field, rng, len(spec.controls))
         self.decoder = Decoder(config, spec, rng, self.custom_networks.get("decoder"))
         self._create_weights()
+        self.posterior, self.flow, self.sensor = Encoded(self), Solved(self), Decoded(self)
+        self.description = f"{config.network} networks with a latent size of {config.latent_dim}"
 
     @property
     def blueprints(self) -> Blueprints:
@@ -110,6 +72,21 @@ class ODE2VAE(LatentModel):
         if self.config.initialization == "quiet":
             self.decoder.start_at((statistics.mean - statistics.offset) / statistics.scale)
 
+    def sample_noise(self, num_samples: Any, batch_size: Any, seed: tf.Tensor) -> Noise:
+        return noise.sample(self.field, self.latent_size, num_samples, batch_size, seed)
+
+    def gaps(self, times: tf.Tensor) -> tf.Tensor:
+        """Returns the model time between neighbouring `times`.
+
+        The difference is taken in float64, where time stamps such as 1.7e9 keep their fractions.
+        """
+        return tf.cast((times[..., 1:] - times[..., :-1]) * self.time_factor, tf.float32)
+
+    def scaled_drive(self, controls: tf.Tensor, times: tf.Tensor) -> Drive:
+        """Takes controls in the data's units. Those of padding may be NaN."""
+        scaled = self.spec.scaled_controls(controls)
+        return self.drive(tf.where(tf.math.is_nan(scaled), tf.zeros_like(scaled), scaled), times)
+
     def encode(self, context: Batch, valid: tf.Tensor, mode: Mode) -> Posterior:
         """Encodes windows `[..., context, *event]`, whose leading axes are those of `valid`."""
         mean, log_variance = self._run(self.encoder, self._encoder_inputs(context), valid, mode)
@@ -118,10 +95,8 @@ class ODE2VAE(LatentModel):
         def part(start: int, end: int | None) -> tfd.Distribution:
             return diagonal_normal(mean[..., start:end], log_variance[..., start:end])
 
-        posterior = Posterior(part(0, size), part(size, 2 * size), content=part(0, 0))
-        if self.config.static_dim:
-            return records.extended(posterior, static=part(2 * size, None))
-        return posterior
+        static = part(2 * size, None) if self.config.static_dim else None
+        return Posterior(part(0, size), part(size, 2 * size), part(0, 0), static)
 
     def encode_content(self, frames: Batch, valid: tf.Tensor, mode: Mode) -> tfd.Distribution:
         """Returns q(content | the first frame of each window)."""
@@ -145,11 +120,22 @@ class ODE2VAE(LatentModel):
         valid: tf.Tensor | None = None,
         density: bool = True,
     ) -> Draw:
+        """As `solve`, and decodes the frames that are `valid`, `[batch, time]`, or else all."""
+        draw = self.solve(posterior, times, noise_draw, mode, density)
+        return draw._replace(frames=self.decode(draw.path.position, draw.content, mode, valid))
+
+    def solve(
+        self,
+        posterior: Posterior,
+        times: tf.Tensor,
+        noise_draw: Noise | None,
+        mode: Mode,
+        density: bool,
+    ) -> Draw:
         """Follows the posterior's states from `times[:, 0]` through the rest of `times`.
 
         Args:
             noise_draw: None gives the mean path, which has one sample and no density.
-            valid: Which frames to decode, `[batch, time]`; all of them by default.
             density: Whether a sampled path carries its log-density.
         """
         sampled = noise_draw is not None
@@ -176,8 +162,7 @@ class ODE2VAE(LatentModel):
             log_density=log_density,
             gaps=self.gaps(times),
         )
-        frames = self.decode(path.position, content, mode, valid)
-        return Draw(posterior, field_draw, content, path, frames)
+        return Draw(posterior, field_draw, content, path, frames=None)
 
     def draw(self, batch: Batch, noise_draw: Noise | None, mode: Mode) -> Draw:
         """Predicts every frame of `batch` from its context."""
@@ -186,11 +171,11 @@ class ODE2VAE(LatentModel):
         mode = self.mode_for(batch, mode)
         return self.generate(posterior, batch.times, noise_draw, mode, observed_frames(batch))
 
-    def mode_for(self, batch: Any, mode: Mode) -> Mode:
+    def mode_for(self, batch: Batch, mode: Mode) -> Mode:
         """Lets the solver follow the batch's controls, if the model is driven."""
         if not self.spec.controls:
             return mode
-        drive = self.drive(batch.controls, batch.times)
+        drive = self.scaled_drive(batch.controls, batch.times)
         return dataclasses.replace(mode, solver=Piecewise(mode.solver, drive.controls, drive.held))
 
     def decode(
@@ -217,7 +202,7 @@ class ODE2VAE(LatentModel):
     def _seen_by_field(self, content: tf.Tensor) -> tf.Tensor:
         return content[..., 0 if self.config.content_drives_field else self.config.content_size :]
 
-    def _encoder_inputs(self, context: Any) -> tuple[tf.Tensor, tf.Tensor | None]:
+    def _encoder_inputs(self, context: Batch) -> tuple[tf.Tensor, tf.Tensor | None]:
         """Returns the frames, and a row of all else that the encoder sees: gaps and controls."""
         frames, side = self.scaler.to_model(context.observations, context.mask), []
         if self.spec.has_missing:
@@ -225,7 +210,7 @@ class ODE2VAE(LatentModel):
         if self.spec.irregular and self.config.context_length > 1:
             side += [tf.math.log1p(tf.abs(self.gaps(context.times)) / self.config.time_per_frame)]
         if self.spec.controls and not self.config.network_kind.grey_pixels:
-            side += tf.unstack(self.drive(context.controls, context.times).controls, axis=-1)
+            side += tf.unstack(self.scaled_drive(context.controls, context.times).controls, axis=-1)
         return frames, tf.concat(side, -1) if side else None
 
     def _run(self, network: Any, inputs: tuple[Any, ...], valid: tf.Tensor, mode: Mode) -> Any:
@@ -236,7 +221,7 @@ class ODE2VAE(LatentModel):
     def _create_weights(self) -> None:
         shape = (1, self.config.context_length, *self.spec.event_shape)
         blank = Batch(tf.zeros(shape), tf.zeros(shape[:2], tf.float64), tf.ones(shape, tf.bool))
-        blank = records.extended(blank, controls=tf.zeros([*shape[:2], len(self.spec.controls)]))
+        blank = blank._replace(controls=tf.zeros([*shape[:2], len(self.spec.controls)]))
         frames, gaps = self._encoder_inputs(blank)
         self.encoder(frames, gaps)
         if self.content_encoder is not None:
@@ -248,10 +233,3 @@ class ODE2VAE(LatentModel):
 def observed_frames(batch: Batch) -> tf.Tensor:
     """Returns which frames hold any value, `[batch, time]`."""
     return tf.reduce_any(batch.mask, list(range(2, len(batch.mask.shape))))
-
-
-def log_densities_apart(draw: Draw) -> tuple[tf.Tensor, tf.Tensor]:
-    """Splits log q(z_t) as Koyuncu's (4.4) and (4.5) do: only the velocity's part changes."""
-    initial = draw.posterior.position.log_prob(draw.path.position[:, :, 0])
-    position = initial[..., None] + tf.zeros_like(draw.path.log_density)
-    return position, draw.path.log_density - position

@@ -39,8 +39,11 @@ class Grower:
 
     def fitted(self, start: Fit, enough: float = _ENOUGH_NATS, to_beat: float = np.inf) -> Fit:
         """`to_beat` is a criterion, short of which the fit need not be finished."""
-        start = _reawakened(start).replace(num_steps=needed_steps(start, self.tolerance))
-        fit = gauss_newton.fit(start, self._max_steps, enough, to_beat - charge(start))
+        # A wrong law is often stiff, and not worth many steps.
+        most = 2 if self.tolerance >= 1 else _MAX_SOLVER_STEPS
+        num_steps = min(needed_steps(start, self.tolerance), start.num_steps + most)
+        start = _reawakened(start).replace(num_steps=num_steps)
+        fit = gauss_newton.fit(start, self._max_steps, enough, to_beat - charge(start, strict=False))
         self.budget -= fit.work or gauss_newton.work_of(start)
         return fit
 
@@ -85,7 +88,7 @@ def needed_steps(fit: Fit, tolerance: float = 1.0) -> int:
         jacobians[:, row, column] += np.nan_to_num(slope, posinf=0, neginf=0)
     pace = np.quantile(np.abs(np.linalg.eigvals(jacobians)).max(1), 0.98) * series.gap
     noise = min(
-        np.hypot(law.noises.get(f"noise of {name}", 0), 1e-4 * spread) / spread
+        np.hypot(law.values.get(f"noise of {name}", 0), 1e-4 * spread) / spread
         + law.noises.get(f"relative noise of {name}", 0)
         for name, spread in zip(series.names, series.spread, strict=True)
     )

@@ -26,7 +26,7 @@ SequencesOrFrame: TypeAlias = "Sequences | pd.DataFrame"
 
 ORIGINAL_FRAME_GAP = 0.1
 ORIGINAL_URL = "https://github.com/cagatayyildiz/ODE2VAE"
-_NOT_TABLES = (".xls", ".ods", ".json", ".pkl", ".pickle", *images.SUFFIXES)
+_NOT_TABLES = (".xls", ".ods", ".pkl", ".pickle", *images.SUFFIXES)
 
 
 def read_sequences(path: "files.PathLike | pd.DataFrame", **options: Any) -> Sequences:
@@ -59,7 +59,7 @@ def open_sequences(
     longest: int = 0,
 ) -> Sequences | StoredSequences:
     """The file's ending tells its kind. A large .npy or HDF5 array stays on the disk."""
-    if is_frame(path):
+    if is_frame(path) or (path.is_dir() and files.parquet_parts(path)):
         return _read_table(path, options, like)
     suffix = path.suffix.lower()
     if path.is_dir() or video.is_clip(path):
@@ -68,13 +68,13 @@ def open_sequences(
                 f"{path}: a video holds no controls. Save its frames as 'observations' in an .npz "
                 "file, beside 'controls', [sequence, time, control]."
             )
-        return video.read(path, options, channels, longest * (options.reader_version > 1))
+        return video.read(path, options, channels, longest)
     if suffix in array_files.SUFFIXES:
         return _cropped(arrays.read(path, options), options.crop)
     if suffix in _NOT_TABLES:
         raise InputError(
             f"{path}: {suffix} files are not read. Give a table as CSV, .xlsx or Parquet, arrays "
-            "as .npz, .npy, .mat or HDF5, or frames as a GIF, a video or a folder."
+            "as .npz, .npy, .mat, HDF5 or netCDF, or frames as a GIF, a video or a folder."
         )
     return _read_table(path, options, like)
 
@@ -121,8 +121,11 @@ def read_like(
         options = options.replace(control_columns=spec.labels.control_columns)
     channels = spec.event_shape[-1] if spec.is_image else None
     longest = max(spec.event_shape[:2]) if spec.is_image else 0
-    data = arrays.whole(open_sequences(path, options, channels, spec.labels, longest))
-    data = data.with_default_gap(spec.frame_gap)
+    return for_model(open_sequences(path, options, channels, spec.labels, longest), spec, where)
+
+
+def for_model(found: Sequences | StoredSequences, spec: DataSpec, where: str) -> Sequences:
+    data = arrays.whole(found).with_default_gap(spec.frame_gap)
     specs.require_fit(data.frames[None], spec, where)
     specs.require_same_gap(data, spec, where)
     specs.require_controls(data, spec, where)
@@ -140,7 +143,7 @@ def parse_times(cells: Sequence[str], options: DataOptions, dates: bool) -> np.n
         return numbers.parse(column, "point")
     iso = column.str.match(r"\d{4}-\d\d").all()
     spelling = "" if iso else options.date_format
-    times, are_dates, *_ = stamps.parse(column, "point", spelling, options.reader_version == 1)
+    times, are_dates, *_ = stamps.parse(column, "point", spelling)
     if are_dates != dates:
         kind = "dates, such as 2024-01-31" if dates else "numbers"
         raise InputError(f"--times must be {kind}, as the data's times are.")

@@ -13,7 +13,9 @@ from typing import Any, BinaryIO
 
 from vae_zoo.core.errors import InputError
 
+PARQUET = (".parquet", ".pq")
 PathLike = str | os.PathLike[str]
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,]*(?:\d[eE][+-]?\d+)?$)")
 
 
 def make_directory(path: Path) -> None:
@@ -57,14 +59,14 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     text = io.StringIO()
-    csv.writer(text).writerows(map(_inert, row) for row in itertools.chain([header], rows))
+    csv.writer(text).writerows(map(inert, row) for row in itertools.chain([header], rows))
     with replacing(path) as file:
         file.write(text.getvalue().encode())
 
 
-def _inert(cell: object) -> object:
+def inert(cell: object) -> object:
     """Marks text that a spreadsheet would run as a formula with an apostrophe."""
-    formula = isinstance(cell, str) and re.match(r"[=@\t\r]|[+-](?![\d.]*$)", cell)
+    formula = isinstance(cell, str) and _FORMULA.match(cell)
     return f"'{cell}" if formula else cell
 
 
@@ -76,3 +78,13 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected a JSON object, found a {type(content).__name__}.")
     return content
+
+
+def parquet_parts(folder: Path) -> list[Path]:
+    """Returns the files of a partitioned table. Its writers mark their own with _ or a dot."""
+    found = (path for path in folder.rglob("*") if path.suffix.lower() in PARQUET)
+    return [
+        path
+        for path in found
+        if path.is_file() and not any(name[0] in "._" for name in path.relative_to(folder).parts)
+    ]

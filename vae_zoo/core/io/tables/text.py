@@ -10,6 +10,7 @@ from pathlib import Path
 import charset_normalizer
 
 from vae_zoo.core.errors import InputError, notice
+from vae_zoo.core.io.tables import decoration
 from vae_zoo.core.io.tables.table import MISSING, Hints
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
@@ -22,12 +23,13 @@ _ENCODINGS = {
 # A spreadsheet's error, such as #DIV/0!, starts a row of data.
 _COMMENT = re.compile(r"\s*(?!#[A-Z/0]+[!?]|#N/A)(#|%|//|@)+")
 _VALUE = re.compile(r"[+\-\u2212]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?|\d[\d:/T.-]+")
+_LABEL = re.compile(r"(?:.*[\s,;|])?[^\W\d][\w()\[\]/°%]{0,30} ?[:=] *[-+(\[]?\d")
 _DIGIT = re.compile(r"\d")
 _SAMPLE_LINES = 200
 
 
 def read_lines(path: Path, hints: Hints) -> list[str]:
-    encoding = hints.encoding or ("utf_8" if hints.legacy else _likely_encoding(path))
+    encoding = hints.encoding or likely_encoding(path)
     try:
         text = path.read_text(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
@@ -35,27 +37,33 @@ def read_lines(path: Path, hints: Hints) -> list[str]:
             f"cannot be read as a table in {encoding} ({error}). Name the file's encoding, as in "
             "--encoding=cp1252."
         ) from error
-    if not hints.legacy:  # Names that look the same are the same.
-        text = unicodedata.normalize("NFC", text)
-    return text.split("\n")
+    return unicodedata.normalize("NFC", text).split("\n")  # Names that look the same are the same.
 
 
-def comment_mark(line: str, legacy: bool = False) -> str:
+def comment_mark(line: str) -> str:
     """Returns the start of `line` that makes it a comment, if it is one."""
     mark = _COMMENT.match(line)
-    return mark[0] if mark and not (legacy and mark[0].lstrip().startswith("@")) else ""
+    return mark[0] if mark else ""
 
 
-def find_separator(lines: Sequence[str], legacy: bool) -> str:
-    """Returns the first separator that sets values free in the lines that hold most digits."""
+def sample(lines: Sequence[str]) -> list[str]:
+    """Returns the last lines that may be data."""
 
     def may_be_data(line: str) -> bool:
-        mark = comment_mark(line, legacy)
-        is_comment = mark and (legacy or line[len(mark) :][:1].isspace())
+        mark = comment_mark(line)
+        is_comment = mark and line[len(mark) :][:1].isspace()
         return not is_comment and bool(_DIGIT.search(line))
 
-    sample = list(itertools.islice(filter(may_be_data, reversed(lines)), _SAMPLE_LINES))
-    weights = [len(_DIGIT.findall(line)) for line in sample]
+    return list(itertools.islice(filter(may_be_data, reversed(lines)), _SAMPLE_LINES))
+
+
+def find_separator(lines: Sequence[str]) -> str:
+    """Returns the first separator that sets values free in the lines that hold most digits."""
+    weights = [len(_DIGIT.findall(line)) for line in lines]
+    bare = list(map(decoration.bare, lines))
+
+    def most(votes: Sequence[object]) -> bool:
+        return any(votes) and 2 * sum(itertools.compress(weights, votes)) >= sum(weights)
 
     def splits(line: str, separator: str) -> bool:
         cells = split(line, separator)
@@ -65,11 +73,11 @@ def find_separator(lines: Sequence[str], legacy: bool) -> str:
         spaced = split(line, " ") if separator == "," else []
         return len(spaced) < 2 or not all(_is_value(c) and not c.endswith(",") for c in spaced)
 
-    for separator in _SEPARATORS:
-        votes = [splits(line, separator) for line in sample]
-        if any(votes) and 2 * sum(itertools.compress(weights, votes)) >= sum(weights):
-            return separator
-    return ","
+    separator = next((s for s in _SEPARATORS if most([splits(line, s) for line in bare])), "")
+    # Spaces stand between a label and its value too, so such a line is taken whole.
+    if separator in ("", " ") and most([_LABEL.match(line) for line in lines]):
+        return "\t"
+    return separator or ","
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -78,7 +86,7 @@ def split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def rows(lines: Sequence[str], separator: str, legacy: bool) -> Iterator[tuple[int, list[str]]]:
+def rows(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     """Yields the line, from 1, and the cells of each row that is not blank."""
     if separator == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
@@ -87,7 +95,7 @@ def rows(lines: Sequence[str], separator: str, legacy: bool) -> Iterator[tuple[i
     def feed() -> Iterator[str]:
         for index, line in enumerate(lines):
             # A quote that a comment leaves open must not swallow the rows below it.
-            if '"' in line and index == done and (legacy or comment_mark(line)):
+            if '"' in line and index == done and comment_mark(line):
                 line = separator.join(
                     '"' + cell.replace('"', '""') + '"' for cell in split(line, separator)
                 )
@@ -112,7 +120,7 @@ def _is_value(cell: str) -> bool:
     return cell.lower() in MISSING or bool(_VALUE.fullmatch(cell))
 
 
-def _likely_encoding(path: Path) -> str:
+def likely_encoding(path: Path) -> str:
     found = charset_normalizer.from_path(
         path, threshold=1.0, cp_isolation=list(_ENCODINGS), preemptive_behaviour=False
     )
