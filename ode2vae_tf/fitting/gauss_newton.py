@@ -103,7 +103,7 @@ def settled(
         size = np.abs(point.correction / problem.scale).max()
         if not np.isfinite(point.loss) or size < _SMALL_CORRECTION:
             return point, count
-        path = path + point.correction.clip(-problem.scale, problem.scale)
+        path = problem.moved(path, point.correction.clip(-problem.scale, problem.scale))
     # It has not settled, so the linear problem flatters it.
     point.loss += min(np.square(point.banded.apply(point.correction[None])).sum() / 2, 1e300)
     return point, count

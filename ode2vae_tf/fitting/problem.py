@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ode2vae_tf.equations.expressions import derivative, symbol
+from ode2vae_tf.equations.expressions import derivative, factors_of, in_order, symbol
 from ode2vae_tf.equations.law import Law
 from ode2vae_tf.equations.programs import Program
+from ode2vae_tf.equations.text import is_divisor
 from ode2vae_tf.fitting.banded import Banded
 from ode2vae_tf.fitting.flow import Flow, LinearFlow, Span
 from ode2vae_tf.fitting.formulas import Formulas, Slope
@@ -77,6 +78,16 @@ class Problem:
         other.least[: self.size] += (slack * self.scale) ** 2 / self.series.gap * moves
         other.least[self.size :] += (slack * self.series.spread[:, None]) ** 2
         return other
+
+    def moved(self, path: np.ndarray, correction: np.ndarray) -> np.ndarray:
+        """A sequence's own divisor, such as L in g/L, goes no more than halfway to zero."""
+        return np.where(self._divisors & (correction * path < -(path**2) / 2), path / 2, path + correction)
+
+    @functools.cached_property
+    def _divisors(self) -> np.ndarray:
+        divisors = [node.parts[0] for node in in_order(self.law.formulas) if is_divisor(node)]
+        names = {factor.leaf for divisor in divisors for factor in factors_of(divisor)}
+        return np.array([[one.is_slow and name in names] for name, one in self.law.states.items()])
 
     @functools.cached_property
     def probes(self) -> np.ndarray:

@@ -50,7 +50,7 @@ def found_path(law: Law, series: Series, num_steps: int) -> np.ndarray:
         bounces.sharpen(series, bounces.corners(series, position, wall.side), position, velocity)
     for slack in _SLACKS[bool(law.walls) :]:
         point, _ = settled(problem.loosened(slack), law.values, states)
-        states = point.path + point.correction if np.isfinite(point.loss) else states
+        states = problem.moved(point.path, point.correction) if np.isfinite(point.loss) else states
     return states
 
 

@@ -26,12 +26,12 @@ from vae_zoo.core.errors import InputError
 
 _START_BUDGET, _TERM_BUDGET = 6e8, 6e8
 _FIRST_FRAMES, _SEARCHED_FRAMES, _GROWTH = 400, 3000, 4
-_FIRST_RADIANS = 40
+_FIRST_RADIANS, _MAX_REFITS = 40, 3
 _MAX_STARTS, _LEAST_STARTS, _STEPS_OF_A_START = 60, 4, 30
 # Process noise that takes less than this share of the values leaves a law little to get wrong.
 _EXPLAINED = 0.02
 _FINAL_TOLERANCE = 0.03
-_CLEAR_LEAD, _STRONG_EVIDENCE, _MUCH_FREEDOM = 3.0, 5.0, 60.0
+_CLEAR_LEAD, _STRONG_EVIDENCE, _MUCH_FREEDOM = 3.0, 10.0, 60.0
 
 
 def fitted(train: Series, request: Request) -> Fit:
@@ -141,13 +141,18 @@ def _with_levels(start: Fit) -> Fit:
 def _explains(fit: Fit) -> bool:
     taken = sum(fit.freedom.get(f"noise of {name}'", 0) for name in fit.law.states)
     noises = [fit.law.noises[f"noise of {name}"] for name in fit.law.signals]
-    return taken < _EXPLAINED * fit.series.values.size and min(noises / fit.series.spread) < 0.3
+    return taken < _EXPLAINED * (fit.series.values.size + 400) and min(noises / fit.series.spread) < 0.3
 
 
 def _settled(fit: Fit, grower: Grower, to_beat: float = math.inf) -> Fit:
     """Fits again, with priors that suit where the states and the parameters have gone."""
-    again = grower.fitted(sizes.with_wide_priors(starts.rescaled(fit)), to_beat=to_beat)
-    return again if math.isfinite(again.loss) else fit
+    for _ in range(_MAX_REFITS):
+        again = grower.fitted(sizes.with_wide_priors(starts.rescaled(fit)), to_beat=to_beat)
+        gain = fit.loss - again.loss
+        fit = again if math.isfinite(again.loss) else fit
+        if not _CLEAR_LEAD < gain or criterion(fit) - gain > to_beat:
+            break
+    return fit
 
 
 def _on_more(fit: Fit, train: Series, count: int, grower: Grower) -> Fit:
@@ -156,8 +161,14 @@ def _on_more(fit: Fit, train: Series, count: int, grower: Grower) -> Fit:
     while size < min(count, len(train)):
         size = min(_GROWTH * size, count)
         series = _liveliest(train, size)
-        path = smoothing.found_path(fit.law, series, fit.num_steps)
-        fit = _settled(Fit(fit.law, series, path, fit.num_steps), grower)
+        # Further sequences may differ more than the first few did.
+        states = {
+            name: one._replace(scale=max(one.scale, abs(one.centre))) if one.is_slow else one
+            for name, one in fit.law.states.items()
+        }
+        law = fit.law.replace(states=states)
+        path = smoothing.found_path(law, series, fit.num_steps)
+        fit = _settled(Fit(law, series, path, fit.num_steps), grower)
     return fit
 
 
@@ -196,7 +207,10 @@ def _exact(fit: Fit, grower: Grower) -> Fit | None:
     moving = [name for name in law.states if f"noise of {name}'" in law.noises]
     if not 1 < sum(fit.freedom[f"noise of {name}'"] for name in moving) < _MUCH_FREEDOM:
         return None
-    for share in (0.3, 0.1, 0.02, 0.0):
+    # What it took would otherwise pass for outliers.
+    spreads = zip(law.signals, fit.series.spread, strict=True)
+    fit = editing.with_values(fit, {f"noise of {name}": spread / 3 for name, spread in spreads})
+    for share in (0.3, 0.05, 0.0):
         states = {
             name: state._replace(diffusion=share**2 * substituted(state.diffusion, law.noises))
             for name, state in law.states.items()
