@@ -5,6 +5,7 @@ import math
 from typing import Any, Self
 
 from ode2vae_tf import kinds
+from ode2vae_tf.equations import parsing
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.options import MAX_SEED, Options, TableOptions, option
 from vae_zoo.core.training.options import TrainingOptions
@@ -220,6 +221,13 @@ class LawOptions(Options):
         if isinstance(self.angle_columns, list | tuple):
             object.__setattr__(self, "angle_columns", tuple(map(_as_text, self.angle_columns)))
         super().__post_init__()
+        if self.equations:
+            parsing.parse(self.equations)
+        elif self.per_sequence:
+            raise InputError(
+                "--per_sequence names parameters of --equations, which is not given. Without "
+                "both, the search decides which constants differ between sequences."
+            )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

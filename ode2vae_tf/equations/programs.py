@@ -51,4 +51,4 @@ def _operation(node: Expression, backend: Backend) -> Callable[..., Any]:
 
 def _multiplied(count: int, inverted: bool, base: Any, _: Any) -> Any:
     power = functools.reduce(operator.mul, [base] * count)
-    return 1.0 / power if inverted else power
+    return np.float64(1) / power if inverted else power

@@ -19,7 +19,7 @@ from ode2vae_tf.equations.parsing import REST, Line
 from vae_zoo.core.errors import InputError
 
 _MAX_OPERANDS, _MAX_DEPTH = 5000, 50
-_MAX_STATES, _MAX_PARAMETERS, _MAX_IMPLICIT = 40, 100, 5
+MAX_STATES, _MAX_PARAMETERS, _MAX_IMPLICIT = 40, 100, 5
 
 
 class System(NamedTuple):
@@ -156,9 +156,9 @@ class _Reader:
                     raise self._error(f"{stem} can have no derivative: it is {what}.", node.leaf)
         if not orders:
             raise self._lines[0].error("expected a differential equation, such as x'' = -k*x.")
-        if sum(orders.values()) > _MAX_STATES:
+        if sum(orders.values()) > MAX_STATES:
             raise InputError(
-                f"--equations may have {_MAX_STATES} states, but it has {sum(orders.values())}."
+                f"--equations may have {MAX_STATES} states, but it has {sum(orders.values())}."
             )
         return orders
 

@@ -76,11 +76,12 @@ def fit(
         if not np.isfinite(curvature).all():
             break
         share = 0.3**refusals
-        move = -share * solve(curvature + damping * np.diag(np.diag(curvature)), gradient)
+        damped = curvature + damping * np.diag(np.diag(curvature))
+        move = share * _within_bounds(start.law, point.values, gradient, damped)
         rise, promise = noises.proposed(point, refusals)
         if promise - gradient @ move / 2 < enough * share:
             break
-        values, move = _moved(start.law, point.values, move, rise)
+        values = _moved(start.law, point.values, move, rise)
         trial, used = settled(problem, values, point.path_after(move), with_weights=True)
         count += used
         if trial.loss < point.loss:
@@ -143,21 +144,32 @@ class _NoiseSteps:
         return rise, float((found - expected) @ rise)
 
 
+def _within_bounds(
+    law: Law, values: Mapping[str, float], gradient: np.ndarray, curvature: np.ndarray
+) -> np.ndarray:
+    """Returns Newton's step. A weight stops short of its bound, and the others allow for that."""
+    ends = [(law.parameters[name].low, law.parameters[name].high) for name in law.free]
+    low, high = 0.9 * (np.reshape(ends, (-1, 2)).T - [values[name] for name in law.free])
+    move, free = np.zeros_like(gradient), np.ones(len(gradient), bool)
+    while free.any():
+        slope = (gradient + curvature @ np.where(free, 0, move))[free]
+        move[free] = -solve(curvature[np.ix_(free, free)], slope)
+        beyond = (move < low) | (move > high)
+        if not beyond.any():
+            break
+        move, free = move.clip(low, high), free & ~beyond
+    return move
+
+
 def _moved(
     law: Law, values: Mapping[str, float], move: np.ndarray, rise: np.ndarray
-) -> tuple[dict[str, float], np.ndarray]:
-    """Returns the new values, and the move as far as the bounds let it go."""
+) -> dict[str, float]:
     now = np.array([values[name] for name in law.free])
-    low, high = (
-        np.array([getattr(law.parameters[name], end) for name in law.free])
-        for end in ("low", "high")
-    )
-    move = move.clip(0.9 * (low - now), 0.9 * (high - now))
     weights = dict(zip(law.free, (now + move).tolist(), strict=True))
     noises = {
         name: values[name] * float(np.exp(by)) for name, by in zip(law.noises, rise, strict=True)
     }
-    return {**values, **weights, **noises}, move
+    return {**values, **weights, **noises}
 
 
 def _result(start: Fit, point: Linearised, count: int) -> Fit:

@@ -8,7 +8,7 @@ from ode2vae_tf.config import Config
 from ode2vae_tf.data import spec as specs
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.timelines import Timeline, all_fitted
-from ode2vae_tf.equations import naming
+from ode2vae_tf.equations import naming, system
 from ode2vae_tf.fitting.series import Series
 from ode2vae_tf.inference import widths
 from ode2vae_tf.inference.forecaster import Forecaster
@@ -34,7 +34,8 @@ class Study:
     ) -> None:
         fitted = [one.until(one.validation_from) for one in known if one.validation_from]
         statistics = specs.measure(train, spec, config.scaling)
-        self.signals = signals.choose(fitted, spec, statistics, train.feature_names)
+        most = system.MAX_STATES if config.equations else signals.MAX_COLUMNS
+        self.signals = signals.choose(fitted, spec, statistics, train.feature_names, most)
         self.stride = config.stride or thinning.choose_stride(fitted, self.signals)
         self._config, self._spec, self._own_field = config, spec, own_field
 

@@ -67,11 +67,15 @@ class Signals(NamedTuple):
 
 
 def choose(
-    train: Sequence[Timeline], spec: DataSpec, statistics: Statistics, labels: Sequence[str]
+    train: Sequence[Timeline],
+    spec: DataSpec,
+    statistics: Statistics,
+    labels: Sequence[str],
+    most: int = MAX_COLUMNS,
 ) -> Signals:
-    """Few values, and any angles, are signals as they are. `labels` names a frame's values."""
+    """Up to `most` values, and angles, are signals as they are. `labels` names a frame's values."""
     scale, turns, scored = statistics.scale.ravel(), spec.turns.ravel(), spec.is_scored.ravel()
-    is_wide = scored.sum() > MAX_COLUMNS
+    is_wide = scored.sum() > most
     columns = np.flatnonzero(turns if is_wide else scored)
     picks = (np.arange(len(scale))[:, None] == columns).astype(float)
     level = spec.restored(statistics.mean).ravel()

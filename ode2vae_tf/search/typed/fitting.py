@@ -126,7 +126,9 @@ def _best_start(system: System, train: Series, request: Request) -> Fit:
 
 def _cost(fit: Fit) -> float:
     """Where a hidden state's sign is free, positive values are what the author meant."""
-    return criterion(fit) + 2 * sum(one.named and one.value < 0 for one in fit.law.parameters.values())
+    return criterion(fit) + 2 * sum(
+        one.named and one.value < 0 for one in fit.law.parameters.values()
+    )
 
 
 def _with_levels(start: Fit) -> Fit:
@@ -141,7 +143,10 @@ def _with_levels(start: Fit) -> Fit:
 def _explains(fit: Fit) -> bool:
     taken = sum(fit.freedom.get(f"noise of {name}'", 0) for name in fit.law.states)
     noises = [fit.law.noises[f"noise of {name}"] for name in fit.law.signals]
-    return taken < _EXPLAINED * (fit.series.values.size + 400) and min(noises / fit.series.spread) < 0.3
+    return (
+        taken < _EXPLAINED * (fit.series.values.size + 400)
+        and min(noises / fit.series.spread) < 0.3
+    )
 
 
 def _settled(fit: Fit, grower: Grower, to_beat: float = math.inf) -> Fit:
@@ -150,7 +155,7 @@ def _settled(fit: Fit, grower: Grower, to_beat: float = math.inf) -> Fit:
         again = grower.fitted(sizes.with_wide_priors(starts.rescaled(fit)), to_beat=to_beat)
         gain = fit.loss - again.loss
         fit = again if math.isfinite(again.loss) else fit
-        if not _CLEAR_LEAD < gain or criterion(fit) - gain > to_beat:
+        if math.isnan(gain) or gain <= _CLEAR_LEAD or criterion(fit) - gain > to_beat:
             break
     return fit
 
@@ -183,7 +188,7 @@ def _offered(system: System, fit: Fit) -> list[Term]:
 def _finished(fit: Fit, request: Request) -> Fit:
     """Keeps process noise only if the series needs it, and marks what is not determined."""
     grower = Grower(math.inf, request.max_steps, tolerance=_FINAL_TOLERANCE)
-    best = grower.fitted(sizes.with_wide_priors(fit), ENOUGH_NATS)
+    best = grower.fitted(sizes.with_wide_priors(_within_a_turn(fit)), ENOUGH_NATS)
     if not math.isfinite(best.loss):
         raise InputError(
             "--equations fitted a part of the data, but gave no finite values on all of them. "
@@ -196,6 +201,20 @@ def _finished(fit: Fit, request: Request) -> Fit:
             best = trial
     best = best.replace(law=identifiability.marked(best))
     return _with_unseen(best, request.equations) if request.equations else best
+
+
+def _within_a_turn(fit: Fit) -> Fit:
+    """Takes whole turns out of each parameter that is a phase."""
+    law = fit.law
+    for name in (name for name in law.free if law.parameters[name].named):
+        formulas = [one for one in law.formulas if name in one.symbols]
+        other = editing.with_values(fit, {name: math.remainder(law.values[name], math.tau)})
+        pairs = zip(
+            editing.evaluated(fit, formulas), editing.evaluated(other, formulas), strict=True
+        )
+        if formulas and all(editing.size_of(a - b) < 1e-9 * editing.size_of(a) for a, b in pairs):
+            fit = other
+    return fit
 
 
 def _exact(fit: Fit, grower: Grower) -> Fit | None:
@@ -215,7 +234,9 @@ def _exact(fit: Fit, grower: Grower) -> Fit | None:
             name: state._replace(diffusion=share**2 * substituted(state.diffusion, law.noises))
             for name, state in law.states.items()
         }
-        fit = grower.fitted(fit.replace(law=fit.law.replace(states=states).substituted({}), loss=math.inf))
+        fit = grower.fitted(
+            fit.replace(law=fit.law.replace(states=states).substituted({}), loss=math.inf)
+        )
     fit = grower.best(fit, [noise.proportional]) or fit
     return fit if criterion(fit) < to_beat else None
 

@@ -16,7 +16,7 @@ _WEIGHT_SPREAD = 10.0
 
 def forms(series: Series, field: Callable[[int], Any]) -> Iterator[Fit]:
     """The data's units come first, since weights mean something there. A network needs its own."""
-    for fit in starts.forms(series):
+    for fit in starts.forms(starts.unforced(series, 1), starts.unforced(series, 2)):
         velocities = [fit.law.states[f"{name}'"] for name in fit.law.positions]
         if velocities and all(one.rate is ZERO for one in velocities):
             scales = [fit.law.states[name].scale for name in fit.law.positions]

@@ -79,6 +79,8 @@ def is_unknown(parameter: Parameter) -> bool:
 def with_wide_priors(fit: Fit) -> Fit:
     """Centres each unknown's prior on its value, far wider than it takes to upset an equation."""
     law, duration = fit.law, len(fit.series) * fit.series.gap
+    if not any(map(is_unknown, law.parameters.values())):
+        return fit
     rates = editing.evaluated(fit, [state.rate for state in law.states.values()])
     wholes = [
         (state.rate, editing.size_of(values) + state.scale / duration)
