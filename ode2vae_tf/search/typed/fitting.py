@@ -9,7 +9,7 @@ import numpy as np
 
 from ode2vae_tf.equations import naming
 from ode2vae_tf.equations import system as systems
-from ode2vae_tf.equations.expressions import ONE, ZERO
+from ode2vae_tf.equations.expressions import ONE, ZERO, substituted
 from ode2vae_tf.equations.law import Law, State
 from ode2vae_tf.equations.system import System
 from ode2vae_tf.fitting import smoothing
@@ -26,12 +26,12 @@ from vae_zoo.core.errors import InputError
 
 _START_BUDGET, _TERM_BUDGET = 6e8, 6e8
 _FIRST_FRAMES, _SEARCHED_FRAMES, _GROWTH = 400, 3000, 4
-_FIRST_RADIANS = 40
+_FIRST_RADIANS, _MAX_REFITS = 40, 3
 _MAX_STARTS, _LEAST_STARTS, _STEPS_OF_A_START = 60, 4, 30
 # Process noise that takes less than this share of the values leaves a law little to get wrong.
 _EXPLAINED = 0.02
 _FINAL_TOLERANCE = 0.03
-_CLEAR_LEAD = 3.0
+_CLEAR_LEAD, _STRONG_EVIDENCE, _MUCH_FREEDOM = 3.0, 10.0, 60.0
 
 
 def fitted(train: Series, request: Request) -> Fit:
@@ -106,12 +106,13 @@ def _best_start(system: System, train: Series, request: Request) -> Fit:
     grower = Grower(_START_BUDGET, min(request.max_steps, _STEPS_OF_A_START))
     best = None
     for count, start in enumerate(itertools.islice(drawn, _MAX_STARTS), 1):
+        to_beat = _cost(best) if best else math.inf
         start = start if system.open_rates else editing.without(start, [])
-        fit = grower.fitted(_with_levels(start), to_beat=criterion(best) if best else math.inf)
+        fit = grower.fitted(_with_levels(start), to_beat=to_beat)
         if not math.isfinite(fit.loss):
             continue
-        fit = _settled(fit, grower, criterion(best) if best else math.inf)
-        if best is None or criterion(fit) < criterion(best) - 1:
+        fit = _settled(fit, grower, to_beat)
+        if best is None or _cost(fit) < _cost(best) - 1:
             best = fit
         if grower.budget <= 0 or (count >= _LEAST_STARTS and _explains(best)):
             break
@@ -121,6 +122,13 @@ def _best_start(system: System, train: Series, request: Request) -> Fit:
             "a logarithm of a negative value, or give starts and bounds, as in k ~ 4; k > 0."
         )
     return best
+
+
+def _cost(fit: Fit) -> float:
+    """Where a hidden state's sign is free, positive values are what the author meant."""
+    return criterion(fit) + 2 * sum(
+        one.named and one.value < 0 for one in fit.law.parameters.values()
+    )
 
 
 def _with_levels(start: Fit) -> Fit:
@@ -135,13 +143,21 @@ def _with_levels(start: Fit) -> Fit:
 def _explains(fit: Fit) -> bool:
     taken = sum(fit.freedom.get(f"noise of {name}'", 0) for name in fit.law.states)
     noises = [fit.law.noises[f"noise of {name}"] for name in fit.law.signals]
-    return taken < _EXPLAINED * fit.series.values.size and min(noises / fit.series.spread) < 0.3
+    return (
+        taken < _EXPLAINED * (fit.series.values.size + 400)
+        and min(noises / fit.series.spread) < 0.3
+    )
 
 
 def _settled(fit: Fit, grower: Grower, to_beat: float = math.inf) -> Fit:
     """Fits again, with priors that suit where the states and the parameters have gone."""
-    again = grower.fitted(sizes.with_wide_priors(starts.rescaled(fit)), to_beat=to_beat)
-    return again if math.isfinite(again.loss) else fit
+    for _ in range(_MAX_REFITS):
+        again = grower.fitted(sizes.with_wide_priors(starts.rescaled(fit)), to_beat=to_beat)
+        gain = fit.loss - again.loss
+        fit = again if math.isfinite(again.loss) else fit
+        if math.isnan(gain) or gain <= _CLEAR_LEAD or criterion(fit) - gain > to_beat:
+            break
+    return fit
 
 
 def _on_more(fit: Fit, train: Series, count: int, grower: Grower) -> Fit:
@@ -150,8 +166,14 @@ def _on_more(fit: Fit, train: Series, count: int, grower: Grower) -> Fit:
     while size < min(count, len(train)):
         size = min(_GROWTH * size, count)
         series = _liveliest(train, size)
-        path = smoothing.found_path(fit.law, series, fit.num_steps)
-        fit = _settled(Fit(fit.law, series, path, fit.num_steps), grower)
+        # Further sequences may differ more than the first few did.
+        states = {
+            name: one._replace(scale=max(one.scale, abs(one.centre))) if one.is_slow else one
+            for name, one in fit.law.states.items()
+        }
+        law = fit.law.replace(states=states)
+        path = smoothing.found_path(law, series, fit.num_steps)
+        fit = _settled(Fit(law, series, path, fit.num_steps), grower)
     return fit
 
 
@@ -166,18 +188,57 @@ def _offered(system: System, fit: Fit) -> list[Term]:
 def _finished(fit: Fit, request: Request) -> Fit:
     """Keeps process noise only if the series needs it, and marks what is not determined."""
     grower = Grower(math.inf, request.max_steps, tolerance=_FINAL_TOLERANCE)
-    best = grower.fitted(sizes.with_wide_priors(fit), ENOUGH_NATS)
+    best = grower.fitted(sizes.with_wide_priors(_within_a_turn(fit)), ENOUGH_NATS)
     if not math.isfinite(best.loss):
         raise InputError(
             "--equations fitted a part of the data, but gave no finite values on all of them. "
             "Look for a root or a logarithm of a negative value, or a division by zero."
         )
+    best = _exact(best, grower) or best
     for start in noise.quietened(best):
         trial = grower.fitted(start, ENOUGH_NATS, criterion(best) + 1)
         if criterion(trial) < criterion(best) + 1:
             best = trial
     best = best.replace(law=identifiability.marked(best))
     return _with_unseen(best, request.equations) if request.equations else best
+
+
+def _within_a_turn(fit: Fit) -> Fit:
+    """Takes whole turns out of each parameter that is a phase."""
+    law = fit.law
+    for name in (name for name in law.free if law.parameters[name].named):
+        formulas = [one for one in law.formulas if name in one.symbols]
+        other = editing.with_values(fit, {name: math.remainder(law.values[name], math.tau)})
+        pairs = zip(
+            editing.evaluated(fit, formulas), editing.evaluated(other, formulas), strict=True
+        )
+        if formulas and all(editing.size_of(a - b) < 1e-9 * editing.size_of(a) for a, b in pairs):
+            fit = other
+    return fit
+
+
+def _exact(fit: Fit, grower: Grower) -> Fit | None:
+    """Lowers the process noise by steps to none, unless the evidence against that is strong.
+
+    On a short series, it could otherwise stand in for the sensors' noise by chance.
+    """
+    law, to_beat = fit.law, criterion(fit) + _STRONG_EVIDENCE
+    moving = [name for name in law.states if f"noise of {name}'" in law.noises]
+    if not 1 < sum(fit.freedom[f"noise of {name}'"] for name in moving) < _MUCH_FREEDOM:
+        return None
+    # What it took would otherwise pass for outliers.
+    spreads = zip(law.signals, fit.series.spread, strict=True)
+    fit = editing.with_values(fit, {f"noise of {name}": spread / 3 for name, spread in spreads})
+    for share in (0.3, 0.05, 0.0):
+        states = {
+            name: state._replace(diffusion=share**2 * substituted(state.diffusion, law.noises))
+            for name, state in law.states.items()
+        }
+        fit = grower.fitted(
+            fit.replace(law=fit.law.replace(states=states).substituted({}), loss=math.inf)
+        )
+    fit = grower.best(fit, [noise.proportional]) or fit
+    return fit if criterion(fit) < to_beat else None
 
 
 def _with_unseen(fit: Fit, equations: str) -> Fit:
