@@ -83,7 +83,10 @@ def _raced(begun: Sequence[Fit], request: Request) -> list[Fit]:
 
 def _bettered(fit: Fit, tried: Sequence[Move], grower: Grower) -> Fit | None:
     better = grower.best(fit, tried) if grower.budget > 0 else None
-    return free_runs.fitted(better, grower) if better and not better.law.noises else better
+    if better is None or better.law.noises:
+        return better
+    better = free_runs.fitted(better, grower)
+    return grower.best(better, [moves.pruned]) or better
 
 
 def _linear(series: Series, max_order: int) -> Iterator[Fit]:
@@ -116,4 +119,6 @@ def _is_exact(fit: Fit, grower: Grower) -> bool:
     series, free = fit.series, free_runs.fitted(fit, grower)
     misses = free_runs.errors(free).std(0) * series.weight.mean(0) ** 0.5
     noises = [fit.law.noises[f"noise of {name}"] for name in series.names]
-    return math.isfinite(free.loss) and bool((misses < _EXACT * (noises + 1e-3 * series.spread)).all())
+    return math.isfinite(free.loss) and bool(
+        (misses < _EXACT * (noises + 1e-3 * series.spread)).all()
+    )

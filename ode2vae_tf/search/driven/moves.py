@@ -38,7 +38,13 @@ def _smoothed(values: np.ndarray, lag: float) -> np.ndarray:
 
 
 def changed(fit: Fit) -> Iterator[Fit]:
-    return (one for one in terms.changed(fit, shapes.terms) if one.law.states)
+    """A free run is too far from linear in its weights to swap terms at one stroke."""
+    move = terms.changed if fit.law.noises else terms.extended
+    return (one for one in move(fit, shapes.terms) if one.law.states)
+
+
+def pruned(fit: Fit) -> Iterator[Fit]:
+    return (one for one in terms.pruned(fit) if one.law.states)
 
 
 def limited(fit: Fit) -> Iterator[Fit]:
@@ -56,5 +62,9 @@ def limited(fit: Fit) -> Iterator[Fit]:
 def hidden(fit: Fit, max_order: int) -> Iterator[Fit]:
     """Adds a mode for what a free run misses, unless it could learn a few slow errors by heart."""
     room = min(max_order - len(fit.law.states), 2)
-    if room > 0 and not fit.law.noises and free_runs.num_errors(fit).min() > free_runs.ENOUGH_ERRORS:
+    if (
+        room > 0
+        and not fit.law.noises
+        and free_runs.num_errors(fit).min() > free_runs.ENOUGH_ERRORS
+    ):
         yield from modes.added(fit, free_runs.errors(fit), room)

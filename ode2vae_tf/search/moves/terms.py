@@ -12,17 +12,13 @@ from ode2vae_tf.search.editing import Term
 
 # Of the Jacobian of all the residuals by all the weights.
 _MAX_VALUES, _MAX_TERMS = 12_000_000, 400
-_MOST_ADDED = 8
+_MOST_ADDED, _NUM_SINGLES = 8, 4
 _SHARE_OF_BEST = 0.08
 
 
 def changed(fit: Fit, offered: Callable[[Fit], list[Term]] = library.terms) -> Iterator[Fit]:
     """Yields the likeliest change first."""
-    room = _MAX_VALUES // (len(fit.series) * (len(fit.law.states) + len(fit.law.signals)))
-    terms = offered(fit)[: min(room, _MAX_TERMS)]
-    spreads = editing.prior_spreads(fit, terms)
-    terms = [term for term, spread in zip(terms, spreads, strict=True) if np.isfinite(spread)]
-    model = _quadratic(fit, terms, spreads[np.isfinite(spreads)])
+    terms, model = _scored(fit, offered(fit))
     if model is None:
         return
     now, seen = np.arange(len(fit.law.free) + len(terms)) < len(fit.law.free), set()
@@ -32,6 +28,31 @@ def changed(fit: Fit, offered: Callable[[Fit], list[Term]] = library.terms) -> I
             seen.add(subset.tobytes())
             if added <= _MOST_ADDED + 2 * len(fit.law.states):
                 yield _with_subset(fit, terms, subset, model.weights(subset))
+
+
+def extended(fit: Fit, offered: Callable[[Fit], list[Term]]) -> Iterator[Fit]:
+    """Only adds terms, at zero. That is safe where the quadratic model holds only nearby."""
+    kept = {name: one._replace(optional=False) for name, one in fit.law.parameters.items()}
+    terms, model = _scored(editing.changed(fit, parameters=kept), offered(fit))
+    if model is None:
+        return
+    now = np.arange(len(fit.law.free) + len(terms)) < len(fit.law.free)
+    singles = model.changes(now, _NUM_SINGLES)
+    several = model.dearer(_SHARE_OF_BEST * singles[0][0]).improved(now)
+    for added in dict.fromkeys(
+        tuple(np.flatnonzero(subset[~now]))
+        for subset in [*(one for gain, one in singles if gain > 0), several]
+    ):
+        if 0 < len(added) <= _MOST_ADDED:
+            yield editing.with_terms(fit, [(terms[at], 0.0) for at in added])
+
+
+def _scored(fit: Fit, terms: list[Term]) -> tuple[list[Term], selection.Quadratic | None]:
+    room = _MAX_VALUES // (len(fit.series) * (len(fit.law.states) + len(fit.law.signals)))
+    terms = terms[: min(room, _MAX_TERMS)]
+    spreads = editing.prior_spreads(fit, terms)
+    terms = [term for term, spread in zip(terms, spreads, strict=True) if np.isfinite(spread)]
+    return terms, _quadratic(fit, terms, spreads[np.isfinite(spreads)])
 
 
 def _subsets(model: selection.Quadratic, now: np.ndarray) -> Iterator[np.ndarray]:
@@ -75,7 +96,8 @@ def _quadratic(fit: Fit, terms: Sequence[Term], spreads: np.ndarray) -> selectio
     price, own = selection.price(fit), [law.parameters[name] for name in law.free]
     prices = [price + suspicion * one.complexity if one.optional else np.nan for one in own]
     prices += [
-        price * (1 + len(term.inner.keys() - law.parameters)) + suspicion * term.complexity for term in terms
+        price * (1 + len(term.inner.keys() - law.parameters)) + suspicion * term.complexity
+        for term in terms
     ]
     now = np.array([one.value for one in own] + [0.0] * len(terms))
     return selection.Quadratic(now, gradient, curvature, np.array(prices))
