@@ -15,14 +15,18 @@ from ode2vae_tf.sensors.signals import Signals
 
 # Averaging then shrinks the strongest line by 0.1%, and any other by 0.6%.
 _FRAMES_IN_MAIN_PERIOD, _FRAMES_IN_ANY_PERIOD, _FAINTEST = 40, 16, 1e-3
-_FRAMES_WITHOUT_PERIOD, _LEAST_FRAMES = 1024, 200
+# Thinning only saves time, so it leaves so many frames in all, and in a typical sequence.
+_LEAST_FRAMES, _LEAST_IN_SEQUENCE = 1000, 200
 # What averaging may lose beyond the noise, as shares of a signal's variance and of its noise's.
-_LOST_MOTION, _LOST_NOISE = 3e-5, 0.25
+_LOST_MOTION, _LOST_NOISE = 3e-5, 0.1
+# How far a frame may lie from the motion at its sharpest turns: in spreads, and in its own noise.
+_ROUNDED, _ROUNDED_NOISE = 2e-3, 0.3
 
 
 def choose_stride(train: Sequence[Timeline], signals: Signals) -> int:
     gap, longest = signals.spec.frame_gap, max(one.size for one in train)
-    most = np.median([one.size for one in train]) / _LEAST_FRAMES
+    sizes = [one.size for one in train]
+    most = min(sum(sizes) / _LEAST_FRAMES, float(np.median(sizes)) / _LEAST_IN_SEQUENCE)
     if most < 2 or signals.spec.controls:  # The controls' own corners would be lost.
         return 1
     pieces = [
@@ -37,8 +41,6 @@ def choose_stride(train: Sequence[Timeline], signals: Signals) -> int:
         fastest = max(peak.frequency for peak in peaks if peak.power > _FAINTEST * peaks[0].power)
         pace = max(peaks[0].frequency * _FRAMES_IN_MAIN_PERIOD, fastest * _FRAMES_IN_ANY_PERIOD)
         most = min(most, 2 * math.pi / pace + 0.01)
-    else:
-        most = min(most, math.ceil(longest / _FRAMES_WITHOUT_PERIOD))
     variance = np.where(signals.turns, spread / radians, spread) ** 2
     stride = max(1, int(most))
     while stride > 1 and _loses_motion(pieces, stride, variance):
@@ -47,17 +49,20 @@ def choose_stride(train: Sequence[Timeline], signals: Signals) -> int:
 
 
 def _loses_motion(pieces: Sequence[np.ndarray], stride: int, variance: np.ndarray) -> bool:
-    """Compares the rows with a smooth curve through the frames: bounces and chaos leave more."""
-    misses, jerks = [], []
+    """Whether frames cut sharp turns, or the rows stray from a smooth curve through the frames."""
+    misses, jerks, bends = [], [], []
     for piece in pieces:
         rows = np.arange(len(piece) // stride * stride)
         means = piece[rows].reshape(-1, stride, piece.shape[1]).mean(1)
         curve = scipy.interpolate.CubicSpline(rows[::stride] + (stride - 1) / 2, means)
         misses.append((piece[rows] - curve(rows))[stride:-stride])
+        bends.append(np.abs(np.diff(means, 2, axis=0)) * (1 - stride**-2) / 24)
         jerks.append(np.diff(piece, 3, axis=0))
     noise = np.square(np.concatenate(jerks)).mean(0) / 20
     lost = np.square(np.concatenate(misses)).mean(0) - noise * (1 - 1 / stride)
-    return bool((lost > _LOST_MOTION * variance + _LOST_NOISE * noise).any())
+    is_lost = lost > _LOST_MOTION * variance + _LOST_NOISE * noise
+    allowed = _ROUNDED * np.sqrt(variance) + _ROUNDED_NOISE * np.sqrt(noise / stride)
+    return bool((is_lost | (np.quantile(np.concatenate(bends), 0.99, axis=0) > allowed)).any())
 
 
 def series_of(timelines: Sequence[Timeline], signals: Signals, stride: int, held: bool) -> Series:

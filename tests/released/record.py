@@ -74,9 +74,14 @@ def keeping_the_first_checkpoint(name, kept):
         yield
 
 
+def has_filter(config):
+    """It must serve each release that it records."""
+    return config.encoder == "filter" or getattr(config, "method", "") == "law"
+
+
 def question_for(model, data):
     """A long context for a filter. The times lie among the last rows, and between them."""
-    length = 90 if model.config.encoder == "filter" else model.config.context_length
+    length = 90 if has_filter(model.config) else model.config.context_length
     data = data[:2, : length + 5]
     times = ((data.times[:, 1:] + data.times[:, :-1]) / 2)[:, -5:]
     question = {"context": data.observations[:, :length], "context_times": data.times[:, :length]}

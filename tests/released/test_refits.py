@@ -25,17 +25,15 @@ def test_a_recordings_own_rows_are_scored_by_the_weights_that_never_saw_them():
     model = ode2vae_tf.load(run)
     found = model.evaluate(pd.read_csv("swing.csv"))
     assert found["mse_mean_path"] == pytest.approx(expected["mse_mean_path"], rel=1e-6)
-    pairs = zip(model.network.get_weights(), model.before_refit.network.get_weights(), strict=True)
-    assert not all(np.array_equal(*pair) for pair in pairs)
+    assert model.law.equations != model.before_refit.law.equations
 
 
 def test_a_machines_refit_scores_new_rows_alone(monkeypatch):
     model = ode2vae_tf.load(copied("3b7b915/machine"))
-    monkeypatch.setattr("ode2vae_tf.inference.free_runs.simulate", lambda *_: None)
-    monkeypatch.setattr("ode2vae_tf.inference.free_runs.score", lambda scored, _: scored)
+    monkeypatch.setattr("ode2vae_tf.inference.backtest.run", lambda scored, *_: scored)
     table = pd.read_csv("rig.csv")
-    assert model.evaluate(table) is model.before_refit is not None
-    assert model.evaluate(table.assign(u=-table.u, y=-table.y)) is model
+    assert model.evaluate(table) is model.before_refit.predictor
+    assert model.evaluate(table.assign(u=-table.u, y=-table.y)) is model.predictor
 
 
 def test_train_mends_a_damaged_refit(untested, monkeypatch, capsys):
@@ -46,7 +44,7 @@ def test_train_mends_a_damaged_refit(untested, monkeypatch, capsys):
         Path(path, "saved_model.pb").touch()
 
     monkeypatch.setattr(Forecaster, "export", export)
-    monkeypatch.setattr("ode2vae_tf.jobs.fit._calibrated", lambda job, model, *_: model)
+    monkeypatch.setattr("ode2vae_tf.jobs.fit._calibrate", lambda *_: None)
     assert train.main(["--run_dir=run"]) == 0
     sound, best = weights.final_of(runs.at(run)).get_weights(), run / "refit/checkpoints/best.npz"
     best.write_bytes(best.read_bytes()[:-200])

@@ -34,7 +34,7 @@ def test_calibration_finds_how_the_error_grows_and_needs_many_values_to_narrow()
     frames = RNG.uniform(1, 40, 20_000)
     noise = np.full_like(frames, 0.1)
     inputs = RNG.normal(0, 0.1 * np.hypot(0.5, 0.1 * frames)), 0 * noise, noise, frames
-    assert intervals.calibrate(*inputs, 20_000) == pytest.approx((0.5, 0.1), rel=0.25)
+    assert intervals.calibrate(*inputs, 20_000)[:2] == pytest.approx((0.5, 0.1), rel=0.25)
     assert intervals.calibrate(*inputs, 50).factor == 1
 
 

@@ -6,11 +6,12 @@ import scipy
 import tensorflow as tf
 
 from ode2vae_tf.fields import choice
+from ode2vae_tf.fields.law import LawField, Piece
 from ode2vae_tf.fields.path import integrate
-from ode2vae_tf.identify.machines import runner
 from ode2vae_tf.solvers import DormandPrince, RungeKutta4
 from ode2vae_tf.solvers.drive import Along, Drive, Piecewise
 from tests.helpers import small_config
+from tests.ode2vae_tf.laws.making import law_of, symbols
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
 
@@ -85,13 +86,15 @@ def test_any_times_between_the_controls_rows(field):
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
-def test_the_machines_own_steps():
-    field = runner.blank_field(1, (0, 0, 0, 0), 1)
-    kernel = np.append(SETTING[2:] * [-1, -1, 1], 0).reshape(1, 4, 1)
-    draw, state = (
-        {"speed": 1.0, "force": 1.0, "kernel": kernel},
-        tf.constant(SETTING[None, None, :2]),
-    )
-    for row, gap in enumerate(np.diff(TIMES)):
-        state = field.advance(draw, state, CONTROLS[row : row + 2], gap, 10)
-    assert float(state[0, 0, 1]) == pytest.approx(exact(SETTING, False)[-1], abs=1e-5)
+@pytest.mark.parametrize("held", [False, True])
+def test_a_laws_own_steps(held):
+    damping, stiffness, gain = SETTING[2:]
+    x, speed, u = symbols("x x' u")
+    rates = {"x'": gain * u - damping * speed - stiffness * x, "x": speed}
+    field = LawField([law_of(rates, "x", 1.0, controls=("u",))], 1.0, 10, None)
+    drive = Drive(tf.constant(CONTROLS[None, :, None]), tf.constant(TIMES[None]), held)
+    pieces = field.pieces(drive.times[:, :-1], drive.times[:, 1:], drive)
+    draw, state = field.mean_draw(), tf.constant(SETTING[None, None, :2])
+    for row in range(len(TIMES) - 1):
+        state = field.advance(draw, state, Piece(*(part[:, row] for part in pieces)))
+    assert float(state[0, 0, 1]) == pytest.approx(exact(SETTING, held)[-1], abs=1e-5)

@@ -12,9 +12,6 @@ import tensorflow as tf
 import ode2vae_tf
 from ode2vae_tf import InputError, Sequences, evaluate, forecast, train
 from ode2vae_tf.data.timelines import of_sequences
-from ode2vae_tf.identify.law import flat
-from ode2vae_tf.identify.machines import proposals, runner, windows
-from ode2vae_tf.identify.machines.machine import Machine
 from ode2vae_tf.scoring import arx
 from tests.helpers import ROOT, small_config
 from vae_zoo.core import cli
@@ -73,8 +70,17 @@ def test_the_saved_model_takes_the_controls(run):
         "controls": np.float32(TRUTH.u)[None, :, None],
         "control_times": TRUTH.time.to_numpy()[None],
     }
+    assert (
+        b"_XlaMustCompile\x12\x02(\x01" not in (run[0] / "saved_model/saved_model.pb").read_bytes()
+    )
     served = tf.saved_model.load(run[0] / "saved_model").signatures["serving_default"]
     np.testing.assert_allclose(served(**inputs)["mean"], run[1].simulate(PLAN).mean, atol=1e-5)
+
+
+def test_a_long_run_is_the_same_under_xla(run, monkeypatch):
+    expected = run[1].simulate(PLAN)
+    monkeypatch.setattr(run[1].network.flow, "compiles_from", 100)
+    np.testing.assert_allclose(run[1].simulate(PLAN)[1:], expected[1:], atol=1e-6)
 
 
 def test_gaps_are_filled_from_the_controls(run):
@@ -101,20 +107,6 @@ def test_a_bad_plan_gets_one_message(run, plan, flags, message, capsys):
     plan.to_csv("plan.csv", index=False)
     assert forecast.main([f"--run_dir={run[0]}", "--data=plan.csv", "--output=a.csv", *flags]) == 2
     assert message in capsys.readouterr().err and not Path("a.csv").exists()
-
-
-def test_the_fits_slopes_are_finite_differences():
-    stretch = windows.Stretch(TRUTH[["y"]].to_numpy(), TRUTH[["u"]].to_numpy(), np.arange(300.0))
-    cut, blank = windows.cut([stretch], 1, 1, 300, False), Machine.blank(0, (0, 0, 0, 0), 1, 1)
-    blank.starts, blank.num_steps = np.zeros((1, 0)), 1
-    machine = proposals.with_terms(proposals.with_mode(blank, cut), cut)
-    setting, rng = flat(machine.value), np.random.default_rng(0)
-    direction = 1e-7 * machine.is_free * rng.normal(size=len(setting))
-    settings = setting + np.outer([1, -1, 0, 0], direction)
-    values = runner.simulate(machine, settings, np.tile(machine.starts, (4, 1, 1)), cut)[0]
-    slopes = runner.sensitivities(machine, setting, cut)[..., np.flatnonzero(machine.is_free)]
-    expected = (values[0] - values[1]) / 2
-    np.testing.assert_allclose(slopes @ direction[machine.is_free], expected, atol=1e-11)
 
 
 def test_arx_recovers_a_recursion(run):
@@ -146,20 +138,3 @@ def test_the_flagfiles_name_their_controls():
     for path in (ROOT / "flags" / "driven").iterdir():
         (given,) = cli.parse([f"--flagfile={path}"], ode2vae_tf.Config)
         assert ode2vae_tf.Config(**given).control_columns == ("u",)
-
-
-def test_each_row_of_a_short_record_judges_one_fold():
-    def folds(count):
-        values = np.random.default_rng(0).normal(size=(count, 1))
-        return windows.folds([windows.Stretch(values, values, np.arange(count * 1.0))], 1, 4096)
-
-    judges = np.array([fold.judges[:, 0] for fold in folds(900)])
-    assert judges.sum(1).tolist() == [250, 300, 300]  # The first 50 rows set the state.
-    assert (judges.sum(0)[50:] == 1).all() and len(folds(2500)) == 1
-
-
-def test_many_short_sequences_beside_a_long_one_are_fitted_and_judge():
-    values = np.random.default_rng(0).normal(size=(800, 1))
-    rows = [windows.Stretch(values[:n], values[:n], np.arange(n * 1.0)) for n in [800] + [60] * 20]
-    assert windows.cut(rows, 1, 1, 10**5, False).fitted.sum() == 2000
-    assert [fold.judges.any() for fold in windows.folds(rows, 1, 10**5)] == [True] * 3

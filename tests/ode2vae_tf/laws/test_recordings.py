@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -12,14 +13,17 @@ import tensorflow as tf
 from PIL import Image
 
 import ode2vae_tf
-from ode2vae_tf import Config, InputError, Sequences, evaluate, forecast, train
+from ode2vae_tf import Config, InputError, Sequences, evaluate, forecast, search, train
 from ode2vae_tf.data import timelines
 from ode2vae_tf.data.sequences import Labels
 from ode2vae_tf.inference import backtest
+from ode2vae_tf.models.intervals import Calibration
 from tests.helpers import without_xla
+from tests.released.answers import Spring
 from vae_zoo.core.errors import Notice
 
 PERIOD, DAMPING, NOISE, GAP, ROWS = 0.8, 0.09, 0.1, 0.01, 1600
+RNG = np.random.default_rng(0)
 pytestmark = pytest.mark.filterwarnings("ignore::vae_zoo.core.errors.Notice")
 
 
@@ -45,7 +49,8 @@ def test_the_period_the_damping_and_the_verdict(run):
     assert motion["period"] == pytest.approx(PERIOD, rel=1e-3)
     assert motion["damping"] == pytest.approx(DAMPING, rel=0.03)
     assert 0 < motion["period_std"] < 1e-3 and 0 < motion["damping_std"] < 0.01
-    assert model.config.stride == 3
+    assert printed.startswith("Method: law, since") and metrics["method"]["method"] == "law"
+    assert metrics["law"]["equations"] == model.law.equations and str(model.law) in printed
     assert test["mse_mean_path"] < 1.3 * NOISE**2 and 0.8 < test["coverage"] < 0.97
     assert {"autoregression", "damped_oscillation"} < set(test["baselines"])
     assert test["backtest"]["learned"] and printed.strip().endswith(test["backtest"]["verdict"])
@@ -98,6 +103,30 @@ def test_the_density_of_its_samples_follows_the_volume_that_damping_takes(run):
     assert np.diff(density).mean() == pytest.approx(2 * DAMPING * 2, rel=0.05)
 
 
+def test_the_command_solves_from_a_stated_state(run, capsys):
+    flags = [f"--run_dir={run[0] / 'run'}", f"--output={run[0] / 'if.csv'}", "--horizon=100"]
+    assert forecast.main([*flags, f"--initial=x=45,x'={-5 * DAMPING}"]) == 0
+    found = pd.read_csv(run[0] / "if.csv")
+    np.testing.assert_allclose(found.x, swing(found.time.to_numpy()), atol=NOISE / 2)
+    np.testing.assert_allclose(found.g, 9.81, rtol=1e-6)
+    assert forecast.main([*flags, "--initial=x=fast"]) == 2
+    assert "NAME=NUMBER" in capsys.readouterr().err
+
+
+def test_a_stopped_search_goes_on_and_a_field_of_ones_own_is_fitted(tmp_path, untested):
+    times = 0.05 * np.arange(200)
+    data = Sequences(np.cos(2 * times)[None, :, None] + NOISE * RNG.normal(size=(1, 200, 1)), times)
+    config = Config(refit=False, calibrate=False)
+    with mock.patch.object(search, "refitted", side_effect=KeyboardInterrupt):
+        pytest.raises(KeyboardInterrupt, ode2vae_tf.fit, data, config, tmp_path, field=Spring)
+    with mock.patch.object(search, "find", side_effect=AssertionError), without_xla():
+        model = ode2vae_tf.fit(data, config, tmp_path, field=Spring)
+        ahead = model.extend(data, 40)
+    np.testing.assert_allclose(ahead.mean[..., 0], np.cos(2 * ahead.times), atol=NOISE)
+    assert model.network.calibration == Calibration()
+    assert not list(tmp_path.glob("checkpoints/candidates_*"))
+
+
 def test_gaps_are_filled(run):
     table = pd.read_csv(run[0] / "swing.csv")
     table.loc[900:960, "x"] = np.nan
@@ -141,7 +170,7 @@ def test_a_pendulum_that_goes_over_the_top_in_wrapped_degrees():
     data = Sequences(seen[None, :600], times[:600]).labelled(Labels(columns=("theta",)))
     with pytest.warns(Notice, match="theta is an angle in degrees"):
         model = ode2vae_tf.fit(data, Config(angle_columns=("theta",), refit=False), verbose=False)
-    assert model.config.dynamics == "linkage"
+    assert "sin(theta" in " ".join(model.law.equations)
     expected = degrees[600:] - degrees[599] + seen[599]
     np.testing.assert_allclose(model.extend(data, 100).mean[0], expected, atol=5)
 
