@@ -8,13 +8,13 @@ import numpy as np
 
 from ode2vae_tf.data import angles, components, spectrum
 from ode2vae_tf.data.timelines import Timeline
-from ode2vae_tf.inference import trials
 from ode2vae_tf.inference.forecaster import Forecaster
+from ode2vae_tf.inference.predictor import Belief
 from ode2vae_tf.scoring import curves, verdict
 
 NAMES = ("period", "damping", "period_std", "damping_std")
 _NUM_DRAWS, _NUM_SHIFTS = 128, 16
-_POINTS_IN_PERIOD = 48
+_POINTS_IN_PERIOD = 32
 _LEAST_PERIODS = 1.5
 # Beyond this damping ratio, a mode hardly swings, and is a way to describe noise.
 _MOST_DAMPING = 0.25
@@ -24,15 +24,20 @@ _PERIODS_FITTED = 6
 _CURVES = ("damped_oscillation", "repeated_last_period")
 
 
-def measure(model: Forecaster, timeline: Timeline, backtest: Mapping[str, Any]) -> dict[str, Any]:
+def measure(
+    model: Forecaster, timeline: Timeline, belief: Belief, backtest: Mapping[str, Any]
+) -> dict[str, Any]:
     """Returns them in the data's unit of time, with the amplitude going as exp(-damping t).
 
     They come from the law, or else from a fitted curve, but only from one that forecasts well.
+    `belief` is the model's at the end of `timeline`.
     """
     even, found = _on_grid(model, timeline), None
     if model.network.finding and verdict.holds_its_own(backtest, "model"):
         frequency = spectrum.fundamental([even]) or spectrum.strongest([even])
-        found = _of_law(model, timeline, 2 * math.pi / frequency * model.network.spec.frame_gap)
+        if _LEAST_PERIODS * 2 * math.pi / frequency <= len(even):
+            guess = 2 * math.pi / frequency * model.network.spec.frame_gap
+            found = _of_law(model, belief, timeline.times[-1], guess)
     if found is None and any(verdict.holds_its_own(backtest, name) for name in _CURVES):
         found = _of_curve(even, model.network.spec.frame_gap)
     if found is None or not np.isfinite(found[0]).all() or np.isnan(found).mean() > 0.5:
@@ -40,18 +45,12 @@ def measure(model: Forecaster, timeline: Timeline, backtest: Mapping[str, Any]) 
     return dict(zip(NAMES, map(float, [*found[0], *np.nanstd(found[1:], 0)]), strict=True))
 
 
-def _of_law(model: Forecaster, timeline: Timeline, guess: float) -> np.ndarray | None:
+def _of_law(model: Forecaster, belief: Belief, end: float, guess: float) -> np.ndarray | None:
     """Follows one turn of the mean path, then of paths with sampled weights and no shocks."""
-    if _LEAST_PERIODS * guess > np.ptp(timeline.times):
-        return None
-    predictor = model.predictor
-    belief = trials.infer(
-        predictor, [trials.Trial.at_end(timeline)], model.network.posterior.history
-    )
-    leads = guess * np.arange(5 * _POINTS_IN_PERIOD) / _POINTS_IN_PERIOD
-    times = timeline.times[-1] + leads[None]
+    leads = guess * np.arange(4 * _POINTS_IN_PERIOD) / _POINTS_IN_PERIOD
+    times = end + leads[None]
     paths = (
-        predictor.latents(belief, times, *sampling, described=True)
+        model.predictor.latents(belief, times, *sampling, described=True)
         for sampling in ((), (_NUM_DRAWS, model.config.seed, (1.0, 1.0, 0.0)))
     )
     states = np.concatenate([np.concatenate([a["position"], a["velocity"]], -1) for a in paths])

@@ -11,13 +11,13 @@ from ode2vae_tf.data import angles
 from ode2vae_tf.data.timelines import Timeline
 from ode2vae_tf.inference import trials as trial_runs
 from ode2vae_tf.inference.predictor import Predictor
-from ode2vae_tf.inference.trials import Trial
+from ode2vae_tf.inference.trials import Group, Trial
 from ode2vae_tf.models import intervals
 from ode2vae_tf.models.intervals import Calibration
 
 # Where in a recording its forecasts begin, and how many frames they reach at most.
 _FROM, _DRIVEN_FROM, _REACH = 0.7, 0.05, 4096
-_LEAST_MEMORY, _SAME_STATE = 32, 0.1
+_FEW_FRAMES, _SAME_STATE = 64, 0.05
 # The size of a right filter's errors, as `Filtered` measures it.
 _RIGHT_ERROR = 0.73
 _NUM_SAMPLES = 24
@@ -40,48 +40,38 @@ def tune(predictor: Predictor, known: Sequence[Timeline]) -> None:
     # Trials are forecast from their beginnings, and a recording from its later parts.
     tested = [one.tested_from(start if len(known) < 3 else 0) for one in known]
     trials = trial_runs.plan(tested, model, _REACH * posterior.stride)
-    if trials:
-        posterior.pace = posterior.pace._replace(memory=_memory(predictor, known))
-        posterior.pace = posterior.pace._replace(usual_error=_usual_error(predictor, known))
-    if trials and model.config.calibrate and model.spec.has_noise:
-        model.calibration = _calibration(predictor, trials)
+    if not trials:
+        return
+    posterior.pace = posterior.pace._replace(memory=_memory(predictor, known))
+    groups = list(trial_runs.grouped(predictor, trials, _NUM_SAMPLES))
+    errors = np.concatenate([one.belief.tensors["errors"][:, 0] for one in groups])
+    usual = max(_RIGHT_ERROR, float(np.quantile(errors, 0.75)))
+    posterior.pace = posterior.pace._replace(usual_error=usual)
+    if model.config.calibrate and model.spec.has_noise:
+        model.calibration = _calibration(predictor, groups)
     model.finding = dataclasses.replace(
         model.finding, pace=posterior.pace, calibration=model.calibration
     )
 
 
 def _memory(predictor: Predictor, known: Sequence[Timeline]) -> int:
-    """Returns the frames beyond which more history no longer narrows the filter's state."""
-    posterior: Any = predictor.network.posterior
-    longest, memory = max(known, key=lambda one: one.size), _LEAST_MEMORY
-
-    @functools.cache
-    def deviations(count: int) -> np.ndarray:
-        belief = trial_runs.infer(predictor, [Trial.at_end(longest)], count * posterior.stride)
-        return np.linalg.norm(belief.tensors["factor"][0, 0], axis=-1)
-
-    while 2 * memory * posterior.stride < longest.size and memory < posterior.pace.history:
-        if np.allclose(deviations(memory), deviations(2 * memory), rtol=_SAME_STATE, atol=0):
-            return 2 * memory
-        memory *= 2
-    return int(posterior.pace.history)
+    """Returns few frames if more would not narrow the filter's state, as where noise drives it."""
+    model: Any = predictor.network
+    few, stride = max(_FEW_FRAMES, model.flow.state_size), model.posterior.stride
+    trial = Trial.at_end(max(known, key=lambda one: one.size))
+    if 2 * few * stride < trial.start:
+        beliefs = (trial_runs.infer(predictor, [trial], n * stride) for n in (few, 2 * few))
+        short, long = (np.linalg.norm(one.tensors["factor"][0, 0], axis=-1) for one in beliefs)
+        if np.allclose(short, long, rtol=_SAME_STATE, atol=0):
+            return int(2 * few)
+    return int(model.posterior.pace.history)
 
 
-def _usual_error(predictor: Predictor, known: Sequence[Timeline]) -> float:
-    """Returns the size of the one-step errors in the worse of the known stretches."""
-    some = known[:: 1 + len(known) // 8]
-    ends = np.linspace(1, 0, max(1, 4 // len(some)), endpoint=False)
-    pasts = [one.until(max(1, int(end * one.size))) for one in some for end in ends]
-    trials = [Trial.at_end(one) for one in pasts if np.isfinite(one.frames).any()]
-    errors = trial_runs.infer(predictor, trials).tensors["errors"][:, 0]
-    return max(_RIGHT_ERROR, float(np.quantile(errors, 0.75)))
-
-
-def _calibration(predictor: Predictor, trials: Sequence[Trial]) -> Calibration:
+def _calibration(predictor: Predictor, groups: Sequence[Group]) -> Calibration:
     """Narrows the paths where that is clearly better, and then adds noise where they fall short."""
     model = predictor.network
     spec, scale, seed = model.spec, model.scaler.scale.numpy(), model.config.seed
-    groups = list(trial_runs.grouped(predictor, trials, _NUM_SAMPLES))
+    trials = [one for group in groups for one in group.trials]
     leads = np.concatenate([one.leads for one in trials])[:, None] / spec.frame_gap
 
     def joined(parts: Sequence[np.ndarray]) -> np.ndarray:

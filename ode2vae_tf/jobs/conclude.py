@@ -6,6 +6,7 @@ from ode2vae_tf.analysis import motion, own_parameters
 from ode2vae_tf.config import Config
 from ode2vae_tf.data import padding, timelines
 from ode2vae_tf.data.splits import Splits
+from ode2vae_tf.inference import trials
 from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.reports import console, recording
 from ode2vae_tf.scoring import published
@@ -96,7 +97,9 @@ def _describe_motion(job: jobs.Job, model: Forecaster, splits: Splits, backtest:
     longest = max(usable, key=lambda one: one.size)
     last = [one for one in usable if one.name == usable[0].name][-1]
     timeline = last if 4 * last.size > longest.size else longest
-    found = motion.measure(model, timeline, backtest)
+    history = model.network.posterior.history
+    belief = trials.infer(model.predictor, [trials.Trial.at_end(timeline)], history)
+    found = motion.measure(model, timeline, belief, backtest)
     job.run.update_metrics({"motion": found})
     console.print_motion(job.console, found)
-    recording.write_kinematics(model, timeline, job.run.path, job.run.figures)
+    recording.write_kinematics(model, timeline, belief, job.run.path, job.run.figures)

@@ -12,6 +12,7 @@ from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.timelines import Timeline
 from ode2vae_tf.inference import trials
 from ode2vae_tf.inference.forecaster import Forecaster
+from ode2vae_tf.inference.predictor import Belief
 from ode2vae_tf.inference.results import Forecast
 from ode2vae_tf.plots import backtests
 from ode2vae_tf.plots import forecasts as plots
@@ -80,7 +81,9 @@ def draw_forecasts(model: Forecaster, whole: Sequence[Timeline], directory: Path
     )
 
 
-def write_kinematics(model: Forecaster, timeline: Timeline, run: Path, directory: Path) -> None:
+def write_kinematics(
+    model: Forecaster, timeline: Timeline, belief: Belief, run: Path, directory: Path
+) -> None:
     """Writes the phase portrait and, for a table, kinematics.csv, on past the recording's end."""
     spec, posterior = model.network.spec, model.network.posterior
     given = timeline.times[-posterior.history :]
@@ -89,7 +92,6 @@ def write_kinematics(model: Forecaster, timeline: Timeline, run: Path, directory
         1, max(8, min(round(_FORECAST_SHARE * timeline.size), 256 * posterior.stride))
     )
     times = np.concatenate([settled, given[-1] + spec.frame_gap * ahead])[None]
-    belief = trials.infer(model.predictor, [trials.Trial.at_end(timeline)], posterior.history)
     files.make_directory(directory)
     if spec.is_image:
         path = model.predictor.latents(belief, times)
