@@ -76,11 +76,12 @@ def fit(
         if not np.isfinite(curvature).all():
             break
         share = 0.3**refusals
-        move = -share * solve(curvature + damping * np.diag(np.diag(curvature)), gradient)
+        damped = curvature + damping * np.diag(np.diag(curvature))
+        move = share * _within_bounds(start.law, point.values, gradient, damped)
         rise, promise = noises.proposed(point, refusals)
         if promise - gradient @ move / 2 < enough * share:
             break
-        values, move = _moved(start.law, point.values, move, rise)
+        values = _moved(start.law, point.values, move, rise)
         trial, used = settled(problem, values, point.path_after(move), with_weights=True)
         count += used
         if trial.loss < point.loss:
@@ -103,7 +104,7 @@ def settled(
         size = np.abs(point.correction / problem.scale).max()
         if not np.isfinite(point.loss) or size < _SMALL_CORRECTION:
             return point, count
-        path = path + point.correction.clip(-problem.scale, problem.scale)
+        path = problem.moved(path, point.correction.clip(-problem.scale, problem.scale))
     # It has not settled, so the linear problem flatters it.
     point.loss += min(np.square(point.banded.apply(point.correction[None])).sum() / 2, 1e300)
     return point, count
@@ -130,7 +131,7 @@ class _NoiseSteps:
 
     def proposed(self, point: Linearised, refusals: int) -> tuple[np.ndarray, float]:
         """Also returns the nats that the step should gain."""
-        found, expected, share = point.noise_balance()
+        found, expected, share = point.noise_balance
         rise = np.log((found + 1e-12) / (expected + 1e-12)) / 2
         rise[(rise < 0) & ((expected < _IDLE_FREEDOM) | (share < _IDLE_SHARE))] = 0
         if point is self._point:
@@ -143,21 +144,32 @@ class _NoiseSteps:
         return rise, float((found - expected) @ rise)
 
 
+def _within_bounds(
+    law: Law, values: Mapping[str, float], gradient: np.ndarray, curvature: np.ndarray
+) -> np.ndarray:
+    """Returns Newton's step. A weight stops short of its bound, and the others allow for that."""
+    ends = [(law.parameters[name].low, law.parameters[name].high) for name in law.free]
+    low, high = 0.9 * (np.reshape(ends, (-1, 2)).T - [values[name] for name in law.free])
+    move, free = np.zeros_like(gradient), np.ones(len(gradient), bool)
+    while free.any():
+        slope = (gradient + curvature @ np.where(free, 0, move))[free]
+        move[free] = -solve(curvature[np.ix_(free, free)], slope)
+        beyond = (move < low) | (move > high)
+        if not beyond.any():
+            break
+        move, free = move.clip(low, high), free & ~beyond
+    return move
+
+
 def _moved(
     law: Law, values: Mapping[str, float], move: np.ndarray, rise: np.ndarray
-) -> tuple[dict[str, float], np.ndarray]:
-    """Returns the new values, and the move as far as the bounds let it go."""
+) -> dict[str, float]:
     now = np.array([values[name] for name in law.free])
-    low, high = (
-        np.array([getattr(law.parameters[name], end) for name in law.free])
-        for end in ("low", "high")
-    )
-    move = move.clip(0.9 * (low - now), 0.9 * (high - now))
     weights = dict(zip(law.free, (now + move).tolist(), strict=True))
     noises = {
         name: values[name] * float(np.exp(by)) for name, by in zip(law.noises, rise, strict=True)
     }
-    return {**values, **weights, **noises}, move
+    return {**values, **weights, **noises}
 
 
 def _result(start: Fit, point: Linearised, count: int) -> Fit:
@@ -173,7 +185,7 @@ def _result(start: Fit, point: Linearised, count: int) -> Fit:
         law=law,
         path=point.path + point.correction,
         loss=point.loss,
-        freedom=dict(zip(law.noises, point.noise_balance()[1].tolist(), strict=True)),
+        freedom=dict(zip(law.noises, point.noise_balance[1].tolist(), strict=True)),
         work=count * work_of(start),
     )
 
