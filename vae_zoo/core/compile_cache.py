@@ -5,6 +5,7 @@ import hashlib
 import importlib.metadata
 import os
 import platform
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,8 +23,10 @@ def enabled() -> Iterator[None]:
     own = os.environ.get("TF_XLA_FLAGS", "")
     folder = None if _FLAG in own else _usable_folder()
     if folder:
+        # Between double quotes, XLA takes a backslash as an escape.
+        escaped = re.sub(r'[\\"]', r"\\\g<0>", str(folder))
         os.environ["TF_XLA_FLAGS"] = (
-            f'{own} {_FLAG}="{folder}" --tf_xla_persistent_cache_prefix={_compiler_key()} '
+            f'{own} {_FLAG}="{escaped}" --tf_xla_persistent_cache_prefix={_compiler_key()} '
             "--tf_xla_persistent_cache_device_types=CPU"
         )
     try:

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import tensorflow as tf
 
+from tests.helpers import run_python
 from vae_zoo.core import compile_cache
 
 
@@ -50,3 +51,17 @@ def test_a_damaged_program_is_removed_with_a_message(folder):
         (folder / "cut_short.pb").touch()
         raise tf.errors.OutOfRangeError(None, None, "Read less bytes than requested")
     assert not folder.exists()
+
+
+def test_xla_writes_to_a_folder_with_a_backslash_or_a_quote(tmp_path):
+    home = tmp_path / 'Users\\o\'neil "x"'
+    program = (
+        "from vae_zoo.core import compile_cache\n"
+        "with compile_cache.enabled():\n"
+        "    import tensorflow as tf\n"
+        "    tf.function(tf.sin, jit_compile=True)(tf.ones(2))"
+    )
+    result = run_python("-c", program, HOME=str(home), TF_XLA_FLAGS="")
+    assert result.returncode == 0, result.stderr
+    assert list(tmp_path.iterdir()) == [home]
+    assert list((home / ".cache" / "vae_zoo" / "xla").iterdir())
