@@ -12,6 +12,7 @@ from ode2vae_tf.models import noise
 from ode2vae_tf.models.intervals import Calibration
 from ode2vae_tf.networks.scaler import Scaler
 from ode2vae_tf.solvers.drive import Drive
+from vae_zoo.core import devices
 
 # Of a frame. Times that differ by less are the same.
 ROUNDING = 1e-3
@@ -23,6 +24,7 @@ class LatentModel(keras.Layer):
     field: Field
 
     def __init__(self, config: Config, spec: DataSpec) -> None:
+        devices.prepare()
         super().__init__(name="ode2vae")
         self.calibration = Calibration()
         self.baseline: Any = None  # A driven run's linear rival.

@@ -23,7 +23,7 @@ from ode2vae_tf.networks.encoders import CustomEncoder, GaussianEncoder
 from ode2vae_tf.networks.rows import apply_to_rows
 from ode2vae_tf.solvers import Solver
 from ode2vae_tf.solvers.drive import Piecewise
-from vae_zoo.core import devices, seeds
+from vae_zoo.core import seeds
 from vae_zoo.core.nn.likelihoods import diagonal_normal
 
 
@@ -76,7 +76,6 @@ class ODE2VAE(LatentModel):
     """The networks of one run, built and seeded by `config`. Inputs are `spec.centred`."""
 
     def __init__(self, config: Config, spec: DataSpec, networks: Blueprints | None = None) -> None:
-        devices.prepare()
         super().__init__(config, spec)
         rng = seeds.generator(config.seed, "weights")
         row_shapes = {

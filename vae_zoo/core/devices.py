@@ -1,9 +1,11 @@
 """The device that TensorFlow places the work on."""
 
+import functools
+
 import keras
 import tensorflow as tf
 
-from vae_zoo.core import environment
+from vae_zoo.core import environment, quiet
 from vae_zoo.core.errors import InputError
 
 
@@ -16,6 +18,15 @@ def prepare() -> None:
         )
     # Recent GPUs round the inputs of products to 10 bits, far above the solvers' tolerances.
     tf.config.experimental.enable_tensor_float_32_execution(False)
+    if not environment.expects_gpu():
+        _find_devices_quietly()
+
+
+@functools.cache
+def _find_devices_quietly() -> None:
+    """TensorFlow looks for GPUs once, and reports it as an error if there are none."""
+    with quiet.hiding(quiet.NO_CUDA):
+        tf.config.list_physical_devices()
 
 
 def has_gpu() -> bool:

@@ -1,4 +1,4 @@
-"""Hides the notice about oneDNN, which TensorFlow prints before it reads any setting."""
+"""Hides the lines that TensorFlow prints at its start although nothing is wrong."""
 
 import contextlib
 import importlib.abc
@@ -10,8 +10,13 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-_NOTICE = re.compile(
-    rb"(?:WARNING: All log messages before absl::InitializeLog.*\n)?.*oneDNN custom operations.*\n"
+_PREAMBLE = rb"(?:WARNING: All log messages before absl::InitializeLog.*\n)?"
+# It comes before TensorFlow reads any setting.
+_ONEDNN = re.compile(_PREAMBLE + rb".*oneDNN custom operations.*\n")
+# Error 303 says that there is no driver. A driver that fails gives another.
+NO_CUDA = re.compile(
+    _PREAMBLE + rb".*failed call to cuInit.*(?:\(303\)|NO_DEVICE).*\n"
+    rb"(?:=== Source Location Trace.*\n(?:\S+:\d+\n)*\n?)?"
 )
 _STDERR = 2
 
@@ -23,7 +28,7 @@ class _Finder(importlib.abc.MetaPathFinder):
         spec: Any = name == "tensorflow" and importlib.machinery.PathFinder.find_spec(name, path)
         if not spec:
             return None
-        spec.loader.exec_module = _filtered()(spec.loader.exec_module)
+        spec.loader.exec_module = hiding(_ONEDNN)(spec.loader.exec_module)
         return spec
 
 
@@ -37,7 +42,8 @@ def importing_tensorflow() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _filtered() -> Iterator[None]:
+def hiding(lines: re.Pattern[bytes]) -> Iterator[None]:
+    """Holds back what is written to the standard error, and then passes on all but `lines`."""
     own = os.dup(_STDERR)
     with tempfile.TemporaryFile() as held:
         os.dup2(held.fileno(), _STDERR)
@@ -47,4 +53,4 @@ def _filtered() -> Iterator[None]:
             os.dup2(own, _STDERR)
             os.close(own)
             held.seek(0)
-            os.write(_STDERR, _NOTICE.sub(b"", held.read()))
+            os.write(_STDERR, lines.sub(b"", held.read()))
