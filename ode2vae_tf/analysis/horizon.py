@@ -30,7 +30,7 @@ def follow(
         rows = slice(start, start + _SEQUENCES_AT_ONCE)
         times = data.times[rows]
         try:
-            path = model.mean_path(truth[rows, :context], times[:, :context], times)
+            path = model.predictor.mean_path(truth[rows, :context], times[:, :context], times)
         except DivergenceError:  # These sequences count as lost from the start.
             continue
         errors[rows] = [

@@ -74,9 +74,9 @@ def _paths(model: Forecaster, data: Sequences, seed: int) -> dict[str, np.ndarra
     for start in range(0, len(data), _SEQUENCES_AT_ONCE):
         part = data[start : start + _SEQUENCES_AT_ONCE]
         inputs = (part.observations[:, :context], part.times[:, :context], part.times)
-        means.append(model.mean_path(*inputs))
+        means.append(model.predictor.mean_path(*inputs))
         own_seed = int(seeds.stateless(seed, "analysis", start)[0])
-        draw = model.sample(*inputs, num_samples=NUM_SAMPLES, seed=own_seed)
+        draw = model.predictor.sample(*inputs, NUM_SAMPLES, own_seed)
         draws.append(
             {
                 "sampled_velocity": draw["velocity"],
@@ -110,7 +110,7 @@ def _kept(
     if model.config.content_size:
         context = data[:, : model.config.context_length]
         donors = np.roll(context.observations, 1, 0)
-        swapped = model.swap_content(
+        swapped = model.predictor.swap(
             context.observations, context.times, data.times[:, -1:], donors
         )
         result["after_content_swap"] = share(swapped[:, 0], np.roll(labels, 1))

@@ -99,7 +99,9 @@ class Forecaster:
         labels = self.network.spec.labels
         dates = labels.dates or np.asarray(context_times).dtype.kind == "M"
         source = Sequences(*inputs[:2]).labelled(dataclasses.replace(labels, dates=dates))
-        arrays: dict[str, Any] = self.predictor.forecast(*inputs, num_samples, seed, drive)
+        predictor = self.predictor.allowing_nan()
+        arrays: dict[str, Any] = predictor.forecast(*inputs, num_samples, seed, drive)
+        predictor.report_unsolved(arrays["mean"], arrays["lower"])
         return Forecast(**arrays, source=source)
 
     def extend(
@@ -194,7 +196,9 @@ class Forecaster:
             (5, 1, 2)
         """
         inputs, pair = self._checked(context, context_times, times, **drive)
-        return self.predictor.mean_path(*inputs, pair)
+        path = self.predictor.allowing_nan().mean_path(*inputs, pair)
+        self.predictor.report_unsolved(path["position"])
+        return path
 
     def sample(
         self,
@@ -214,7 +218,9 @@ class Forecaster:
         """
         _require_sampling(num_samples, seed)
         inputs, pair = self._checked(context, context_times, times, **drive)
-        return self.predictor.sample(*inputs, num_samples, seed, pair)
+        paths = self.predictor.allowing_nan().sample(*inputs, num_samples, seed, pair)
+        self.predictor.report_unsolved(paths["position"], batch_axis=1)
+        return paths
 
     def swap_content(
         self,
@@ -238,7 +244,9 @@ class Forecaster:
         donors = self._checked(content_from, context_times, times, **drive)[0][0]
         if donors.shape != inputs[0].shape:
             raise InputError(f"'content_from' has {len(donors)} sequences, not {len(inputs[0])}.")
-        return self.predictor.swap(*inputs, donors, pair)
+        frames = self.predictor.allowing_nan().swap(*inputs, donors, pair)
+        self.predictor.report_unsolved(frames)
+        return frames
 
     def evaluate(
         self,
@@ -358,7 +366,9 @@ class Forecaster:
         _require_sampling(num_samples, seed)
         self._require_room(times.size)
         self._require_room(times.shape[1] * num_samples, self.network.latent_size)
-        return self.predictor.bands(context, given, times, num_samples, seed, drive)
+        bands = self.predictor.allowing_nan().bands(context, given, times, num_samples, seed, drive)
+        self.predictor.report_unsolved(*bands)
+        return bands
 
     def _filled(self, data: Sequences, num_samples: int, seed: int) -> list[np.ndarray]:
         """Returns the mean, lower and upper value for each of `data.frames`."""

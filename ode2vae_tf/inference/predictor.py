@@ -1,5 +1,6 @@
 """Runs the graphs on arrays in the data's own units and precision. It checks no input."""
 
+import copy
 import math
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from ode2vae_tf.inference import filtered_graphs, graphs, machine_graphs
 from ode2vae_tf.models import intervals
 from ode2vae_tf.models.base import LatentModel
-from vae_zoo.core.errors import DivergenceError
+from vae_zoo.core.errors import DivergenceError, notice
 from vae_zoo.core.io.arrays import Arrays
 
 _SAMPLED_VALUES_AT_ONCE = 2**24
@@ -29,6 +30,25 @@ class Predictor:
     def __init__(self, network: LatentModel) -> None:
         self.network = network
         self.graphs = graphs_of(network)
+        self._allows_nan = False
+
+    def allowing_nan(self) -> "Predictor":
+        """Returns one that gives NaN for a sequence that the solver gives up on, not an error."""
+        other = copy.copy(self)
+        other._allows_nan = True
+        return other
+
+    def report_unsolved(self, *results: Array, batch_axis: int = 0) -> None:
+        """Raises an error if every sequence's results hold NaN, and a notice if only some do."""
+        finite = [np.isfinite(np.moveaxis(part, batch_axis, 0)) for part in results]
+        solved = np.all([part.reshape(len(part), -1).all(1) for part in finite], 0)
+        if not solved.any():
+            raise DivergenceError(f"The ODE solver gave up: {self._causes()}")
+        if not solved.all():
+            notice(
+                f"The ODE solver gave up on {(~solved).sum()} of {len(solved)} forecasts, first on "
+                f"number {solved.argmin()}, and left NaN there: {self._causes()}"
+            )
 
     def mean_path(
         self, context: Array, given: Array, times: Array, drive: DriveArrays = ()
@@ -175,13 +195,16 @@ class Predictor:
 
     def _finite(self, tensors: graphs.Outputs) -> Arrays:
         outputs = {name: tensor.numpy() for name, tensor in tensors.items()}
-        if not np.isfinite(outputs["position"]).all():
-            raise DivergenceError(
-                "The ODE solver gave up: the latent path blows up, or the times lie too far from "
-                f"the context. The model's frames are {self.network.spec.frame_gap:g} apart; "
-                "check that the times have the same unit and origin as the context's."
-            )
+        if not self._allows_nan and not np.isfinite(outputs["position"]).all():
+            raise DivergenceError(f"The ODE solver gave up: {self._causes()}")
         return outputs
+
+    def _causes(self) -> str:
+        return (
+            "the latent path blows up, or the times lie too far from the context. The model's "
+            f"frames are {self.network.spec.frame_gap:g} apart; check that the times have the "
+            "same unit and origin as the context's."
+        )
 
 
 def graphs_of(network: Any) -> graphs.Graphs:

@@ -10,7 +10,6 @@ from ode2vae_tf.solvers import rules
 from vae_zoo.core import devices
 from vae_zoo.core.errors import InputError
 
-# Tight, because one error norm serves the whole batch: batch mates must not move a forecast.
 _INFERENCE_TOLERANCE = 1e-6
 _INFERENCE_STEPS = 10_000
 # Frames from the context. The longest horizon takes more than its count if it skips days.
@@ -29,7 +28,7 @@ def for_inference(config: Config) -> Mode:
         # The field has learned to suit its step size, so inference keeps that size.
         max_steps = REACH * config.steps_per_frame
         return Mode(solvers.GridRungeKutta4(_rk4_step(config), _RULES[config.solver], max_steps))
-    return Mode(solvers.DormandPrince(_INFERENCE_TOLERANCE, _INFERENCE_STEPS, adjoint=False))
+    return Mode(solvers.DormandPrinceApart(_INFERENCE_TOLERANCE, _INFERENCE_STEPS))
 
 
 def for_any_times(config: Config, offsets: tf.Tensor) -> Mode:

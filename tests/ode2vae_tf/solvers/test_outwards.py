@@ -8,7 +8,12 @@ from tests.helpers import small_config
 
 
 @pytest.mark.parametrize(
-    "solver", [solvers.GridRungeKutta4(0.05), solvers.DormandPrince(1e-6, 1000)]
+    "solver",
+    [
+        solvers.GridRungeKutta4(0.05),
+        solvers.DormandPrince(1e-6, 1000),
+        solvers.DormandPrinceApart(1e-6, 1000),
+    ],
 )
 def test_no_time_spoils_another(solver, uncompiled):
     offsets = np.array([[1e12, 3, -2.02, 0, 4], [-12, 0.51, np.nan, 0.51, -1]])

@@ -6,11 +6,17 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ode2vae_tf.solvers import Compiled, DormandPrince, GridRungeKutta4, RungeKutta4
+from ode2vae_tf.solvers import (
+    Compiled,
+    DormandPrince,
+    DormandPrinceApart,
+    GridRungeKutta4,
+    RungeKutta4,
+)
 
 SOLVERS = {"dopri5": DormandPrince(1e-6, 200), "rk4": RungeKutta4(0.05, capacity=400)}
 each_solver = pytest.mark.parametrize("name", SOLVERS)
-SOLVERS = SOLVERS | {"rk4_on_grid": GridRungeKutta4(0.05)}
+SOLVERS = SOLVERS | {"rk4_on_grid": GridRungeKutta4(0.05), "apart": DormandPrinceApart(1e-6, 200)}
 
 
 def spring(state, frequency):
@@ -122,3 +128,24 @@ def test_a_pole_or_a_nan_ends_in_non_finite_values_not_in_a_hang(name, jit_compi
 def test_dormand_prince_stops_at_its_budget():
     states = tf.function(solve_spring)(DormandPrince(1e-6, 10), tf.constant([[0.1, 1e6]]))
     assert np.isnan(states[0]).any(-1).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("jit_compile", [False, True])
+def test_a_path_that_fails_leaves_the_others_right(jit_compile):
+    """y' = y^2 has a pole at 1 / y(0). The last gap is beyond the budget."""
+
+    @tf.function(jit_compile=jit_compile)
+    def solve(start, gaps):
+        def derivative(state, _):
+            return tf.concat([state[..., :1] ** 2, spring(state[..., 1:], 1.5)], -1)
+
+        return SOLVERS["apart"](derivative, start, gaps, ())[0]
+
+    first = np.float32([0.2, 1.0, np.nan, -3.0, 0.0])
+    start, gaps = np.stack([first, np.ones(5), np.zeros(5)], -1), np.full((5, 3), 0.75)
+    gaps[-1, -1] = 1e5
+    found, times = solve(np.float32(start[None]), np.float32(gaps)), gaps.cumsum(1)
+    pole = first[:, None] / (1 - first[:, None] * times)
+    expected = np.concatenate([pole[..., None], exact_spring(times)], -1)
+    expected[1, 1:] = expected[2] = expected[-1, -1] = np.nan
+    np.testing.assert_allclose(found, expected, atol=1e-4)
