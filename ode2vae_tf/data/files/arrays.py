@@ -31,10 +31,10 @@ def read(path: Path, options: DataOptions) -> Sequences | StoredSequences:
     file = ArrayFile(path)
     others = (*_clocks(file, options), *_controls(file, options))
     names = file.part_names(options.data_key, others)
-    if not names and (joined := _join_vectors(file, others, options)):
-        return joined
     if not names:
-        return _open_all(file, [file.main_name(options.data_key, others)], options)[0]
+        others += _settings(file, options)
+        joined = _join_columns(file, others, options)
+        return joined or _open_all(file, [file.main_name(options.data_key, others)], options)[0]
     parts = [whole(part) for part in _open_all(file, names, options)]
     notice(f"{path}: read the sequences of {', '.join(names)}, in turn. --data_key picks one part.")
     times = [row for part in parts for row in part.times] if parts[0].timed else None
@@ -85,6 +85,12 @@ def _clocks(file: ArrayFile, options: DataOptions) -> tuple[str, ...]:
     return (*by_name, *(key for key, header in dated.items() if header.is_coordinate))
 
 
+def _settings(file: ArrayFile, options: DataOptions) -> tuple[str, ...]:
+    """Returns the arrays with fewer values than there are times, such as an initial state."""
+    least = min((math.prod(file.shape(key)) for key in _clocks(file, options)), default=0)
+    return tuple(key for key in file.headers if math.prod(file.shape(key)) < least)
+
+
 def _controls(file: ArrayFile, options: DataOptions) -> tuple[str, ...]:
     return tuple(
         key
@@ -102,6 +108,13 @@ def _controls_of(file: ArrayFile, name: str, options: DataOptions) -> str:
             "as 'controls', [sequence, time, control], and this one has none."
         )
     return "".join(found[:1])
+
+
+def _read_controls(file: ArrayFile, name: str, num_sequences: int) -> np.ndarray | None:
+    if not name:
+        return None
+    controls = file.read(name)
+    return controls[None] if num_sequences == 1 and len(controls) > 1 else controls
 
 
 def _leaf(key: str) -> str:
@@ -135,24 +148,23 @@ def _clock_of(file: ArrayFile, name: str, options: DataOptions) -> str:
     return max(beside, key=rank, default="")
 
 
-def _join_vectors(
+def _join_columns(
     file: ArrayFile, others: tuple[str, ...], options: DataOptions
 ) -> Sequences | None:
-    """Several vectors with a value for each time, such as x and y, are one recording."""
+    """Several arrays with one value for each of their times, such as x and y, are columns."""
     names = sorted(file.candidates(others))
     if options.data_key or "observations" in file.headers or len(names) < 2:
         return None
     clock, *further = {_clock_of(file, name, options) for name in names}
-    lengths = {tuple(n for n in file.shape(name) if n > 1) for name in (*names, clock) if name}
-    if not clock or further or [len(each) for each in lengths] != [1]:
+    shapes = {tuple(n for n in file.shape(name) if n > 1) for name in (*names, clock) if name}
+    if not clock or further or len(shapes) > 1:
         return None
     driver = _controls_of(file, names[0], options)
-    notice(f"{file.path}: read {', '.join(names)} as one sequence. --data_key picks one of them.")
+    notice(f"{file.path}: read {', '.join(names)} as columns. --data_key picks one of them.")
     file.report_unread([*names, clock, *_controls(file, options)])
-    values = np.column_stack([file.read(name).ravel() for name in names])
-    times, controls = file.read(clock).ravel(), file.read(driver)[None] if driver else None
+    times, *columns = (np.atleast_2d(file.read(name).squeeze()) for name in (clock, *names))
     with located(file.path):
-        return Sequences(values[None], times, controls)
+        return Sequences(np.stack(columns, -1), times, _read_controls(file, driver, len(times)))
 
 
 def _open_all(
@@ -192,10 +204,7 @@ def _open(
     with located(file.path):
         if isinstance(values, np.ndarray):
             values = _with_all_axes(values, sequence_axis, time_axis)
-            controls = file.read(driver) if driver else None
-            if controls is not None and len(values) == 1 and len(controls) > 1:
-                controls = controls[None]
-            return Sequences(values, times, controls)
+            return Sequences(values, times, _read_controls(file, driver, len(values)))
         if times is not None and times.shape != shape[:2]:
             as_times(times, "times", 1, shape[1])
         return StoredSequences(values, times, np.arange(len(values)))

@@ -179,6 +179,7 @@ def test_a_struct_holds_data_or_settings():
     expect(CASES / "struct.mat", content["x"], content["tout"])
     expect(save("a.mat", x=VALUES, t=TIMES, settings={"A": np.eye(2), "z": 1j}), VALUES)
     expect(save("a.mat", out={"x": VALUES[..., :1], "t": TIMES}, A=np.eye(2)), VALUES[..., :1])
+    expect(save("a.mat", run={"x": TIMES, "t": TIMES, "A": np.eye(2)}), TIMES[None, :, None])
     save("a.mat", one={"x": VALUES, "t": TIMES}, two={"x": 2 * VALUES, "t": 2 * TIMES})
     for key in ("two", "two.x", "two/x"):
         expect("a.mat", 2 * VALUES, 2 * TIMES, data_key=key)
@@ -202,6 +203,8 @@ def test_cells_and_struct_arrays_are_trials():
     expect_trials(save("a.mat", Y=cells(vectors), t=cells(CLOCKS)), vectors)
     trials = np.array(list(zip(TRIALS, CLOCKS, strict=True)), [("x", object), ("t", object)])
     expect_trials(save("a.mat", trials=trials))
+    runs = [{"t": t, "x": y[:, 0], "y": y[:, 1]} for t, y in zip(CLOCKS, TRIALS, strict=True)]
+    expect_trials(save("a.mat", runs=cells(runs)))
     expect(save("a.mat", Y=cells(VALUES.swapaxes(1, 2)), t=TIMES), VALUES)
     with pytest.raises(InputError, match="'Y' holds text, unlike cells"):
         read_sequences(save("a.mat", Y=cells([VALUES[0], VALUES[1, :3, :1].T, "a"])))

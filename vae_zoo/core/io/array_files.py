@@ -96,8 +96,8 @@ class ArrayFile:
         ]
         names = [name for name in names if self.headers[name].dtype.kind in "buifc"] or names
         if self._mat and names:  # Either the structs and cells hold the data, or its settings.
-            nested, largest = self._mat.nested, max(names, key=self._size)
-            names = [name for name in names if (name in nested) == (largest in nested)]
+            nested = self._mat.is_nested(max(names, key=self._size))
+            names = [name for name in names if self._mat.is_nested(name) == nested]
         long_axes = {name: sum(size > 1 for size in self.shape(name)) for name in names}
         most = min(2, max(long_axes.values(), default=0))
         return [name for name in names if long_axes[name] >= most]

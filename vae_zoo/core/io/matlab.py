@@ -15,6 +15,7 @@ from vae_zoo.core.io.arrays import Header
 
 CELL_AXIS = "cell"
 _NUMBERS = re.compile(r"double|single|u?int\d+")
+_SIMULINK_VALUES = "signals/values"
 _UNREADABLE = Header((), np.dtype(object))
 # The numeric arrays of a cell array, or of one field of a struct array.
 Cells = list[np.ndarray]
@@ -26,18 +27,21 @@ class MatFile:
     def __init__(self, path: Path) -> None:
         self._path, self._is_hdf5 = path, h5py.is_hdf5(path)
         self.headers: dict[str, Header] = {}
-        self.nested: dict[str, np.ndarray | Cells] = {}
+        self._loaded: dict[str, np.ndarray | Cells] = {}
         for name, content in self._list_hdf5() if self._is_hdf5 else self._list():
-            if name.endswith("signals/values") and not isinstance(content, Header):
+            if name.endswith(_SIMULINK_VALUES) and not isinstance(content, Header):
                 content = _simulink_signals(content if isinstance(content, list) else [content])
             if isinstance(content, list):
                 content = _with_varying_axis_first(content)
             self.headers[name] = _header(content)
             if not isinstance(content, Header):
-                self.nested[name] = content
+                self._loaded[name] = content
+
+    def is_nested(self, name: str) -> bool:
+        return "/" in name or name in self._loaded
 
     def read(self, name: str) -> np.ndarray:
-        header, content = self.headers[name], self.nested.get(name)
+        header, content = self.headers[name], self._loaded.get(name)
         if isinstance(content, list):
             stacked = np.empty(header.shape, header.dtype)
             for row, cell in zip(stacked, content, strict=True):
@@ -77,7 +81,7 @@ class MatFile:
         """Version 7.3 is HDF5, with the axes in reverse order, and with references for cells."""
         with h5py.File(self._path) as file:
             for name, dataset in hdf5.datasets(file).items():
-                if h5py.check_dtype(ref=dataset.dtype) or "/" in name:
+                if h5py.check_dtype(ref=dataset.dtype) or name.endswith(_SIMULINK_VALUES):
                     yield from _leaves(name, _dereferenced(dataset))
                 else:
                     dtype = dataset.dtype if _holds_numbers(dataset) else np.dtype(object)
