@@ -9,7 +9,7 @@ import numpy as np
 from vae_zoo.config import DataOptions
 from vae_zoo.core import environment
 from vae_zoo.core.errors import InputError, located, notice
-from vae_zoo.core.io import array_files, mnist
+from vae_zoo.core.io import array_files, files, mnist
 from vae_zoo.core.io.array_files import ArrayFile
 from vae_zoo.core.options import require_choice
 from vae_zoo.core.training import fingerprints
@@ -19,7 +19,7 @@ from vae_zoo.data.spec import DataSpec
 
 _MNIST_VALIDATION_SHARE = 1 / 6
 TEXT_TABLES = (".csv", ".tsv", ".txt", ".dat", ".data")
-_TABLES = (*TEXT_TABLES, ".xlsx", ".xlsm", ".parquet", ".pq")
+_TABLES = (*TEXT_TABLES, ".xlsx", ".xlsm", ".jsonl", *files.PARQUET)
 
 
 def load_dataset(options: DataOptions) -> Splits:
@@ -52,12 +52,14 @@ def load_file(
 
 
 def is_table(path: Path) -> bool:
+    if path.is_dir():
+        return bool(files.parquet_parts(path))
     return path.is_file() and path.suffix.lower() in _TABLES
 
 
 def read_examples(path: Path, options: DataOptions, like: DataSpec | None = None) -> Examples:
     """`like` is a trained run's. A table's columns are then matched to it, and labels optional."""
-    if path.is_dir():
+    if path.is_dir() and not is_table(path):
         data = image_files.read_folder(path, options)
         folders = [name.rpartition("/")[0] for name in data.names]
         return data.with_labels(folders) if options.wants_labels else data

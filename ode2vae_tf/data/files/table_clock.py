@@ -12,7 +12,7 @@ from vae_zoo.core.io.tables.table import Column
 # Where counters of ticks overflow, also when they are written as seconds.
 _WORDS = np.outer([1, 1e-3, 1e-6], 2.0 ** np.array([16, 24, 31, 32])).ravel()
 # A run may well be just so long, so these count only for a clock that began on its way there.
-_ROUND = np.array([2**8, 2**10, 2**12, 2**15, 2**20, 60, 3600, 86400, 604800, 1e4, 1e5, 1e6, 1e9])
+_ROUND = np.array([*2.0 ** np.arange(8, 31), 60, 3600, 86400, 604800, 1e4, 1e5, 1e6, 1e9])
 # The clock must run for so many rows between two falls.
 _FEWEST_ROWS = 4
 

@@ -10,8 +10,10 @@ from vae_zoo.core.errors import notice
 from vae_zoo.core.io.tables import numbers
 from vae_zoo.core.io.tables.table import Column, as_text, fold, is_text
 
-# Nines, and the ends of the ranges of whole numbers.
-_USUAL = re.compile(r"-9\.?9*|-?99+\.?9*|-999\.25|-?3276[78]|65535|-?214748364[78]|4294967295")
+# Repeated digits, and the ends of the ranges of whole numbers.
+_USUAL = re.compile(
+    r"-9\.?9*|-?99+\.?9*|-999\.25|-?(777+|888+)|-?3276[78]|65535|-?214748364[78]|4294967295"
+)
 _OVERLOAD = 1e20
 _MOST_CODES = 3
 
@@ -40,13 +42,16 @@ def _found(values: np.ndarray, name: str) -> list[float]:
     codes += _apart(usual, others, 0.5) if len(others) > len(set(usual)) + 1 else []
     kept = ~np.isin(levels, codes)
     levels, counts = levels[kept], counts[kept]
+    is_measured = len(levels) > 20  # Fewer may be settings, which can lie far apart.
     for end in (0, -1) if len(levels) > 5 else ():
         level = levels[end]
         if not level or not 1 < counts[end] < counts.sum() / 2:
             continue
         is_only_negative = level == round(level) and level < 0 <= levels[1]
         if _apart([level], levels, 0.5 if is_only_negative else 3):
-            if is_only_negative or (abs(level) >= 100 and _apart([level], levels, 10)):
+            if is_only_negative or (
+                abs(level) >= 100 and is_measured and _apart([level], levels, 10)
+            ):
                 codes.append(level)
             else:
                 notice(

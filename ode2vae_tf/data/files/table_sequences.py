@@ -38,7 +38,7 @@ class Grouping(NamedTuple):
         names = list(found) if in_file_order else images.in_natural_order(list(found))
         spellings: dict[str, str] = {}
         for name in names:
-            if (twin := spellings.setdefault(fold(name).rstrip("."), name)) != name:
+            if (twin := spellings.setdefault(fold(f"{name}/").replace("./", "/"), name)) != name:
                 notice(f"Took {twin!r} and {name!r} as two sequences. If one, spell them alike.")
                 break
         return cls(names, pd.Index(names).get_indexer(found)[codes])
@@ -58,13 +58,22 @@ class Grouping(NamedTuple):
         return np.split(ordered, np.flatnonzero(~self.continues()) + 1)
 
 
-def require_distinct(times: np.ndarray, grouping: Grouping, cells: Column, named: bool) -> None:
+def require_distinct(
+    times: np.ndarray, grouping: Grouping, cells: Column, others: Sequence[Column]
+) -> None:
     order = grouping.order(times)
     repeats = np.flatnonzero((np.diff(times[order]) == 0) & grouping.continues())
     if len(repeats):
         first, second = order[repeats[0] : repeats[0] + 2]
-        hint = "" if named else ", or name each row's sequence with --sequence_column"
+        keys = [
+            str(column.name)
+            for column in others
+            if len(set(as_text(column.iloc[[first, second]]))) > 1
+            and 3 * column.nunique() <= len(column)
+        ]
+        hint = f". They differ in {', '.join(map(repr, keys[:5]))}" if keys else ""
         raise InputError(
             f"{cells.index.name}s {cells.index[first]} and {cells.index[second]} repeat the time "
-            f"stamp {str(cells.iloc[first])!r}. Drop or average repeated stamps{hint}."
+            f"stamp {str(cells.iloc[first])!r}{hint}. Drop or average repeated stamps, or name "
+            "each row's sequence with --sequence_column, which takes several columns."
         )

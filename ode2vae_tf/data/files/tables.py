@@ -94,8 +94,10 @@ def _sequences(roles: table_roles.Roles, options: DataOptions, like: Labels | No
 
     observations = parsed(values)
     if cells is not None:
-        table_sequences.require_distinct(found.times, grouping, cells, named=bool(roles.sequence))
-    if not options.sequence_column:
+        others = [table.columns[index] for index in roles.free]
+        table_sequences.require_distinct(found.times, grouping, cells, others)
+    is_daily = found.dates and not np.ptp(found.times % 86400)  # Weekdays take turns too.
+    if not options.sequence_column and not is_daily:
         ordered = pd.DataFrame(observations[order], order, values)
         if name := table_keys.mixed_sources(table, roles.free, ordered, grouping.codes):
             if like is None:

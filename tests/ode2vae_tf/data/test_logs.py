@@ -106,6 +106,7 @@ def test_channels_that_are_alike_are_not_one_wrapped_signal():
     ("form", "above", "names"),
     [
         ("t={t} a={x} b={y}", (), "a,b"),
+        ("ms={t} V={x} m={y}", (), "V,m"),
         ("Time: {t} s  Pitch: {x} deg  Range: {y} cm", ("MPU6050 ready",), "Pitch,Range"),
         ("Time: {t}, Angle 1: {x}, Angle 2: {y}", (), "Angle 1,Angle 2"),
         ("Time (s): {t}, Air temp: {x}°C, RH: {y}%", (), "Air temp,RH"),
@@ -116,6 +117,8 @@ def test_channels_that_are_alike_are_not_one_wrapped_signal():
         ("[{t}] u={x} v={y}", (), "u,v"),
         ("[{t}] INFO imu: u={x} v={y}", (), "u,v"),
         ("t={t} pos=({x}, {y})", (), "pos,column_2"),
+        ("t: {t} Temp: {x} *C Load: {y} Ohm", (), "Temp,Load"),
+        ("{t} {x} {y} mode=1", ("t a b note",), "a,b"),
         ("[{t}] {x} {y}", (), "column_1,column_2"),
         ("{t} -> {x} {y}", (), "column_2,column_3"),
         ("{t} => {x};{y}", (), "column_1,column_2"),
@@ -269,6 +272,7 @@ def test_runs_under_one_another(between):
         (86_300, 5, 86_400, 0),
         (604_790, 0.25, 604_800, 0),
         (200, 2, 256, 0),
+        (16_000, 10, 2**14, 0),
     ],
 )
 def test_a_clock_that_overflows_is_counted_on(start, step, period, low):
@@ -316,6 +320,11 @@ def test_repeated_stamps_are_refused(columns):
         said(as_file(**columns))
 
 
+def test_a_number_that_may_be_a_key_is_named():
+    with pytest.raises(InputError, match="They differ in 'part'"):
+        said(as_file(time=STEPS // 4, part=STEPS % 4, x=X))
+
+
 def panel(*keys, jitter=0):
     """Returns rows by time, for each combination of the keys."""
     frame = pd.MultiIndex.from_product([T, *keys]).to_frame(index=False)
@@ -353,6 +362,12 @@ def test_several_keys_are_given_and_found_again():
     assert data.names[:3] == ("1/p", "1/q", "2/p")
     later = pd.read_csv(CASES / "two_keys_a.csv").iloc[:40, ::-1]
     assert readers.read_like(later, Config(), spec.describe(data, Config())).names == ("1/p",)
+
+
+def test_weekdays_are_no_sources():
+    days = pd.date_range("2024-01-01", periods=60)
+    rows = as_file(date=days, wd=days.day_name(), x=10 * (STEPS % 7) + NOISE[0])
+    assert said(rows)[0].lengths.tolist() == [60]
 
 
 def test_sensors_that_take_turns_are_refused_with_advice_that_works():

@@ -9,6 +9,8 @@ import pytest
 
 from ode2vae_tf import InputError, read_sequences
 from tests.helpers import ROOT
+from vae_zoo.config import DataOptions
+from vae_zoo.data.catalog import read_examples
 
 pytestmark = [
     pytest.mark.usefixtures("in_tmp_path"),
@@ -87,3 +89,4 @@ def test_a_partitioned_folder_is_one_table(key, times, names):
     data = read_sequences("folder")
     assert (len(data), data.labels.columns) == (names, ("x",))
     np.testing.assert_allclose(data.frames[:, 0], X, 1e-6)
+    assert read_examples(Path("folder"), DataOptions()).columns == ("time", "x", key)

@@ -109,7 +109,8 @@ def without_strays(
     Args:
         ends: Widths at which even a single row may end.
     """
-    is_message = _is_message(grid)[rows]
+    # Without a clock, words in the shape of a row may stand for a reading, which takes time.
+    is_message = (_is_message(grid) & (hints.has_clock | (grid.widths != grid.width)))[rows]
     if hints.is_log and is_message.mean() <= _MESSAGES:
         say_left_out(grid.lines[rows[is_message]], "text between the rows")
         rows = rows[~is_message]
@@ -203,7 +204,7 @@ def _heads_a_table(grid: Grid, row: int, hints: Hints) -> bool:
 
 
 def _footer(grid: Grid, end: int) -> int:
-    words, is_message = grid.count(grid.is_word), _is_message(grid)
+    words = grid.count(grid.is_word)
 
     def is_footer(row: int) -> bool:
         label = next(filter(None, grid.row(row)), "")
@@ -212,8 +213,8 @@ def _footer(grid: Grid, end: int) -> int:
         if not grid.values[row]:  # A row of NA is a frame, and a word in one column a fault.
             return bool(words[row]) and grid.width > 1
         apart = grid.lines[row] > grid.lines[row - 1] + 1 and grid.extents[row] < grid.width
-        is_prose = is_labelled(grid, row) or (is_message[row] and grid.misfits[row] > 1)
-        return is_prose or (apart and (grid.misfits[row] or grid.extents[row] == 1))
+        is_prose = is_labelled(grid, row) or (grid.misfits[row] and grid.widths[row] != grid.width)
+        return bool(is_prose) or (apart and (grid.misfits[row] or grid.extents[row] == 1))
 
     with_values = np.flatnonzero((grid.values[:end] > 0) & (grid.misfits[:end] == 0))
     first = with_values[0] if len(with_values) else end

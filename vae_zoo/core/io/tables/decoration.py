@@ -16,7 +16,7 @@ _LIST = re.compile(r"[(\[<][^;\s]*[)\]>]|.*\.\d+,-?\d+\.\d.*")
 _LABEL = r"[^\W\d][\w./°%]*(?: \d+| ?[(\[][^\d()\[\]]+[)\]])?"
 _UNIT = r"%|°\w?|deg\w?|rad|rpm|bar|lu?x|ppm|px|dBm?|sec|[CFK]"
 _UNIT += r"|[kMhcmµμun]?(?:[msgVANWJT]|Pa|Hz)"
-_UNIT = rf"(?:{_UNIT})(?:/\w+[\^²]?\d?)?(?!\w)"
+_UNIT = rf"(?:{_UNIT})(?:/\w+[\^²]?\d?)?(?!\w| ?[:=])"
 # What may stand between two numbers: a unit, then marks, and a label for the second.
 _BETWEEN = re.compile(
     rf"(?:{_UNIT})?(?:->|[\s,;:|<>=()\[\]{{}}$€£])*+"
@@ -71,6 +71,8 @@ def removed(rows: Iterable[Row], found: Sequence[Pattern | None]) -> Iterator[Ro
 
 
 def _shared(cells: Sequence[str], separator: str) -> Pattern | None:
+    if not re.search(r"[^-\d.eE+]", "".join(cells)):
+        return None
     filled = [cell for cell in cells if re.search(r"[\d=]", cell) and len(cell) < _LONGEST_CELL]
     is_list = separator != ";" and any(map(_LIST.fullmatch, filled))
     value = f"{_STAMP}|{_NUMBER.format(marks='.' if is_list else '.,')}"
@@ -78,6 +80,9 @@ def _shared(cells: Sequence[str], separator: str) -> Pattern | None:
     shapes = collections.Counter(tuple(map(str.strip, finder.split(cell))) for cell in filled)
     shape, count = shapes.most_common(1)[0] if shapes else (("",), 0)
     parts = [_BETWEEN.fullmatch(part) for part in shape]
+    if any(part and part[1] for part in parts):  # After a label, any word will do for a unit.
+        rests = [re.sub(r"^[^\s\d:=]+( |$)", "", part) for part in shape]
+        parts = [part or _BETWEEN.fullmatch(rest) for part, rest in zip(parts, rests, strict=True)]
     if count < max(2, 0.7 * sum(map(bool, cells))) or not all(parts):
         return None
     labels = [part[1] or "" for part in parts[:-1] if part]

@@ -43,7 +43,7 @@ def read(source: Path | pd.DataFrame, hints: Hints) -> Table:
         sample = text.sample(lines)
         if 2 * sum(line.lstrip("[ ").startswith('{"') for line in sample) > max(2, len(sample)):
             return _from_json_lines(lines)
-        if suffix == ".json":
+        if suffix in (".json", ".jsonl", ".ndjson"):
             raise InputError("JSON is read only with one object on each line, for each row.")
         return _from_text(lines, sample, hints)
 
@@ -70,7 +70,7 @@ def _from_text(lines: Sequence[str], sample: Sequence[str], hints: Hints) -> Tab
     table = layout.find(rows, lambda line: lines[line - 1], separator, hints)
     labels = [label for pattern in patterns for label in (pattern.labels if pattern else [""])]
     # A banner above labelled lines would pass for their header.
-    is_unnamed = not any(table.header) or len(patterns) == 1
+    is_unnamed = not any(table.header) or 2 * sum(map(bool, labels)) > len(labels)
     if any(labels) and is_unnamed and len(labels) == len(table.columns):
         return Table.named(table.columns, [labels], 0, separator)
     return table

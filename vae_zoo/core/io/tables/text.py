@@ -23,7 +23,7 @@ _ENCODINGS = {
 # A spreadsheet's error, such as #DIV/0!, starts a row of data.
 _COMMENT = re.compile(r"\s*(?!#[A-Z/0]+[!?]|#N/A)(#|%|//|@)+")
 _VALUE = re.compile(r"[+\-\u2212]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?|\d[\d:/T.-]+")
-_LABEL = re.compile(r"(?:.*[\s,;|])?[^\W\d][\w()\[\]/°%]{0,30} ?[:=] *[-+(\[]?\d")
+_LABEL = re.compile(r"(?:.*[\s,;|])?[^\W\d][\w()\[\]/°%]{0,30}(?: ?[:=] +| [:=])[-+(\[]?\d")
 _DIGIT = re.compile(r"\d")
 _SAMPLE_LINES = 200
 
@@ -74,7 +74,7 @@ def find_separator(lines: Sequence[str]) -> str:
         return len(spaced) < 2 or not all(_is_value(c) and not c.endswith(",") for c in spaced)
 
     separator = next((s for s in _SEPARATORS if most([splits(line, s) for line in bare])), "")
-    # Spaces stand between a label and its value too, so such a line is taken whole.
+    # Spaces may stand between a label and its value too, so the line is taken whole.
     if separator in ("", " ") and most([_LABEL.match(line) for line in lines]):
         return "\t"
     return separator or ","
