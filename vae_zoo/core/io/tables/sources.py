@@ -88,7 +88,7 @@ def _from_json_lines(lines: Sequence[str]) -> Table:
         raise InputError(f"line {broken[0]} is no JSON object, as each line must be.")
     body.say_left_out(np.array(broken), "no JSON object")
     frame = pd.json_normalize(list(records.values()))
-    columns = {}
+    columns: dict[str, Column] = {}
     for name, column in frame.items():
         if isinstance(next(iter(column.dropna()), None), list):
             items = pd.DataFrame([cell if isinstance(cell, list) else [] for cell in column])

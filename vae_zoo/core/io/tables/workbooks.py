@@ -58,7 +58,9 @@ def _chosen(sheets: list[Any], wanted: str) -> Any:
 
 def _values(cells: Sequence[Any], epoch: pd.Timestamp) -> list[Any]:
     """Gives dates as such, spans of time as H:MM:SS, and "" for an empty cell or an error."""
-    values = [c.value if c and c.value is not None and c.data_type != "e" else "" for c in cells]
+    values: list[Any] = [
+        c.value if c and c.value is not None and c.data_type != "e" else "" for c in cells
+    ]
     timed = [
         i for i, value in enumerate(values) if type(value) in (int, float) and cells[i].is_date
     ]
