@@ -8,7 +8,7 @@ import tensorflow as tf
 from ode2vae_tf.fields import choice
 from ode2vae_tf.fields.path import integrate
 from ode2vae_tf.identify.machines import runner
-from ode2vae_tf.solvers import DormandPrince, RungeKutta4
+from ode2vae_tf.solvers import DormandPrince, DormandPrinceApart, RungeKutta4
 from ode2vae_tf.solvers.drive import Along, Drive, Piecewise
 from tests.helpers import small_config
 
@@ -74,12 +74,11 @@ def test_the_forecast_its_density_and_its_gradients(field, name, held):
     np.testing.assert_allclose(gradient, expected, atol=2e-3)
 
 
-def test_any_times_between_the_controls_rows(field):
+@pytest.mark.parametrize("inner", [SOLVERS["rk4"], DormandPrinceApart(1e-6, 200)])
+def test_any_times_between_the_controls_rows(field, inner):
     drive = Drive(tf.constant(CONTROLS[None, :, None], tf.float32), tf.constant(TIMES[None]), False)
     times = np.array([1.9, 0.35, -1, 0.35, 2.2])
-    solver = Along(
-        SOLVERS["rk4"], drive, tf.zeros([1, 1], tf.float64), tf.constant(times[None]), 1.0
-    )
+    solver = Along(inner, drive, tf.zeros([1, 1], tf.float64), tf.constant(times[None]), 1.0)
     found = solve(field, solver, tf.constant(SETTING, tf.float32)).position[0, 0, 1:, 0]
     expected = np.where(times < 0, np.nan, exact(SETTING, False, times))
     np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -131,7 +131,7 @@ def _calendar(variable: Any) -> tuple[float, np.datetime64, np.timedelta64] | No
     # A model's calendar, such as one of 360 days, has no real dates. Its times stay numbers.
     with contextlib.suppress(ValueError):
         number = math.floor(variable[:].min())
-        dates = netCDF4.num2date([number, number + 1], units, calendar)
+        dates: Any = netCDF4.num2date([number, number + 1], units, calendar)
         first, second = (date.change_calendar("proleptic_gregorian") for date in dates)
         return number, np.datetime64(first.isoformat(), "us"), np.timedelta64(second - first, "us")
     return None
