@@ -1,4 +1,5 @@
 import atexit
+import contextlib
 import functools
 import gc
 import os
@@ -26,6 +27,11 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_sessionfinish():
+    """Spares pytest's last collections the walk through all the graphs that were traced."""
+    gc.freeze()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def ops_without_tracebacks():
     """TensorFlow records the Python stack of each op that it traces, and pytest's is deep."""
@@ -48,6 +54,26 @@ def uncompiled():
 @pytest.fixture
 def in_tmp_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def interrupted_at(monkeypatch):
+    """Gives a context in which ODE2VAE's training must meet Ctrl-C at a step."""
+    from ode2vae_tf.jobs import task
+
+    @contextlib.contextmanager
+    def context(last_step):
+        def interrupt(step, *arguments):
+            if step == last_step:
+                raise KeyboardInterrupt
+            return horizon_at(step, *arguments)
+
+        horizon_at = task.horizon_at
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(task, "horizon_at", interrupt)
+            yield
+
+    return context
 
 
 @pytest.fixture

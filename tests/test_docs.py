@@ -1,6 +1,7 @@
 import doctest
 import importlib
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,9 +48,16 @@ def test_a_tutorial_runs(name, in_tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("package", [ode2vae_tf, vae_zoo])
 def test_each_public_name_has_an_example_that_runs(package, in_tmp_path, uncompiled, monkeypatch):
-    def brief(data, config, **others):
+    def brief(data, config, *run_dir, **others):
         changes = {"num_steps": 1, "num_validations": 1, "optimizer": "adam"}
-        return fit(data, config.replace(**changes), **others)
+        return fit(data, config.replace(**changes), *run_dir, **others)
+
+    def write_if_asked(path, *others):  # A run's own export is tested elsewhere, and is slow.
+        if path.name != "saved_model":
+            write(path, *others)
+
+    write = saved_model.write
+    monkeypatch.setattr(saved_model, "write", write_if_asked)
 
     page, fit = (ROOT / "docs" / "api.md").read_text(encoding="utf-8"), package.fit
     listed = re.findall(rf"::: {package.__name__}\.(\w+)", page)
@@ -63,5 +71,7 @@ def test_each_public_name_has_an_example_that_runs(package, in_tmp_path, uncompi
     for one in public:
         assert ">>>" in one.__doc__, one
         for example in doctest.DocTestFinder().find(one):
+            assert not any(doctest.SKIP in line.options for line in example.examples)
             example.globs = names
             assert not runner.run(example, clear_globs=False).failed
+    assert Path("served", "saved_model.pb").is_file()

@@ -135,7 +135,12 @@ class Forecaster:
         """Predicts the rows after each sequence's last observation, from their controls.
 
         Examples:
-            >>> model.simulate(pd.read_csv("plan.csv")).to_frame()  # doctest: +SKIP
+            >>> pushes = np.cos(2 * times + np.arange(50)[:, None])[..., None]
+            >>> pushed = ode2vae_tf.Sequences(waves, times, pushes)
+            >>> driven = ode2vae_tf.fit(pushed, ode2vae_tf.Config(latent_dim=2), verbose=False)
+            >>> begun = np.where(np.arange(20)[:, None] < 12, waves, np.nan)
+            >>> driven.simulate(ode2vae_tf.Sequences(begun, times, pushes)[:5]).mean.shape
+            (5, 8, 1)
         """
         if not self.network.spec.controls:
             raise InputError("Only a run with controls simulates a plan. Use 'extend'.")
@@ -236,7 +241,9 @@ class Forecaster:
             content_from: Contexts, shaped like `context`, whose first frames give the content code.
 
         Examples:
-            >>> model.swap_content(squares, [0, 1, 2], [3, 4], hearts)  # doctest: +SKIP
+            >>> looks = ode2vae_tf.fit(data, ode2vae_tf.Config(model="content"), verbose=False)
+            >>> looks.swap_content(waves[:5, :3], times[:3], [1.0, 2.0], waves[5:10, :3]).shape
+            (5, 2, 1)
         """
         if not self.config.content_size:
             raise InputError("Only a run with --model=content has a content code to swap.")
@@ -287,7 +294,7 @@ class Forecaster:
         """Writes a SavedModel that needs only TensorFlow.
 
         Examples:
-            >>> model.export("served")  # doctest: +SKIP
+            >>> model.export("served")
         """
         saved_model.write(Path(path), self.network, signatures(self.network, self.predictor.graphs))
 

@@ -56,7 +56,8 @@ def fit(
         >>> times = np.linspace(0, 4, 20)
         >>> waves = np.sin(2 * times + np.arange(50)[:, None])[..., None]
         >>> data = ode2vae_tf.Sequences(waves, times)
-        >>> model = ode2vae_tf.fit(data, ode2vae_tf.Config(latent_dim=2), verbose=False)
+        >>> config = ode2vae_tf.Config(latent_dim=2)
+        >>> model = ode2vae_tf.fit(data, config, "runs/waves", verbose=False)
     """
     config = given_or_default(config, Config)
     if data is not None:
@@ -87,7 +88,7 @@ def load(run_dir: files.PathLike) -> Forecaster:
     """Returns a run's best weights, or its refit's. It needs no data.
 
     Examples:
-        >>> model = ode2vae_tf.load("runs/projectile")  # doctest: +SKIP
+        >>> model = ode2vae_tf.load("runs/waves")
     """
     return conclude.final_model(runs.at(run_dir))
 

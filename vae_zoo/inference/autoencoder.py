@@ -211,7 +211,7 @@ class Autoencoder:
         """Writes a SavedModel that needs only TensorFlow.
 
         Examples:
-            >>> model.export("served")  # doctest: +SKIP
+            >>> model.export("served")
         """
         saved_model.write(Path(path), self.network, self._signatures)
 

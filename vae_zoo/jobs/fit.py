@@ -52,7 +52,7 @@ def fit(
         >>> data = np.random.default_rng(0).normal(size=(500, 3))
         >>> labels = np.where(data[:, 0] > 0, "high", "low")
         >>> config = vae_zoo.Config(latent_dim=2)
-        >>> model = vae_zoo.fit(data, config, labels=labels, verbose=False)
+        >>> model = vae_zoo.fit(data, config, "runs/rows", labels=labels, verbose=False)
     """
     config = given_or_default(config, Config)
     if data is not None:
@@ -66,7 +66,7 @@ def load(run_dir: files.PathLike) -> Autoencoder:
     """Returns a run's best weights. It needs no data.
 
     Examples:
-        >>> model = vae_zoo.load("runs/mnist_vae")  # doctest: +SKIP
+        >>> model = vae_zoo.load("runs/rows")
     """
     model = Autoencoder(weights.best_of(runs.at(run_dir)))
     runs.at(run_dir).say_if_unfinished()

@@ -52,7 +52,10 @@ def run_comparison(
         overrides: Options of `Config`, the data among them, for every run.
 
     Examples:
-        >>> vae_zoo.run_comparison(models=["vae", "iaf"], dataset="mnist")  # doctest: +SKIP
+        >>> np.save("rows.npy", data)
+        >>> options = {"data": "rows.npy", "num_steps": 2, "optimizer": "adam", "verbose": False}
+        >>> vae_zoo.run_comparison(models=["vae"], seeds=[0], **options)[0]["model"]
+        'vae'
     """
     configs = plan(models, num_samples, num_flows, overrides)
     if not configs or not seeds:

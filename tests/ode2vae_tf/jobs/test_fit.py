@@ -64,9 +64,10 @@ def test_every_weight_trains(options, tmp_path, request):
 def test_the_fit_is_the_same_in_any_unit_and_origin_of_time_and_value(uncompiled):
     data = oscillators()
     expected = mean_path(fit(data, num_steps=30), data)
-    moved = Sequences(1000 * data.observations, 6000 * data.times + 1.7e9)
-    found = mean_path(fit(moved, num_steps=30), moved) / 1000
-    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
+    for times, factor in ((6000 * data.times, 1), (data.times + 1.7e9, 1000)):
+        moved = Sequences(data.observations * factor, times)
+        found = mean_path(fit(moved, num_steps=30), moved) / factor
+        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
 
 
 def test_float_pixels_up_to_255_and_a_constant_column_work_or_name_their_cause(uncompiled):
@@ -99,16 +100,9 @@ def finished(tmp_path_factory):
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(
-    finished, tmp_path, monkeypatch, uncompiled, untested
+    finished, tmp_path, interrupted_at, uncompiled, untested
 ):
-    def interrupt_at_4(step, *arguments):
-        if step == 4:
-            raise KeyboardInterrupt
-        return horizon_at(step, *arguments)
-
-    horizon_at = training.horizon_at
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(training, "horizon_at", interrupt_at_4)
+    with interrupted_at(4):
         fit(oscillators(), tmp_path)
     fit(oscillators(), tmp_path)
     paths = (root / "checkpoints" / "step_000000006.npz" for root in (tmp_path, finished[0]))
@@ -178,12 +172,31 @@ def test_the_curriculum_grows_from_one_forecast_frame_to_all():
 
 
 @pytest.mark.parametrize(
-    ("model", "solver"), [("ode2vae", "dopri5"), ("beta", "rk4"), ("content", "rk4")]
+    "options",
+    [
+        *(
+            {"model": model, "solver": solver, "network": "conv"}
+            for model in ("ode2vae", "beta", "content")
+            for solver in ("dopri5", "rk4")
+        ),
+        {"dynamics": "linear", "solver": "dopri5"},
+        {"dynamics": "potential", "solver": "leapfrog", "static_dim": 1},
+        {
+            "dynamics": "pairwise",
+            "solver": "leapfrog",
+            "network": "tracks",
+            "max_gradient_growth": 9,
+        },
+        {"dynamics": "lagrangian", "solver": "rk4", "damping": True},
+    ],
+    ids=lambda options: "-".join(map(str, list(options.values())[:2])),
 )
-def test_on_a_gpu_every_model_is_one_xla_program(model, solver, tmp_path, monkeypatch):
+def test_on_a_gpu_every_model_is_one_xla_program(options, tmp_path, monkeypatch):
     monkeypatch.setattr(devices, "has_gpu", lambda: True)
     splits = split(patchy_images(), 0)
-    config = small_config(model=model, solver=solver, network="conv", gamma=0.1)
+    config = small_config(**options, gamma=0.1)
+    if config.dynamics == "pairwise":
+        config = config.replace(num_objects=2, latent_dim=4)
     network = weights.initial(splits.train, config, runs.at(tmp_path))
     task = training.make_task(network, splits, None)
     step = TrainingStep(network, task.loss, config, task.jit_compile)

@@ -30,17 +30,18 @@ TWO_BALLS = {
 }
 
 
-def test_a_run_resumes_exactly_and_its_weights_serve_another_count(untested):
+def test_a_run_resumes_exactly_and_its_weights_serve_another_count(untested, interrupted_at):
     config = small_config(**TWO_BALLS, num_validations=2, selection="last")
     data = ode2vae_tf.load_dataset(config)
-    whole = ode2vae_tf.fit(data, config, "run", verbose=False)
-    for name in ("checkpoints/step_000000006.npz", "checkpoints/best.npz", "metrics.json"):
-        Path("run", name).unlink()
+    whole = ode2vae_tf.fit(data, config, verbose=False)
+    with interrupted_at(4):
+        ode2vae_tf.fit(data, config, "run", verbose=False)
+    assert not runs.at("run").is_finished() and runs.at("run").can_resume()
     ode2vae_tf.fit(data, config, "run", verbose=False)
     three = best_of(runs.at("run"), config.replace(num_objects=3, latent_dim=6, static_dim=3))
     np.testing.assert_equal(three.get_weights(), whole.network.get_weights())
     figures = horizon.follow(whole, config, Path("run"))
-    assert np.isfinite(figures["speed_change"]) and len(figures["mse_over_time"]) == 100
+    assert figures["speed_change"] < 1 and len(figures["mse_over_time"]) == 100
     drawn = {path.name for path in Path("run").iterdir()}
     assert drawn >= {"energy.png", "potential.png", "long_forecast.gif"}
 

@@ -7,6 +7,7 @@ import shutil
 import signal
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -69,18 +70,17 @@ def test_a_resumed_run_does_not_print_the_scaling_of_an_empty_model(capsys, unte
     assert "divided by 1" not in printed
 
 
-def test_a_full_disk_is_named_and_leaves_the_checkpoint_before(monkeypatch):
+@pytest.mark.parametrize(("writes_left", "name"), [(0, r"history\.json"), (1, r"\.npz")])
+def test_a_full_disk_is_named_and_leaves_the_checkpoint_before(writes_left, name, monkeypatch):
     _, unbroken = train(make_task(), "a")
     with pytest.raises(KeyboardInterrupt):
         train(make_task(interrupt_at=30), "b")
     before = {path: path.read_bytes() for path in Path("b", "checkpoints").iterdir()}
 
-    def full(_):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
+    full = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     with monkeypatch.context() as patch:
-        patch.setattr(os, "fsync", full)
-        with pytest.raises(OSError, match=r"history\.json: cannot be written \(No space left"):
+        patch.setattr(os, "fsync", mock.Mock(side_effect=[None] * writes_left + [full] * 9))
+        with pytest.raises(OSError, match=rf"{name}: cannot be written \(No space left"):
             train(make_task(), "b")
     assert {path: path.read_bytes() for path in Path("b", "checkpoints").iterdir()} == before
     np.testing.assert_equal(train(make_task(), "b")[1], unbroken)
