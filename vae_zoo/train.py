@@ -24,10 +24,10 @@ class Flags(Options):
 
 def _train(flags: cli.Given, given: cli.Given) -> None:
     config, run_dir = from_flags(given, Flags(**flags).run_dir)
-    if "num_flows" in given and config.model not in FLOW_MODELS:
+    if config.num_flows != Config.num_flows and config.model not in FLOW_MODELS:
         print(f"--num_flows has no effect on --model={config.model}.")
     # A bad table is refused before TensorFlow loads.
-    is_table = catalog.is_table(Path(config.data))
+    is_table = config.data and catalog.is_table(Path(config.data))
     loaded = runs.to_train_on(config, runs.at(run_dir)) if is_table else None
     from vae_zoo.jobs.fit import fit
 

@@ -9,7 +9,7 @@ import numpy as np
 from vae_zoo.config import DataOptions
 from vae_zoo.core import environment
 from vae_zoo.core.errors import InputError, located, notice
-from vae_zoo.core.io import array_files, files, mnist
+from vae_zoo.core.io import array_files, files, images, mnist
 from vae_zoo.core.io.array_files import ArrayFile
 from vae_zoo.core.options import require_choice
 from vae_zoo.core.training import fingerprints
@@ -53,7 +53,8 @@ def load_file(
 
 def is_table(path: Path) -> bool:
     if path.is_dir():
-        return bool(files.parquet_parts(path))
+        # Beside images, a Parquet file only describes them.
+        return bool(files.parquet_parts(path)) and not images.find(path, required=False)
     return path.is_file() and path.suffix.lower() in _TABLES
 
 

@@ -1,5 +1,6 @@
 """Categories and labels: cells as words, the levels among them, and each cell's index."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,6 +30,10 @@ def as_labels(labels: Any, classes: Sequence[str] = ()) -> np.ndarray:
     return words(sources.read(cells, Hints()).columns[0], levels=classes)
 
 
+def _key(word: str) -> str:
+    return re.sub(r"(?<=\w)\.$", "", fold(word))
+
+
 def _is_text(cells: Column, decimal: str) -> bool:
     filled = cells[~is_missing(cells)]
     is_typed = numbers.is_number(filled, decimal).all() or numbers.is_truth(filled)
@@ -36,8 +41,8 @@ def _is_text(cells: Column, decimal: str) -> bool:
 
 
 def levels_of(found: np.ndarray) -> tuple[str, ...]:
-    """Returns the distinct words in order, of which letter case does not make two."""
-    distinct = {fold(word): str(word) for word in np.unique(found)[::-1] if word}
+    """Returns the distinct words in order, of which letter case or a full stop makes no two."""
+    distinct = {_key(word): str(word) for word in np.unique(found)[::-1] if word}
     if all(key.removeprefix("-").isdecimal() for key in distinct):
         return tuple(distinct[key] for key in sorted(distinct, key=int))
     return tuple(distinct[key] for key in sorted(distinct))
@@ -45,9 +50,10 @@ def levels_of(found: np.ndarray) -> tuple[str, ...]:
 
 def indices(found: np.ndarray, levels: Sequence[str]) -> np.ndarray:
     """Returns -1 for a word that is none of `levels`."""
-    places = {fold(level): index for index, level in enumerate(levels)}
+    places = {key(level): index for key in (_key, fold) for index, level in enumerate(levels)}
     distinct, inverse = np.unique(found, return_inverse=True)
-    return np.array([places.get(fold(word), -1) for word in distinct], np.int32)[inverse]
+    chosen = [places.get(fold(word), places.get(_key(word), -1)) for word in distinct]
+    return np.array(chosen, np.int32)[inverse]
 
 
 def as_values(levels: Sequence[str]) -> np.ndarray:

@@ -74,6 +74,11 @@ DIALECTS = {
     "no header": "<|-0.25>,2,7\n1.5,3,8\n2.5,4,9\n",
     "other columns": "id,x,note,z\n1,1.5,=a,1\n2,<|-0.25>,,2\n3,2,  b ,3\n4,3,c,4\n",
     "truth": "x,y\n1.5,TRUE\n2.5,<NA|FALSE>\n3.5,FALSE\n",
+    "no number at either end": "x,y\n<|-0.25>,b\n1.5,a\n2.5,b\n3.5,a\n<|-0.25>,a\n",
+    "no cell at first": "x,y\n<NA|-0.25>,<?|-0.25>\n1.5,2\n2.5,3\n",
+    "a padded title": "Fruit,\ny,x\na,1.5\na,<|-0.25>\nb,2\nb,3\nSource: market,\n",
+    "words alone": "Survey\n\npain;mood\nNone;so, so\n<|Mild>;good\nMild;<|good>\nNone;good\n",
+    "words with digits": "deck;age\n1st;old\n<|1st>;under 5\n2nd;<|old>\n1st;old\n",
     "letter case": "x,y\n1.5,red\n2.5,<|red>\n3.5,Red\n4.5,tan\n",
 }
 
@@ -109,6 +114,18 @@ def test_a_later_file_is_read_and_filled_by_the_levels_of_training():
     assert filled(given.encode(), like).decode() == expected
     codes = tables.read(Path("given.csv"), Config(), *like).read()[:, 1:]
     np.testing.assert_array_equal(codes, [[1, 1], [np.nan] * 2, [UNSEEN_LEVEL] * 2])
+
+
+def test_a_row_of_units_is_no_example_and_a_full_stop_no_other_level():
+    Path("a.csv").write_text("x,y\n-,\n1.5,<=50K\n2.5,<=50k.\n3,>50K.\n4,>50K\n")
+    data = tables.read(Path("a.csv"), Config())
+    assert data.levels == ((), ("<=50K", ">50K")) and data.read()[:, 1].tolist() == [0, 0, 1, 1]
+
+
+def test_words_alone_without_a_header_are_not_taken_for_one():
+    with pytest.raises(InputError, match="--header_line=0 if there is no header"):
+        filled(b"a,x\nb,\na,y\n")
+    assert filled(b"a,x\nb,\na,y\n", header_line=0) == b"a,x\nb,x\na,y\n"
 
 
 def test_a_category_that_the_encoding_lacks_is_refused():

@@ -119,6 +119,8 @@ def test_baselines_are_printed_with_the_sign_of_the_nll(run, capsys):
     [
         lambda frame, name: frame.to_csv(f"{name}.csv", sep=";", decimal=",", encoding="utf-16"),
         lambda frame, name: frame.to_parquet(f"{name}.parquet"),
+        lambda frame, name: frame.to_json(f"{name}.jsonl", orient="records", lines=True),
+        lambda frame, name: Path(name).mkdir() or frame.to_parquet(f"{name}/part-0.parquet"),
         lambda frame, name: frame.to_excel(f"{name}.xlsx", index=False, startrow=2, startcol=1),
         lambda frame, name: Path(f"{name}.tsv").write_text(
             "Harvest of 2024\n\n" + frame.to_csv(sep="\t", index=False) + "\n\n"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from vae_zoo.core.errors import InputError, notice
-from vae_zoo.core.io.tables import body, header, numbers
+from vae_zoo.core.io.tables import body, header, numbers, records
 from vae_zoo.core.io.tables.grid import Grid
 from vae_zoo.core.io.tables.table import Column, Hints, Table, matches
 
@@ -45,7 +45,11 @@ def find(
         raise InputError("the table has no rows.")
     comments, grid = grid.lines[is_comment], grid.where(~is_comment)
     if not grid.values.any():
-        raise InputError("the table has no rows of numbers. Check how it was exported.")
+        if hints.is_log:
+            raise InputError("the table has no rows of numbers. Check how it was exported.")
+        return records.of_words(grid, separator, hints)
+    if not hints.is_log:
+        grid = records.with_gaps_as_values(grid)
     grid = body.without_repeated_headers(grid, hints)
     lines = grid.lines
     grid, top = body.last_run(grid, hints)

@@ -62,6 +62,8 @@ def _require_small(size: int, limit: int, verb: str) -> None:
 
 def _from_text(lines: Sequence[str], sample: Sequence[str], hints: Hints) -> Table:
     separator = text.find_separator(sample)
+    if not hints.is_log:
+        separator = text.separator_of_words(lines, separator)
     rows = text.rows(lines, separator)
     cells = [text.split(line, separator) for line in sample] if hints.is_log else []
     patterns = decoration.patterns(cells, separator)

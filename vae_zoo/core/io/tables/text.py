@@ -26,6 +26,7 @@ _VALUE = re.compile(r"[+\-\u2212]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?|\d[\d:/T.-]
 _LABEL = re.compile(r"(?:.*[\s,;|])?[^\W\d][\w()\[\]/°%]{0,30}(?: ?[:=] +| [:=])[-+(\[]?\d")
 _DIGIT = re.compile(r"\d")
 _SAMPLE_LINES = 200
+_LAST_ROWS = 20
 
 
 def read_lines(path: Path, hints: Hints) -> list[str]:
@@ -78,6 +79,20 @@ def find_separator(lines: Sequence[str]) -> str:
     if separator in ("", " ") and most([_LABEL.match(line) for line in lines]):
         return "\t"
     return separator or ","
+
+
+def separator_of_words(lines: Sequence[str], found: str) -> str:
+    """Overrules a separator that was `found` in a few lines, since the others hold no number."""
+    rows = (line for line in reversed(lines) if line.strip() and not comment_mark(line))
+    last = list(itertools.islice(rows, _LAST_ROWS))
+
+    def splits_most(separator: str) -> bool:
+        return 2 * sum(len(split(line, separator)) > 1 for line in last) > len(last)
+
+    has_numbers = 2 * sum(any(map(_is_value, split(line, found))) for line in last) > len(last)
+    if has_numbers or found not in ", ":
+        return found
+    return next(filter(splits_most, _SEPARATORS[:-1]), found)
 
 
 def split(line: str, separator: str) -> list[str]:
