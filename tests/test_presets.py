@@ -45,6 +45,12 @@ def from_argv(package, *argv):
     return ode2vae_flags.from_flags(*cli.parse(argv, ode2vae_tf.Config, OriginalFlags))[0]
 
 
+def from_parsed(package, given):
+    if package is vae_zoo:
+        return zoo_flags.from_flags(given)[0]
+    return ode2vae_flags.from_flags(given, {})[0]
+
+
 def from_values(package, values):
     argv = [as_flags({name: value}) or f"--{name}=none" for name, value in values.items()]
     return from_argv(package, *argv)
@@ -56,7 +62,8 @@ def test_giving_an_option_its_current_value_changes_nothing(package, dataset, ch
     for name, value in config.to_dict().items():
         given = {"dataset": dataset, **changes, name: value}
         assert package.preset(**given) == config, name
-        assert from_values(package, given) == config, name
+        assert from_parsed(package, given) == config, name
+    assert from_values(package, config.to_dict()) == config
 
 
 @hypothesis.given(strategies.sampled_from(PRESETS), strategies.data())
@@ -109,7 +116,7 @@ def test_what_the_zoo_chooses_from_data_ignores_repeated_values(shape, high):
     config = from_argv(vae_zoo, "--data=a.npy")
     chosen = spec.describe(values, False, config)
     for name, value in [*config.to_dict().items(), ("likelihood", chosen.likelihood)]:
-        again = from_values(vae_zoo, {"data": "a.npy", name: value})
+        again = from_parsed(vae_zoo, {"data": "a.npy", name: value})
         assert spec.describe(values, False, again) == chosen, name
 
 

@@ -45,7 +45,7 @@ class Options:
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
-        for name in values:
+        for name in sorted(values.keys() - cls.names()):
             require_choice("option", name, cls.names())
         return cls(**values)
 
