@@ -50,10 +50,12 @@ def _of_law(model: Forecaster, belief: Belief, end: float, guess: float) -> np.n
     leads = guess * np.arange(4 * _POINTS_IN_PERIOD) / _POINTS_IN_PERIOD
     times = end + leads[None]
     paths = (
-        model.predictor.latents(belief, times, *sampling, described=True)
+        model.predictor.allowing_nan().latents(belief, times, *sampling, described=True)
         for sampling in ((), (_NUM_DRAWS, model.config.seed, (1.0, 1.0, 0.0)))
     )
     states = np.concatenate([np.concatenate([a["position"], a["velocity"]], -1) for a in paths])
+    if not np.isfinite(states).all():
+        return None
     turns = np.array([_turns(leads, _phasor(path[0])) for path in states])
     (period, damping), (following, _) = turns[0]
     if (

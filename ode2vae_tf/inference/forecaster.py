@@ -123,8 +123,7 @@ class Forecaster:
         labels = self.network.spec.labels
         dates = labels.dates or np.asarray(context_times).dtype.kind == "M"
         source = Sequences(*inputs[:2]).labelled(dataclasses.replace(labels, dates=dates))
-        arrays = self.predictor.forecast(self._belief(inputs, drive), inputs[2], num_samples, seed)
-        return Forecast(**arrays, source=source)
+        return self._forecast(self._belief(inputs, drive), inputs[2], num_samples, seed, source)
 
     def solve(
         self,
@@ -154,7 +153,7 @@ class Forecaster:
         drive = plans.given_drive(controls, control_times, start, stamps, spec)
         belief = stating.belief(self.network, initial, parameters or {}, start, drive)
         source = Sequences(belief.context, start).labelled(spec.labels)
-        return Forecast(**self.predictor.forecast(belief, stamps, num_samples, seed), source=source)
+        return self._forecast(belief, stamps, num_samples, seed, source)
 
     def extend(
         self,
@@ -187,7 +186,12 @@ class Forecaster:
         """Predicts the rows after each sequence's last observation, from their controls.
 
         Examples:
-            >>> model.simulate(pd.read_csv("plan.csv")).to_frame()  # doctest: +SKIP
+            >>> pushes = np.cos(2 * times + np.arange(50)[:, None])[..., None]
+            >>> pushed = ode2vae_tf.Sequences(waves, times, pushes)
+            >>> driven = ode2vae_tf.fit(pushed, ode2vae_tf.Config(latent_dim=2), verbose=False)
+            >>> begun = np.where(np.arange(20)[:, None] < 12, waves, np.nan)
+            >>> driven.simulate(ode2vae_tf.Sequences(begun, times, pushes)[:5]).mean.shape
+            (5, 8, 1)
         """
         if not self.network.spec.controls:
             raise InputError("Only a run with controls simulates a plan. Use 'extend'.")
@@ -246,7 +250,9 @@ class Forecaster:
             (5, 1, 2)
         """
         inputs, pair = self._checked(context, context_times, times, **drive)
-        return self.predictor.mean_path(self._belief(inputs, pair), inputs[2])
+        path = self.predictor.allowing_nan().mean_path(self._belief(inputs, pair), inputs[2])
+        self.predictor.report_unsolved(path["position"])
+        return path
 
     def sample(
         self,
@@ -266,7 +272,10 @@ class Forecaster:
         """
         _require_sampling(num_samples, seed)
         inputs, pair = self._checked(context, context_times, times, **drive)
-        return self.predictor.sample(self._belief(inputs, pair), inputs[2], num_samples, seed)
+        belief = self._belief(inputs, pair)
+        paths = self.predictor.allowing_nan().sample(belief, inputs[2], num_samples, seed)
+        self.predictor.report_unsolved(paths["position"], batch_axis=1)
+        return paths
 
     def swap_content(
         self,
@@ -282,7 +291,9 @@ class Forecaster:
             content_from: Contexts, shaped like `context`, whose first frames give the content code.
 
         Examples:
-            >>> model.swap_content(squares, [0, 1, 2], [3, 4], hearts)  # doctest: +SKIP
+            >>> looks = ode2vae_tf.fit(data, ode2vae_tf.Config(model="content"), verbose=False)
+            >>> looks.swap_content(waves[:5, :3], times[:3], [1.0, 2.0], waves[5:10, :3]).shape
+            (5, 2, 1)
         """
         if not self.config.content_size:
             raise InputError("Only a run with --model=content has a content code to swap.")
@@ -291,7 +302,9 @@ class Forecaster:
         if donors.shape != inputs[0].shape:
             raise InputError(f"'content_from' has {len(donors)} sequences, not {len(inputs[0])}.")
         own, other = (self.predictor.infer(part, inputs[1], pair) for part in (inputs[0], donors))
-        return self.predictor.swap(own, other, inputs[2])
+        frames = self.predictor.allowing_nan().swap(own, other, inputs[2])
+        self.predictor.report_unsolved(frames)
+        return frames
 
     def evaluate(
         self,
@@ -336,7 +349,7 @@ class Forecaster:
         """Writes a SavedModel that needs only TensorFlow.
 
         Examples:
-            >>> model.export("served")  # doctest: +SKIP
+            >>> model.export("served")
         """
         saved_model.write(Path(path), self.network, signatures(self.network, self.predictor.graphs))
 
@@ -415,14 +428,23 @@ class Forecaster:
         _require_sampling(num_samples, seed)
         self._require_room(times.size)
         self._require_room(times.shape[1] * num_samples, self.network.flow.state_size)
-        bands, misfit = self.predictor.bands(context, given, times, num_samples, seed, drive)
+        predictor = self.predictor.allowing_nan()
+        bands, misfit = predictor.bands(context, given, times, num_samples, seed, drive)
         _say_misfit(misfit)
+        predictor.report_unsolved(*bands)
         return bands
 
     def _belief(self, inputs: Inputs, drive: DriveArrays) -> Belief:
         belief = self.predictor.infer(*inputs[:2], drive)
         _say_misfit(np.asarray(belief.tensors.get("misfit", [1.0])))
         return belief
+
+    def _forecast(
+        self, belief: Belief, times: np.ndarray, num_samples: int, seed: int, source: Sequences
+    ) -> Forecast:
+        arrays = self.predictor.allowing_nan().forecast(belief, times, num_samples, seed)
+        self.predictor.report_unsolved(arrays["mean"], arrays["lower"])
+        return Forecast(**arrays, source=source)
 
     def _filled(self, data: Sequences, num_samples: int, seed: int) -> list[np.ndarray]:
         """Returns the mean, lower and upper value for each of `data.frames`."""

@@ -48,7 +48,7 @@ def tune(predictor: Predictor, known: Sequence[Timeline]) -> None:
     usual = max(_RIGHT_ERROR, float(np.quantile(errors, 0.75)))
     posterior.pace = posterior.pace._replace(usual_error=usual)
     if model.config.calibrate and model.spec.has_noise:
-        model.calibration = _calibration(predictor, groups)
+        model.calibration = _calibration(predictor.allowing_nan(), groups)
     model.finding = dataclasses.replace(
         model.finding, pace=posterior.pace, calibration=model.calibration
     )
@@ -106,7 +106,7 @@ def _calibration(predictor: Predictor, groups: Sequence[Group]) -> Calibration:
         numbers, total = np.array(Calibration()[:3])[:, None] + np.zeros(scale.size), 0.0
         for columns in sets:
             own = [part[:, columns] for part in (errors, deviations, noise, leads + 0 * errors)]
-            score, found = _widths(*(part[np.isfinite(own[0])] for part in own))
+            score, found = _widths(*(part[np.isfinite(sum(own))] for part in own))
             numbers[:, columns], total = np.array(found)[:, None], total + np.log(score + 1e-300)
         factor, growth, power = numbers.reshape(3, *spec.event_shape)
         if len(sets) == 1:

@@ -25,7 +25,7 @@ from ode2vae_tf.networks.decoder import Decoder
 from ode2vae_tf.networks.encoders import CustomEncoder, GaussianEncoder
 from ode2vae_tf.networks.rows import apply_to_rows
 from ode2vae_tf.solvers.drive import Drive, Piecewise
-from vae_zoo.core import devices, seeds
+from vae_zoo.core import seeds
 from vae_zoo.core.nn.likelihoods import diagonal_normal
 
 
@@ -33,7 +33,6 @@ class ODE2VAE(Model):
     """The model whose parts are networks, built and seeded by `config`, with what trains them."""
 
     def __init__(self, config: Config, spec: DataSpec, networks: Blueprints | None = None) -> None:
-        devices.prepare()
         super().__init__(config, spec)
         self.latent_size = 2 * config.latent_dim + config.content_size + config.static_dim
         self.time_factor = config.time_per_frame / spec.frame_gap
