@@ -144,7 +144,10 @@ class Forecaster:
             controls, control_times: As for `forecast`.
 
         Examples:
-            >>> model.solve({"x": 1, "x'": 0}, [0, 1, 2], {"k": 9}).mean  # doctest: +SKIP
+            >>> typed = ode2vae_tf.Config(equations="x'' = -k*x; feature_0 = x", refit=False)
+            >>> spring = ode2vae_tf.fit(data[:1], typed, verbose=False)
+            >>> spring.solve({"x": 1, "x'": 0}, [0, np.pi / 3], {"k": 9}).mean.round(1).ravel()
+            array([ 1., -1.], dtype=float32)
         """
         _require_sampling(num_samples, seed)
         spec, stamps = self.network.spec, as_times(times, "times", 1)

@@ -117,8 +117,9 @@ def test_a_stopped_search_goes_on_and_a_field_of_ones_own_is_fitted(tmp_path, un
     times = 0.05 * np.arange(200)
     data = Sequences(np.cos(2 * times)[None, :, None] + NOISE * RNG.normal(size=(1, 200, 1)), times)
     config = Config(refit=False, calibrate=False)
-    with mock.patch.object(search, "refitted", side_effect=KeyboardInterrupt):
-        pytest.raises(KeyboardInterrupt, ode2vae_tf.fit, data, config, tmp_path, field=Spring)
+    stop = mock.patch.object(search, "refitted", side_effect=KeyboardInterrupt)
+    with stop, pytest.raises(KeyboardInterrupt):
+        ode2vae_tf.fit(data, config, tmp_path, field=Spring)
     with mock.patch.object(search, "find", side_effect=AssertionError), without_xla():
         model = ode2vae_tf.fit(data, config, tmp_path, field=Spring)
         ahead = model.extend(data, 40)
