@@ -1,5 +1,6 @@
 """Runs the graphs on arrays in the data's own units and precision. It checks no input."""
 
+import copy
 import math
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from ode2vae_tf.inference.graphs import Graphs
 from ode2vae_tf.models import intervals
 from ode2vae_tf.models.base import Model, Tensors
-from vae_zoo.core.errors import DivergenceError
+from vae_zoo.core.errors import DivergenceError, notice
 from vae_zoo.core.io.arrays import Arrays
 
 _SAMPLED_VALUES_AT_ONCE = 2**24
@@ -37,6 +38,25 @@ class Predictor:
     def __init__(self, network: Model) -> None:
         self.network = network
         self.graphs = Graphs(network)
+        self._allows_nan = False
+
+    def allowing_nan(self) -> "Predictor":
+        """Returns one that gives NaN for a sequence that the solver gives up on, not an error."""
+        other = copy.copy(self)
+        other._allows_nan = True
+        return other
+
+    def report_unsolved(self, *results: Array, batch_axis: int = 0) -> None:
+        """Raises an error if every sequence's results hold NaN, and a notice if only some do."""
+        finite = [np.isfinite(np.moveaxis(part, batch_axis, 0)) for part in results]
+        solved = np.all([part.reshape(len(part), -1).all(1) for part in finite], 0)
+        if not solved.any():
+            raise DivergenceError(f"The ODE solver gave up: {self._causes()}")
+        if not solved.all():
+            notice(
+                f"The ODE solver gave up on {(~solved).sum()} of {len(solved)} forecasts, first on "
+                f"number {solved.argmin()}, and left NaN there: {self._causes()}"
+            )
 
     def infer(self, context: Array, given: Array, drive: DriveArrays = ()) -> Belief:
         pair = (drive[0].astype(np.float32), drive[1]) if drive else ()
@@ -160,13 +180,17 @@ class Predictor:
 
     def _finite(self, tensors: Tensors) -> Arrays:
         outputs = {name: tensor.numpy() for name, tensor in tensors.items()}
-        if not all(np.isfinite(outputs.get(name, 0)).all() for name in ("position", "latents")):
-            raise DivergenceError(
-                "The ODE solver gave up: the latent path blows up, or the times lie too far from "
-                f"the context. The model's frames are {self.network.spec.frame_gap:g} apart; "
-                "check that the times have the same unit and origin as the context's."
-            )
+        paths = [outputs[name] for name in ("position", "latents") if name in outputs]
+        if not self._allows_nan and not all(np.isfinite(part).all() for part in paths):
+            raise DivergenceError(f"The ODE solver gave up: {self._causes()}")
         return outputs
+
+    def _causes(self) -> str:
+        return (
+            "the latent path blows up, or the times lie too far from the context. The model's "
+            f"frames are {self.network.spec.frame_gap:g} apart; check that the times have the "
+            "same unit and origin as the context's."
+        )
 
 
 def interval(draws: Arrays) -> list[np.ndarray]:
@@ -177,7 +201,7 @@ def interval(draws: Arrays) -> list[np.ndarray]:
     # A constant has no noise, and both its ends are its value.
     scales = np.maximum(draws["noise_scale"], 1e-37)
     ends = (intervals.quantile(level, means, scales) for level in intervals.LEVELS)
-    return [np.where(draws["noise_scale"][0] > 0, end, means[0]) for end in ends]
+    return [np.where(draws["noise_scale"][0] == 0, means[0], end) for end in ends]
 
 
 def _sampling(num_samples: int, seed: int) -> tuple[np.int32, np.ndarray]:

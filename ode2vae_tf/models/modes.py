@@ -16,7 +16,6 @@ from vae_zoo.core.errors import InputError
 if TYPE_CHECKING:
     from ode2vae_tf.models.ode2vae import ODE2VAE
 
-# Tight, because one error norm serves the whole batch: batch mates must not move a forecast.
 _INFERENCE_TOLERANCE = 1e-6
 _INFERENCE_STEPS = 10_000
 _RULES = {"rk4": rules.rk4, "leapfrog": rules.leapfrog}
@@ -47,7 +46,7 @@ def for_inference(config: Config) -> Mode:
         # The field has learned to suit its step size, so inference keeps that size.
         max_steps = REACH * config.steps_per_frame
         return Mode(solvers.GridRungeKutta4(_rk4_step(config), _RULES[config.solver], max_steps))
-    return Mode(solvers.DormandPrince(_INFERENCE_TOLERANCE, _INFERENCE_STEPS, adjoint=False))
+    return Mode(solvers.DormandPrinceApart(_INFERENCE_TOLERANCE, _INFERENCE_STEPS))
 
 
 def for_any_times(config: Config, offsets: tf.Tensor) -> Mode:
