@@ -39,7 +39,7 @@ class Candidate(NamedTuple):
     """Attributes:
     members: Laws of one form, whose forecasts are mixed.
     num_steps: Of RK4, in the median gap.
-    criterion: The BIC on the frames that were fitted, in nats.
+    criterion: The BIC, in nats: on the frames that were fitted, or with controls of its free runs.
     error: Of its forecasts, as a share of the signals' variance: see `judging`.
     """
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ode2vae_tf.fitting import smoothing
 from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.series import Series
-from ode2vae_tf.search import finding, parts, starts
+from ode2vae_tf.search import finding, parts, selection, starts
 from ode2vae_tf.search.candidates import Candidate, Request, choose
 from ode2vae_tf.search.driven import free_runs, laws, records
 from ode2vae_tf.search.growth import Grower
@@ -16,6 +16,8 @@ _RUNAWAY_FACTOR = 10.0
 _FREE_RUNS = ", fitted to free runs"
 # Error bars count as few independent errors as there are, down to these.
 _FEWEST_ERRORS = 10
+# A parameter must lower the free runs' squared error by about a tenth.
+_JUDGING_ERRORS = 120
 
 
 def find(series: Series, request: Request) -> list[Candidate]:
@@ -50,8 +52,12 @@ def _judged(fits: Sequence[Fit], series: Series, request: Request) -> list[Candi
         how, finished = "" if fit.law.noises else _FREE_RUNS, _finished(fit, request)
         if math.isfinite(finished.loss):
             one = finding.judged(finished, judge)
-            factor = _RUNAWAY_FACTOR if judge.runs_away(finished) else 1.0
-            found.append(one._replace(title=one.title + how, error=factor * one.error))
+            error = one.error * (_RUNAWAY_FACTOR if judge.runs_away(finished) else 1)
+            # The likelihood would reward terms that only mend the next frame. At a tie it is the
+            # better way to fit, so free runs pay for one more parameter.
+            charge = selection.charge(finished) + (selection.price(finished) if how else 0)
+            criterion = _JUDGING_ERRORS / 2 * math.log(error) + charge
+            found.append(one._replace(title=one.title + how, criterion=criterion, error=error))
     return found
 
 
