@@ -16,8 +16,6 @@ _RUNAWAY_FACTOR = 10.0
 _FREE_RUNS = ", fitted to free runs"
 # Error bars count as few independent errors as there are, down to these.
 _FEWEST_ERRORS = 10
-# A parameter must lower the free runs' squared error by about a tenth.
-_JUDGING_ERRORS = 120
 
 
 def find(series: Series, request: Request) -> list[Candidate]:
@@ -56,7 +54,7 @@ def _judged(fits: Sequence[Fit], series: Series, request: Request) -> list[Candi
             # The likelihood would reward terms that only mend the next frame. At a tie it is the
             # better way to fit, so free runs pay for one more parameter.
             charge = selection.charge(finished) + (selection.price(finished) if how else 0)
-            criterion = _JUDGING_ERRORS / 2 * math.log(error) + charge
+            criterion = free_runs.ENOUGH_ERRORS / 2 * math.log(error) + charge
             found.append(one._replace(title=one.title + how, criterion=criterion, error=error))
     return found
 

@@ -15,7 +15,8 @@ from ode2vae_tf.search import editing, judging
 from ode2vae_tf.search.growth import Grower
 
 # However long its errors last, a record chooses terms as if it had so many independent ones.
-ENOUGH_ERRORS = 200
+# A term must then lower the squared error by about a tenth.
+ENOUGH_ERRORS = 150
 _NUM_RUNS, _GIVEN, _REACH = 8, 50, 1000
 _LARGER_CONTROLS, _FAR = 1.5, 100.0
 _LOST = 10.0  # In spreads.

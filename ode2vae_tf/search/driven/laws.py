@@ -16,17 +16,17 @@ from ode2vae_tf.search.selection import criterion
 
 _BUDGET = 1e9
 # After each round, so many laws stay in the race.
-_SURVIVORS = (3, 2, 2, 1, 1, 1, 1, 1, 1, 1)
-_NUM_JUDGED = 4
+_SURVIVORS = (3, 2, 1, 1, 1, 1, 1, 1, 1, 1)
+_NUM_JUDGED = 3
 # As a multiple of the sensors' noise: what the free run of a law that holds may miss.
 _EXACT = 1.1
 
 
 def grown(train: Series, request: Request) -> list[Fit]:
     """Returns the laws that are worth judging. Those without noises are fitted to free runs."""
-    grower, linear = Grower(_BUDGET, request.max_steps), list(_linear(train, request.max_order))
+    grower = Grower(_BUDGET, request.max_steps)
     nothing = grower.fitted(_sensed(starts.constant(train)))
-    likely = raced([grower.fitted(one) for one in linear], request)[-1:]
+    likely = raced([grower.fitted(one) for one in linear(train, request.max_order)], request)[-1:]
     if likely and _is_exact(likely[0], grower):
         return [nothing, *likely]
     rough = roughly(train, request)
@@ -39,7 +39,7 @@ def roughly(train: Series, request: Request) -> list[Fit]:
     grower = Grower(_BUDGET, request.max_steps)
     begun = [
         free_runs.fitted(grower.fitted(one) if _is_seen(one) else one, grower)
-        for one in _linear(train, request.max_order)
+        for one in linear(train, request.max_order)
     ]
     found = [min(begun, key=criterion), *raced(begun, request)[-_NUM_JUDGED:]]
     return [one for one in dict.fromkeys(found) if math.isfinite(one.loss)]
@@ -89,7 +89,7 @@ def _bettered(fit: Fit, tried: Sequence[Move], grower: Grower) -> Fit | None:
     return grower.best(better, [moves.pruned]) or better
 
 
-def _linear(series: Series, max_order: int) -> Iterator[Fit]:
+def linear(series: Series, max_order: int) -> Iterator[Fit]:
     """Yields the best linear law of any order, then those in the user's own columns."""
     nothing = _sensed(starts.constant(series))
     blind = {name: one._replace(mean=ZERO) for name, one in nothing.law.signals.items()}
