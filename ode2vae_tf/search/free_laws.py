@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.series import Series
-from ode2vae_tf.search import starts
+from ode2vae_tf.search import linkage, starts
 from ode2vae_tf.search.growth import Grower
 from ode2vae_tf.search.moves import noise, oscillator, slow_states, terms
-from ode2vae_tf.search.selection import criterion
+from ode2vae_tf.search.selection import criterion, price
 
 ADDITIONS = (
     noise.proportional,
@@ -41,13 +41,26 @@ def grown(train: Series, grower: Grower) -> list[Fit]:
     best = min([still, *found], key=criterion)
     found += _additions(best, grower)
     grower.budget = max(grower.budget, 0) + reserve
-    # Coupled terms can mimic what is really one swing seen in several ways, or a sum of modes.
+    # Free terms can mimic a chain of links, one swing seen in several ways, or a sum of modes.
+    # They are likelier from row to row, so only the forecasts can tell.
     if min([still, *found], key=criterion).process_freedom > _NEARLY_EXACT:
-        modes = [grower.fitted(start) for start in starts.modal(second)]
-        for fit in sorted(modes, key=criterion)[:1]:
-            if math.isfinite(fit.loss) and fit.law.states.keys() != best.law.states.keys():
+        angles = second if any(train.turns) else starts.fewest(second)
+        halfway = (criterion(angles) + criterion(best)) / 2
+        found += _best_of(linkage.starts(angles), grower, halfway)
+        for fit in _best_of(starts.modal(second), grower, criterion(still)):
+            if fit.law.states.keys() != best.law.states.keys():
                 found += [fit, *continued(fit, grower)]
-    return [still, *dict.fromkeys(found)]
+    chance = criterion(still) - 2 * price(still)
+    return [still, *(fit for fit in dict.fromkeys(found) if criterion(fit) < chance)]
+
+
+def _best_of(forms: Iterable[Fit], grower: Grower, to_beat: float) -> list[Fit]:
+    found = []
+    for start in forms:
+        fit = grower.fitted(start, to_beat=to_beat)
+        if criterion(fit) < to_beat:
+            found, to_beat = [fit], criterion(fit)
+    return found
 
 
 def _raced(forms: Iterable[Fit], grower: Grower) -> list[Fit]:

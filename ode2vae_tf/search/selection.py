@@ -31,7 +31,9 @@ def suspicion(fit: Fit) -> float:
 def charge(fit: Fit, strict: bool = True) -> float:
     """Returns the price of all its parameters, or if not `strict` the least that it could be."""
     complexity = sum(fit.law.parameters[name].complexity for name in fit.law.free)
-    return price(fit) * len(fit.law.free) + complexity * (suspicion(fit) if strict else 1)
+    # A hidden state's start is fitted too. The loss charges for that, but less than the BIC.
+    count = len(fit.law.free) + len(fit.law.states.keys() - fit.law.signals) / 2
+    return price(fit) * count + complexity * (suspicion(fit) if strict else 1)
 
 
 def criterion(fit: Fit) -> float:

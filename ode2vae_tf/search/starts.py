@@ -11,7 +11,7 @@ from ode2vae_tf.equations.law import Law, Signal, State
 from ode2vae_tf.fitting import gauss_newton
 from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.series import Series
-from ode2vae_tf.search import editing, linkage, walls
+from ode2vae_tf.search import editing, walls
 from ode2vae_tf.search.editing import Term
 from ode2vae_tf.search.moves import oscillator
 
@@ -19,7 +19,8 @@ from ode2vae_tf.search.moves import oscillator
 _NEAR, _FAR = 0.5, 30.0
 _UNEXPLAINED = 0.05
 _FEW_POSITIONS, _MAX_POSITIONS = 4, 12
-_AS_STRONG = 0.9
+_AS_STRONG, _SAME = 0.9, 0.997
+_IN_TUNE = 0.02
 
 
 def constant(series: Series) -> Fit:
@@ -72,12 +73,12 @@ def rescaled(fit: Fit) -> Fit:
 
 def forms(first: Fit, second: Fit) -> Iterator[Fit]:
     """Takes the `unforced` laws. Yields each choice of coordinates, order and origin."""
-    series, independent = first.series, _independent(second)
+    series, few = first.series, fewest(second)
     distance = np.abs(series.centre) / series.spread
     yield first if distance.max() < _FAR else centred(first)
-    yield from walls.starts(second)
-    fits = [reduced(second, independent)] if len(independent) < len(series.names) else []
-    if len(series.names) <= (_FEW_POSITIONS if fits else _MAX_POSITIONS):
+    fits = [few] if few is not second else []
+    if len(series.names) <= (_FEW_POSITIONS if fits else _MAX_POSITIONS) and not _has_rates(second):
+        yield from walls.starts(second)
         fits.append(second)
     for fit in fits:
         own = [name in fit.law.states for name in series.names]
@@ -85,11 +86,10 @@ def forms(first: Fit, second: Fit) -> Iterator[Fit]:
             yield fit
         if distance[own].max() > _NEAR:
             yield centred(fit)
-        yield from linkage.starts(fit)
 
 
 def modal(second: Fit) -> Iterator[Fit]:
-    """Yields one oscillator at the strongest line of the spectrum, then one at each line.
+    """Yields one oscillator at the strongest line of the spectrum, then one at each.
 
     The signal that shows it best is its position, and the others follow.
     """
@@ -105,9 +105,11 @@ def modal(second: Fit) -> Iterator[Fit]:
     spring = [(Term(f"{main}'", position), -(pace**2)), (Term(f"{main}'", velocity), 0.0)]
     fit = editing.with_terms(centred(reduced(second, [main])), spring)
     yield fit
-    for line in lines[1 : oscillator.MAX_STATES // 2]:
+    # A harmonic is left to the nonlinear terms.
+    others = [one for one in lines if abs(round(one / lines[0]) * lines[0] / one - 1) > _IN_TUNE]
+    for line in others[: oscillator.MAX_STATES // 2 - 1]:
         fit = oscillator.with_mode(fit, line / series.gap)
-    if lines[1:]:
+    if others:
         noise = 0.05 * fit.law.states[main].scale * pace**0.5
         yield editing.with_values(fit, {f"noise of {main}''": noise * pace, f"noise of {main}'": noise / 10})
 
@@ -122,6 +124,12 @@ def centred(fit: Fit) -> Fit:
     fit = editing.changed(fit.replace(path=path), states=states)
     followers = [name for name in fit.law.signals if name not in states]
     return _with_followers(editing.with_terms(fit, terms), followers)
+
+
+def fewest(second: Fit) -> Fit:
+    """Keeps as positions only the signals that follow from no others."""
+    names = _independent(second)
+    return reduced(second, names) if len(names) < len(second.series.names) else second
 
 
 def reduced(fit: Fit, coordinates: Sequence[str]) -> Fit:
@@ -150,6 +158,13 @@ def _with_followers(fit: Fit, names: Sequence[str]) -> Fit:
         ]
         noises[f"noise of {name}"] = max(left, fit.law.noises[f"noise of {name}"])
     return editing.with_values(editing.with_terms(fit, terms), noises)
+
+
+def _has_rates(second: Fit) -> bool:
+    """Whether one signal is the velocity of another."""
+    names = second.series.names
+    paths = [second.state(name + end) for end in ("", "'") for name in names]
+    return bool((np.abs(np.corrcoef(paths)[: len(names), len(names) :]) > _SAME).any())
 
 
 def _independent(second: Fit) -> list[str]:
