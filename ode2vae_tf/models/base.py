@@ -10,6 +10,7 @@ from ode2vae_tf.data.spec import DataSpec
 from ode2vae_tf.models.intervals import Calibration
 from ode2vae_tf.networks.scaler import Scaler
 from ode2vae_tf.solvers.drive import Drive
+from vae_zoo.core import devices
 
 # Of a frame. Times that differ by less are the same.
 ROUNDING = 1e-3
@@ -101,6 +102,7 @@ class Model(keras.Layer):
     sensor: Sensor
 
     def __init__(self, config: Config, spec: DataSpec) -> None:
+        devices.prepare()
         super().__init__(name="ode2vae")
         self.config, self.spec, self.scaler = config, spec, Scaler(spec)
         self.calibration = Calibration()

@@ -43,7 +43,7 @@ def read(source: Path | pd.DataFrame, hints: Hints) -> Table:
         sample = text.sample(lines)
         if 2 * sum(line.lstrip("[ ").startswith('{"') for line in sample) > max(2, len(sample)):
             return _from_json_lines(lines)
-        if suffix == ".json":
+        if suffix in (".json", ".jsonl", ".ndjson"):
             raise InputError("JSON is read only with one object on each line, for each row.")
         return _from_text(lines, sample, hints)
 
@@ -62,6 +62,8 @@ def _require_small(size: int, limit: int, verb: str) -> None:
 
 def _from_text(lines: Sequence[str], sample: Sequence[str], hints: Hints) -> Table:
     separator = text.find_separator(sample)
+    if not hints.is_log:
+        separator = text.separator_of_words(lines, separator)
     rows = text.rows(lines, separator)
     cells = [text.split(line, separator) for line in sample] if hints.is_log else []
     patterns = decoration.patterns(cells, separator)
@@ -70,7 +72,7 @@ def _from_text(lines: Sequence[str], sample: Sequence[str], hints: Hints) -> Tab
     table = layout.find(rows, lambda line: lines[line - 1], separator, hints)
     labels = [label for pattern in patterns for label in (pattern.labels if pattern else [""])]
     # A banner above labelled lines would pass for their header.
-    is_unnamed = not any(table.header) or len(patterns) == 1
+    is_unnamed = not any(table.header) or 2 * sum(map(bool, labels)) > len(labels)
     if any(labels) and is_unnamed and len(labels) == len(table.columns):
         return Table.named(table.columns, [labels], 0, separator)
     return table
@@ -88,7 +90,7 @@ def _from_json_lines(lines: Sequence[str]) -> Table:
         raise InputError(f"line {broken[0]} is no JSON object, as each line must be.")
     body.say_left_out(np.array(broken), "no JSON object")
     frame = pd.json_normalize(list(records.values()))
-    columns = {}
+    columns: dict[str, Column] = {}
     for name, column in frame.items():
         if isinstance(next(iter(column.dropna()), None), list):
             items = pd.DataFrame([cell if isinstance(cell, list) else [] for cell in column])
