@@ -8,7 +8,13 @@ from ode2vae_tf.fitting.series import Series
 
 def solution(rates, start, times):
     solved = scipy.integrate.solve_ivp(
-        lambda time, state: rates(*state), times[[0, -1]], start, "DOP853", times, rtol=1e-10, atol=1e-12
+        lambda time, state: rates(*state),
+        times[[0, -1]],
+        start,
+        "DOP853",
+        times,
+        rtol=1e-10,
+        atol=1e-12,
     )
     return solved.y.T
 

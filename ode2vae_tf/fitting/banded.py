@@ -55,7 +55,9 @@ class Banded:
 
     def response(self, forces: np.ndarray) -> np.ndarray:
         """Solves the normal equations for `[batch, state, frame]`."""
-        return self.path_of(self._solved(forces.swapaxes(1, 2).reshape(len(forces), -1).copy(), "N"))
+        return self.path_of(
+            self._solved(forces.swapaxes(1, 2).reshape(len(forces), -1).copy(), "N")
+        )
 
     def _solved(self, rows: np.ndarray, transposed: str) -> np.ndarray:
         found, _ = scipy.linalg.lapack.dtbtrs(

@@ -35,7 +35,9 @@ def corners(series: Series, values: np.ndarray, side: float) -> list[Corner]:
         room = np.diff([0, *lows, len(frames) - 1])
         for low, free in zip(frames[lows], np.minimum(room[:-1], room[1:]), strict=True):
             if free >= _SIDE_FRAMES[0]:
-                found.append(_corner(series.times, values, low, int(np.clip(free // 10, *_SIDE_FRAMES))))
+                found.append(
+                    _corner(series.times, values, low, int(np.clip(free // 10, *_SIDE_FRAMES)))
+                )
     return found
 
 
@@ -49,7 +51,9 @@ def _corner(times: np.ndarray, values: np.ndarray, low: int, width: int) -> Corn
     return Corner(frames, times[low] + time, first + before * time, (before, after))
 
 
-def sharpen(series: Series, found: list[Corner], position: np.ndarray, velocity: np.ndarray) -> None:
+def sharpen(
+    series: Series, found: list[Corner], position: np.ndarray, velocity: np.ndarray
+) -> None:
     """Puts the corners into a path."""
     for corner in found:
         since = series.times[corner.frames] - corner.time

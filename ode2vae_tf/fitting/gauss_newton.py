@@ -20,6 +20,7 @@ _IDLE_FREEDOM, _IDLE_SHARE = 0.03, 0.3
 _SMALL_CORRECTION = 0.03
 _MAX_CORRECTIONS, _MAX_REFUSALS = 4, 4
 _STEPS_TO_GOAL = 10
+_LOST = 2.0  # Nats a value above the goal.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -71,9 +72,10 @@ def fit(
     noises, refusals, small_gains, damping = _NoiseSteps(len(start.law.noises)), 0, 0, 0.0
     for step in range(max_steps):
         if step > 1:
-            enough = max(least, (point.loss - goal) / _STEPS_TO_GOAL)
+            enough = max(least, (point.loss - goal) / max(_STEPS_TO_GOAL - step / 2, 2))
         gradient, curvature = point.quadratic
-        if not np.isfinite(curvature).all():
+        is_lost = step > 1 and point.loss - goal > _LOST * start.series.values.size
+        if is_lost or not np.isfinite(curvature).all():
             break
         share = 0.3**refusals
         damped = curvature + damping * np.diag(np.diag(curvature))

@@ -81,7 +81,9 @@ class Problem:
 
     def moved(self, path: np.ndarray, correction: np.ndarray) -> np.ndarray:
         """A sequence's own divisor, such as L in g/L, goes no more than halfway to zero."""
-        return np.where(self._divisors & (correction * path < -(path**2) / 2), path / 2, path + correction)
+        return np.where(
+            self._divisors & (correction * path < -(path**2) / 2), path / 2, path + correction
+        )
 
     @functools.cached_property
     def _divisors(self) -> np.ndarray:

@@ -43,10 +43,19 @@ def found_path(law: Law, series: Series, num_steps: int) -> np.ndarray:
     """Returns `[state, frame]`. It follows the data first, and then ever more closely the law."""
     states, problem = _following(law, series), Problem(law, series, num_steps)
     for wall in law.walls:
-        position, velocity = (states[list(law.states).index(wall.position + end)] for end in ("", "'"))
-        seen = dict(zip(series.names, series.interpolated().T, strict=True)).get(wall.position, position)
+        position, velocity = (
+            states[list(law.states).index(wall.position + end)] for end in ("", "'")
+        )
+        seen = dict(zip(series.names, series.interpolated().T, strict=True)).get(
+            wall.position, position
+        )
         position[:] = seen + np.median(position - seen)
-        velocity[:] = np.concatenate([np.gradient(one) if len(one) > 1 else 0 * one for one in series.pieces(position)]) / series.gap
+        velocity[:] = (
+            np.concatenate(
+                [np.gradient(one) if len(one) > 1 else 0 * one for one in series.pieces(position)]
+            )
+            / series.gap
+        )
         bounces.sharpen(series, bounces.corners(series, position, wall.side), position, velocity)
     for slack in _SLACKS[bool(law.walls) :]:
         point, _ = settled(problem.loosened(slack), law.values, states)

@@ -121,7 +121,9 @@ def _forecasts(recursion: Recursion, train: Series, judge: Judge) -> np.ndarray:
     return np.asarray(np.concatenate(forecasts) * train.spread + train.unwrapped().centre)
 
 
-def _as_candidate(recursion: Recursion, train: Series, error: float, price: float) -> Candidate | None:
+def _as_candidate(
+    recursion: Recursion, train: Series, error: float, price: float
+) -> Candidate | None:
     """Each real pole is a state of first order, and each pair of others an oscillator.
 
     Returns None if its modes are too alike to tell apart.

@@ -10,7 +10,7 @@ from ode2vae_tf.search import autoregression, free_laws, parts, selection, start
 from ode2vae_tf.search.candidates import Candidate, Request, choose
 from ode2vae_tf.search.growth import Grower
 from ode2vae_tf.search.judging import Judge
-from ode2vae_tf.search.moves import noise, terms
+from ode2vae_tf.search.moves import noise, slow_states, terms
 from ode2vae_tf.search.typed import fitting as typed
 
 # Terms are sought on so many frames. The winner is then fitted to all.
@@ -19,6 +19,7 @@ _BUDGET, _REFIT_BUDGET = 1.6e9, 2.5e8
 _FINAL_TOLERANCE = 0.03
 _RECENT, _LEAST_RECENT = 0.4, 200
 _RUNAWAY_FACTOR = 10.0
+_WALKS, _WORTH_A_WALK = (3e-4, 1.5e-3, 6e-3), 0.9
 _TYPED = "your own equations"
 
 
@@ -58,6 +59,8 @@ def refitted(found: Sequence[Candidate], series: Series, request: Request) -> li
         request.progress(f"Fitting all {len(series):,} frames")
         whole = _on(best, series, judge, request, "on all the rows")
         found.append(whole._replace(criterion=best.criterion - 1))
+    if fit.law.positions and fit.process_freedom > free_laws.NEARLY_EXACT:
+        found += _forgetful(choose(found), judge)
     return found
 
 
@@ -98,10 +101,24 @@ def _judged_all(fits: Sequence[Fit], judge: Judge, request: Request) -> list[Can
 
 def _on(old: Candidate, series: Series, judge: Judge, request: Request, how: str) -> Candidate:
     """Its criterion is of other frames, so it wins only by a clear lead."""
-    grower = Grower(math.inf, request.max_steps, tolerance=_FINAL_TOLERANCE)
-    fit = grower.fitted(_moved(old, series), ENOUGH_NATS)
+    fit = polished(_moved(old, series), request)
     new = judged(fit, judge)._replace(title=f"{old.title}, {how}", criterion=math.inf)
     return new if math.isfinite(fit.loss) else new._replace(error=math.inf)
+
+
+def _forgetful(old: Candidate, judge: Judge) -> list[Candidate]:
+    """The likelihood looks one frame ahead, and may favour a memory too long for a forecast."""
+    fit, error = _moved(old, judge.series), old.error
+    for damping in (False, True):
+        trials = [slow_states.forgetful(fit, damping, walk) for walk in _WALKS]
+        errors = [judge.error(trial) for trial in trials]
+        if min(errors) < _WORTH_A_WALK * error:
+            fit, error = trials[errors.index(min(errors))], min(errors)
+    if fit.law is old.law:
+        return []
+    return [
+        Candidate(f"{old.title}, with a short memory", (fit.law,), old.num_steps, math.inf, error)
+    ]
 
 
 def _moved(candidate: Candidate, series: Series) -> Fit:

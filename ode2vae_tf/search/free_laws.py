@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterable, Iterator
 
+from ode2vae_tf.equations.expressions import ONE
 from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.series import Series
-from ode2vae_tf.search import linkage, starts
+from ode2vae_tf.search import library, linkage, starts
+from ode2vae_tf.search.editing import Term
 from ode2vae_tf.search.growth import Grower
 from ode2vae_tf.search.moves import noise, oscillator, slow_states, terms
 from ode2vae_tf.search.selection import criterion, price
@@ -17,7 +19,6 @@ ADDITIONS = (
     oscillator.forced,
     slow_states.levels,
     slow_states.wandering,
-    oscillator.hidden,
 )
 # After each of the first rounds of terms, so many starts stay in the race.
 _SURVIVORS = (4, 3, 2, 2)
@@ -25,7 +26,7 @@ _SURVIVORS = (4, 3, 2, 2)
 _HOPELESS = 0.3
 _MAX_ADDITIONS = 8
 _MODAL_SHARE = 0.35
-_NEARLY_EXACT = 15
+NEARLY_EXACT = 15
 
 
 def grown(train: Series, grower: Grower) -> list[Fit]:
@@ -43,7 +44,7 @@ def grown(train: Series, grower: Grower) -> list[Fit]:
     grower.budget = max(grower.budget, 0) + reserve
     # Free terms can mimic a chain of links, one swing seen in several ways, or a sum of modes.
     # They are likelier from row to row, so only the forecasts can tell.
-    if min([still, *found], key=criterion).process_freedom > _NEARLY_EXACT:
+    if min([still, *found], key=criterion).process_freedom > NEARLY_EXACT:
         angles = second if any(train.turns) else starts.fewest(second)
         halfway = (criterion(angles) + criterion(best)) / 2
         found += _best_of(linkage.starts(angles), grower, halfway)
@@ -68,9 +69,7 @@ def _raced(forms: Iterable[Fit], grower: Grower) -> list[Fit]:
     begun = [grower.fitted(start) for start in forms]
     race, found = [(fit, True) for fit in begun if math.isfinite(fit.loss)], []
     for count in _SURVIVORS if race else ():
-        moved = [
-            next(grower.improved(fit, terms.changed), fit) if live else fit for fit, live in race
-        ]
+        moved = [next(grower.improved(fit, _terms), fit) if live else fit for fit, live in race]
         reach = min(map(criterion, moved)) + _HOPELESS * moved[0].series.values.size
         race = [
             (after, after is not before)
@@ -90,11 +89,33 @@ def continued(fit: Fit, grower: Grower) -> list[Fit]:
 
 def _additions(fit: Fit, grower: Grower) -> Iterator[Fit]:
     for _ in range(_MAX_ADDITIONS):
-        if (better := grower.best(fit, ADDITIONS)) is None:
+        # A hidden mode can mimic any of the others, at a higher cost.
+        better = grower.best(fit, ADDITIONS) or grower.best(fit, [oscillator.hidden])
+        if better is None:
             return
         fit = _completed(grower.best(better, [slow_states.stilled]) or better, grower)
         yield fit
 
 
 def _completed(fit: Fit, grower: Grower) -> Fit:
-    return [fit, *grower.improved(fit, terms.changed)][-1]
+    return [fit, *grower.improved(fit, _terms)][-1]
+
+
+def _terms(fit: Fit) -> Iterator[Fit]:
+    return terms.changed(fit, lambda fit: [one for one in library.terms(fit) if _suits(fit, one)])
+
+
+def _suits(fit: Fit, term: Term) -> bool:
+    """Leaves out the terms that would only write the same law in other coordinates."""
+    law, own = fit.law, term.target.removesuffix("'")
+    hidden = set(law.positions) - set(law.signals)
+    used = {name.removesuffix("'") for name in term.shape.symbols}
+    if term.in_signal and used & hidden:
+        return term.shape.kind == "symbol"
+    if not term.in_signal and (own in hidden or used & hidden):
+        return used == {own} and term.complexity <= 2
+    if term.shape is ONE and own in law.signals and own in law.states:
+        moved = f"{own}'" if own in law.positions else own
+        other = Term(moved, ONE) if term.in_signal else Term(own, ONE, in_signal=True)
+        return other.name not in law.parameters or own not in law.states[moved].rate.symbols
+    return True

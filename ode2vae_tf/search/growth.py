@@ -43,7 +43,9 @@ class Grower:
         most = 2 if self.tolerance >= 1 else _MAX_SOLVER_STEPS
         num_steps = min(needed_steps(start, self.tolerance), start.num_steps + most)
         start = _reawakened(start).replace(num_steps=num_steps)
-        fit = gauss_newton.fit(start, self._max_steps, enough, to_beat - charge(start, strict=False))
+        fit = gauss_newton.fit(
+            start, self._max_steps, enough, to_beat - charge(start, strict=False)
+        )
         self.budget -= fit.work or gauss_newton.work_of(start)
         return fit
 

@@ -111,7 +111,9 @@ def modal(second: Fit) -> Iterator[Fit]:
         fit = oscillator.with_mode(fit, line / series.gap)
     if others:
         noise = 0.05 * fit.law.states[main].scale * pace**0.5
-        yield editing.with_values(fit, {f"noise of {main}''": noise * pace, f"noise of {main}'": noise / 10})
+        yield editing.with_values(
+            fit, {f"noise of {main}''": noise * pace, f"noise of {main}'": noise / 10}
+        )
 
 
 def centred(fit: Fit) -> Fit:

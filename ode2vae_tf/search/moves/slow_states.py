@@ -42,6 +42,21 @@ def wandering(fit: Fit) -> Iterator[Fit]:
             yield grown.replace(law=grown.law.substituted({name: symbol(name) + symbol(drift)}))
 
 
+def forgetful(fit: Fit, damping: bool, walk: float) -> Fit:
+    """Lets the first oscillator's stiffness or damping wander, by that share in a frame."""
+    position, covariance = fit.law.positions[0], fit.law.covariance
+    velocity, place = fit.law.states[f"{position}'"], fit.law.states[position]
+    pace, name = velocity.scale / place.scale, editing.fresh_name(fit.law, "drift")
+    size, shape = (
+        (pace, symbol(f"{position}'")) if damping else (pace**2, symbol(position) - place.centre)
+    )
+    state = State(ZERO, 0.0, 30 * walk * size, is_slow=True)
+    fit = editing.with_state(fit, name, state, 0, walk * size / fit.series.gap**0.5)
+    velocity = velocity._replace(rate=velocity.rate + symbol(name) * shape)
+    states = {**fit.law.states, f"{position}'": velocity}
+    return fit.replace(law=fit.law.replace(states=states, covariance=covariance))
+
+
 def per_sequence(fit: Fit) -> Iterator[Fit]:
     if fit.series.first.sum() >= _LEAST_SEQUENCES:
         names = [name for state in fit.law.states for name in _by_strength(fit, state)[:_NUM_TRIED]]
