@@ -26,6 +26,8 @@ from ode2vae_tf.fitting.series import Series
 LEAST_PROCESS_NOISE, LEAST_NOISE = 1e-5, 1e-4
 # Beyond so many deviations, an error costs only its logarithm: it may be a tracker's glitch.
 OUTLIER = 4.0
+# Of a signal's spread. A path that is held tightly to a sensor's limit would never settle.
+_SOFT_LIMIT = 0.2
 _NUM_PROBES = 8
 _PROBE_NUDGE = 1e-5
 
@@ -60,7 +62,11 @@ class Problem:
             for name in ("centre", "scale")
         )
         least = LEAST_PROCESS_NOISE * self.scale / series.gap**0.5, LEAST_NOISE * series.spread
-        self.least = np.append(*least)[:, None] ** 2
+        self.least = np.repeat(np.append(*least)[:, None] ** 2, len(series), 1)
+        low, high = np.array([(one.low, one.high) for one in law.signals.values()]).T
+        # 1 where a sensor is at its upper limit, and -1 at its lower.
+        self.at_limit = (1.0 * (series.values >= high) - (series.values <= low)).T
+        self.least[self.size :] += (_SOFT_LIMIT * series.spread[:, None] * self.at_limit) ** 2
         # What a diffusion or a variance is multiplied by in each frame.
         self.exposure = np.concatenate(
             [np.tile(series.gaps, (self.size, 1)), 1 / series.weight.T.clip(1e-3)]
@@ -216,9 +222,7 @@ class Linearised:
 
     def _saturated(self, errors: np.ndarray) -> np.ndarray:
         """A sensor at its limit says only that the truth is there or beyond."""
-        seen = self.problem.series.values.T
-        low, high = np.array([(one.low, one.high) for one in self.problem.law.signals.values()]).T
-        return ((seen <= low[:, None]) & (errors < 0)) | ((seen >= high[:, None]) & (errors > 0))
+        return np.asarray(self.problem.at_limit * errors > 0)
 
     @functools.cached_property
     def _prior(self) -> tuple[np.ndarray, np.ndarray]:

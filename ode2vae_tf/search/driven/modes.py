@@ -83,9 +83,9 @@ def _rates(
     if sum(map(len, windows)) < 4 * horizon * width:
         return
     past, future = np.split(np.concatenate(windows), 2, 1)
-    parts = future[..., count:], past, future[..., :count]
+    parts = np.ones(len(past)), future[..., count:], past, future[..., :count]
     triangle = np.linalg.qr(np.hstack([part.reshape(len(past), -1) for part in parts]), "r")
-    first, last = horizon * (width - count), horizon * (2 * width - count)
+    first, last = 1 + horizon * (width - count), 1 + horizon * (2 * width - count)
     seen = np.linalg.svd(triangle[first:last, last:], full_matrices=False)[2].T
     for order in range(1, min(max_order, (horizon - 1) * count) + 1):
         step = np.linalg.lstsq(seen[:-count, :order], seen[count:, :order])[0]

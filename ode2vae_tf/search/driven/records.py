@@ -17,11 +17,13 @@ def limits(values: np.ndarray) -> tuple[float, float]:
     if len(levels) < _LEAST_AT_LIMIT:
         return -np.inf, np.inf
     steps = np.abs(np.diff(values))
+    # A value that only settles at its extreme arrives by the smallest steps.
+    creeping = max(2 * np.diff(levels).min(), 0.1 * np.median(steps[steps > 0]))
 
     def saturates(end: int, beside: int) -> bool:
         arrivals = steps[(values[1:] == levels[end]) & (steps > 0)]
         sits = counts[end] >= max(_LEAST_AT_LIMIT, 3 * counts[beside])
-        return bool(sits and len(arrivals) and arrivals.mean() > 0.3 * np.median(steps[steps > 0]))
+        return bool(sits and len(arrivals) and arrivals.mean() > creeping)
 
     return (
         float(levels[0]) if saturates(0, 1) else -np.inf,

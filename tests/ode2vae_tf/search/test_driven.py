@@ -48,7 +48,7 @@ def spring():
     """It stiffens, and its sensor saturates at 0.8."""
     times, controls = 0.1 * np.arange(400), 0.5 * pushes(400, 5)
     path = response(lambda y, v, u: 4 * u - 0.4 * v - 4 * y - 2 * y**3, times, controls)
-    series = record(times, controls, noisy(path, 0.01).clip(max=0.8), held_out=0.3)
+    series = record(times, controls, noisy(path, 0.01, 9).clip(max=0.8), held_out=0.3)
     return series, search.find(series, SMALL)
 
 
@@ -91,7 +91,7 @@ def test_hidden_modes_follow_two_controls_and_a_direct_path():
     for seed in (0, 2):
         controls = np.stack([pushes(400, 2, seed), 5 + pushes(400, 3, seed + 1)], 1)
         series.append(record(times, controls, scipy.signal.lsim(system, controls, times)[1]))
-    train = series[0].replace(values=noisy(series[0].values, 0.05))
+    train = series[0].replace(values=noisy(series[0].values, 0.05, 9))
     fit = free_runs.fitted(next(laws.linear(train, 8)), Grower(np.inf, 30))
     found = search.Candidate("", (fit.law,), fit.num_steps, 0, 0)
     assert len(fit.law.states) == 3
