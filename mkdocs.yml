@@ -22,12 +22,14 @@ nav:
   - Tutorials:
       - tutorials/thesis.md
       - tutorials/recording.md
+      - tutorials/equations.md
       - tutorials/machine.md
       - tutorials/zoo.md
   - ODE2VAE:
       - training.md
       - own_data.md
       - recordings.md
+      - equations.md
       - driven.md
       - library.md
       - model.md

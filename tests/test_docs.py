@@ -1,6 +1,7 @@
 import doctest
 import importlib
 import re
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,7 @@ def test_the_library_page_runs_and_forecasts_well(tmp_path, monkeypatch, uncompi
 BRIEF = {
     "thesis": "--num_steps=1 --num_sequences=20 --resolution=8 --solver=rk4 --compile=none",
     "recording": "--num_steps=3 --norefit",
+    "equations": "--num_steps=3 --norefit --nocalibrate",
     "machine": "--num_steps=2 --max_order=2 --num_members=1 --norefit",
     "zoo": "--num_steps=2 --hidden_units=8 --optimizer=adam --compile=none",
 }
@@ -41,7 +43,7 @@ def test_a_tutorial_runs(name, in_tmp_path, monkeypatch):
         if language == "python":
             exec(block, names)
             continue
-        for _, _, binary, *flags in map(str.split, block.splitlines()):
+        for _, _, binary, *flags in map(shlex.split, block.splitlines()):
             flags += BRIEF[name].split() * binary.endswith("train")
             assert importlib.import_module(binary).main(flags) == 0
 

@@ -38,7 +38,8 @@ class Description:
             sequence's own, they are the mean and the spread across sequences.
     """
 
-    def __init__(self, law: Law) -> None:
+    def __init__(self, law: Law, num_members: int = 1) -> None:
+        self._num_members = num_members
         self._law = law = naming.unambiguous(law)
         self.parameters = _table(law)
         self._unnamed = [name for name, one in law.parameters.items() if not one.named]
@@ -134,9 +135,11 @@ class Description:
             yield "No law of motion was found: each column is a level, with noise."
         if len(self._shown()) < len(self.equations) or len(table) > _MAX_PARAMETERS:
             yield (
-                f"This is a part. `equations` has all {len(self.equations)} lines"
-                + (f", and `parameters` all {len(table)} values." if len(table) else ".")
+                f"This is a part. law.equations has all {len(self.equations)} lines"
+                + (f", and law.parameters all {len(table)} values." if len(table) else ".")
             )
+        if self._num_members > 1:
+            yield f"The forecast mixes {self._num_members} fits of this form. This is the first."
         if own := per_sequence(law):
             yield f"Each sequence has its own {_listed(own)}. Above are their mean and spread."
         if self._undetermined:
@@ -171,8 +174,9 @@ class Description:
                 yield f"{kind}: {_listed(parts[:_ROOM])}."
 
 
-def describe(law: Law) -> Description:
-    return Description(law)
+def describe(law: Law, num_members: int = 1) -> Description:
+    """`num_members` counts the laws of this form whose forecasts are mixed."""
+    return Description(law, num_members)
 
 
 def _table(law: Law) -> pd.DataFrame:

@@ -28,10 +28,16 @@ def _written(node: Expression, digits: int) -> tuple[str, int]:
         factors = factors_of(node)
         if factors[0].kind == "number" and factors[0].leaf < 0:
             return "-" + operand(product([-1.0, node]), _PRODUCT), _SUM
-        above = [operand(part, _PRODUCT) for part in factors if not is_divisor(part)]
-        below = [part.parts[0] ** -part.parts[1] for part in factors if is_divisor(part)]
-        divisors = "".join(f"/{operand(part, _POWER)}" for part in below)
-        return ("*".join(above) or text(ONE)) + divisors, _PRODUCT
+        first = next((part for part in factors if not is_divisor(part)), ONE)
+        others = list(factors)
+        if first is not ONE:
+            others.remove(first)
+        return operand(first, _PRODUCT) + "".join(
+            f"/{operand(part.parts[0] ** -part.parts[1], _POWER)}"
+            if is_divisor(part)
+            else f"*{operand(part, _PRODUCT)}"
+            for part in others
+        ), _PRODUCT
     if node.kind == "power":
         return "**".join(operand(part, _ATOM) for part in node.parts), _POWER
     return f"{node.kind}({', '.join(operand(part, _SUM) for part in node.parts)})", _ATOM

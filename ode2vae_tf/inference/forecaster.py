@@ -81,7 +81,7 @@ class Forecaster:
             True
         """
         finding = self.network.finding
-        return printing.describe(finding.law) if finding else None
+        return printing.describe(finding.law, len(finding.members)) if finding else None
 
     @functools.cached_property
     def evaluator(self) -> Evaluator:

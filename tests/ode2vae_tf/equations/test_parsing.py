@@ -152,7 +152,7 @@ def test_what_is_too_large_is_refused_quickly(typed):
 WORDS = (
     "x y k x' x'' 2 1e999 0 + - * / ** ^ ( ) ) , ; = ~ < : . ... [ ] ' ` if lambda sin pi t "
     "print print( open( __import__( eval( exec( 'ran' .__class__ import @ := f'{ } \n \\ \0"
-).split(" ")
+)
 LETTERS = string.printable + "\u03bb\u00b2\u00bd\u0663\u2032\uff45\u202e\U0001f600"
 CODE = ["open('ran', 'w')", "__import__('os').mkdir('ran')", "(lambda: print(1))()", "x.real"]
 
@@ -161,7 +161,8 @@ CODE = ["open('ran', 'w')", "__import__('os').mkdir('ran')", "(lambda: print(1))
 @hypothesis.given(
     strategies.sampled_from(["", "x' = ", "x'' = -k*x; ", "x' = sin("]),
     strategies.lists(
-        strategies.sampled_from(WORDS + CODE) | strategies.text(LETTERS, max_size=3), max_size=12
+        strategies.sampled_from(WORDS.split(" ") + CODE) | strategies.text(LETTERS, max_size=3),
+        max_size=12,
     ),
 )
 def test_no_text_runs_as_code(start, words):

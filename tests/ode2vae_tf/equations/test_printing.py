@@ -28,7 +28,7 @@ def test_equations_keep_their_digits_and_the_display_only_those_that_count():
     assert str(law).startswith("x'' = -4.02*x - 0.100*x'\n") and "-4.021 +/- 0.013" in str(law)
     assert law.parameters.loc["a"].tolist() == pytest.approx([VALUES["a"], 0.013])
     assert law.to_dict()["parameters"]["b"] == {"value": -0.1, "std": 0.002}
-    assert "determine" not in str(law)
+    assert "determine" not in str(law) and "mixes 8 fits" in str(describe(oscillator(), 8))
     assert "of zero: b." in str(describe(oscillator(stds=(0.01, 0.3, 1))))
 
 
@@ -46,7 +46,7 @@ def test_typed_names_stay_and_the_undetermined_have_no_deviation():
     law = oscillator(a / b * x)
     named = {k: one._replace(named=True, determined=k == "c") for k, one in law.parameters.items()}
     law = describe(law.replace(parameters=named))
-    assert law.equations == ["x'' = a*x/b"] and "do not determine a and b" in str(law)
+    assert law.equations == ["x'' = a/b*x"] and "do not determine a and b" in str(law)
     assert law.parameters["std"].tolist() == [math.inf, math.inf, 0.2]
     assert json.loads(json.dumps(law.to_dict(), allow_nan=False))["undetermined"] == ["a", "b"]
 

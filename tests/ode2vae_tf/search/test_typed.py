@@ -6,7 +6,7 @@ from ode2vae_tf import search
 from ode2vae_tf.equations.law import FieldCall
 from ode2vae_tf.equations.printing import describe
 from ode2vae_tf.fitting import smoothing
-from ode2vae_tf.fitting.series import Series
+from tests import simulated
 from vae_zoo.core.errors import InputError
 
 PENDULUM = "x'' = -g/L*sin(x) - c*x'"
@@ -26,14 +26,9 @@ def swing(stiffness=12.0, start=(2.0, 0.0), count=300):
 
 
 def noisy(times, values, names="x", **changes):
-    values = values[:, : len(names)]
-    values = values + 0.02 * values.std(0) * np.random.default_rng(0).normal(size=values.shape)
-    frames = np.arange(len(times))
-    held_out, turns = frames > 0.85 * len(times), (0.0,) * len(names)
-    series = Series(
-        values, np.ones_like(values), times, values[:, :0], 0 * frames, held_out, (*names,), turns
-    )
-    return series.replace(**changes)
+    values = values[:, : len(names.split())]
+    values = simulated.noisy(values, 0.02 * values.std(0))
+    return simulated.series_of(times, values, names, held_out=0.15).replace(**changes)
 
 
 def fitted(series, equations, **others):
@@ -67,7 +62,7 @@ def test_an_epidemic_from_the_ill_alone_keeps_the_state_that_nothing_shows():
     def rates(t, s):
         return [2e-6 * s[0] * s[1] - 0.15 * s[0], -2e-6 * s[0] * s[1]]
 
-    series = noisy(*solved(rates, [50, 2e5], 100, 100), ["ill"])
+    series = noisy(*solved(rates, [50, 2e5], 100, 100), "ill")
     found = fitted(series, "S' = -b*S*ill; ill' = b*S*ill - g*ill; R' = g*ill - w*R")
     assert_recovers(found, b=2e-6, g=0.15)
     law = describe(found.law)
@@ -76,7 +71,7 @@ def test_an_epidemic_from_the_ill_alone_keeps_the_state_that_nothing_shows():
 
 def test_a_nonlinear_read_out():
     times, states = swing()
-    series = noisy(times, 2.5 * np.sin(states) + 1.2, ["volts"])
+    series = noisy(times, 2.5 * np.sin(states) + 1.2, "volts")
     found = fitted(series, "x'' = -k*sin(x) - c*x'; volts = a*sin(x) + offset")
     assert_recovers(found, k=12, c=0.15, a=2.5, offset=1.2)
 
@@ -106,7 +101,7 @@ def test_what_the_data_cannot_determine_is_named_and_still_forecasts():
 
 
 def test_a_hidden_states_scale_is_not_determined():
-    series = noisy(*swing(start=(0.05, 0)), ["volts"])
+    series = noisy(*swing(start=(0.05, 0)), "volts")
     found = fitted(series, "x'' = -k*x - c*x'; volts = a*x")
     assert describe(found.law).to_dict()["undetermined"] == ["a"]
 
@@ -126,7 +121,7 @@ def test_each_trial_gets_its_own_length():
     found = fitted(series, f"{PENDULUM}; g = 9.81", per_sequence=("L",))
     path = smoothing.path(found.law, series, found.num_steps)
     np.testing.assert_allclose(path[::300, list(found.law.states).index("L")], lengths, rtol=0.01)
-    with pytest.raises(InputError, match="l is no unknown parameter .* Those are: g, L, c"):
+    with pytest.raises(InputError, match=r"l is no unknown parameter .* Those are: g, L, c"):
         fitted(series, PENDULUM, per_sequence=("l",))
 
 
@@ -151,14 +146,14 @@ def test_the_rest_is_found_only_where_it_is_asked_for():
     def rates(t, s):
         return [s[1] - 0.2 * s[0], -s[0] - s[0] ** 3]
 
-    series = noisy(*solved(rates, [2, 0], 20, 400), "xy")
+    series = noisy(*solved(rates, [2, 0], 20, 400), "x y")
     law = fitted(series, "x' = y - c*x; y' = -k*x + ...").law
     assert law.free == ["c", "k", "y': x**3"]
     assert fitted(series, "x' = y + ...; y' = -k*x").law.states["y"].rate.symbols == {"k", "x"}
 
 
 def test_a_column_that_is_not_mentioned_follows_the_states():
-    law = fitted(noisy(*swing(), "xv"), "x'' = -k*sin(x) - c*x'").law
+    law = fitted(noisy(*swing(), "x v"), "x'' = -k*sin(x) - c*x'").law
     assert law.free == ["k", "c", "v: x'"] and law.values["v: x'"] == pytest.approx(1, rel=0.01)
 
 
