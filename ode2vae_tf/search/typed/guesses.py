@@ -12,11 +12,13 @@ from ode2vae_tf.equations.expressions import (
     Expression,
     derivative,
     in_order,
+    substituted,
     symbol,
     terms_of,
     total,
 )
 from ode2vae_tf.equations.law import TIME, Parameter, State
+from ode2vae_tf.equations.programs import Program
 from ode2vae_tf.equations.system import System
 from ode2vae_tf.fitting import bounces
 from ode2vae_tf.fitting.gauss_newton import Fit
@@ -32,6 +34,7 @@ _SCATTER, _NEGATIVE = 1.2, 0.2
 # The process noise to begin with, as a share of a state's change in a frame.
 _SLACK = 0.2
 _NUM_LINES = 4
+_GRID = np.append(-np.logspace(30, -30, 6000), np.logspace(-30, 30, 6000))
 Paths = dict[str, np.ndarray]
 
 
@@ -44,17 +47,15 @@ class Guesses:
         self._smooth = smooth = starts.unforced(series, 2)
         self._columns = dict(zip(smooth.law.states, smooth.path, strict=True))
         self._unknown = {name: self._law.parameters[name] for name in self._law.free}
-        self._given: dict[str, Any] = {
-            k: v for k, v in self._law.values.items() if k not in self._unknown
-        }
+        self._constants = {k: v for k, v in self._law.values.items() if k not in self._unknown}
+        self._given: dict[str, Any] = dict(self._constants)
         self._given |= dict(zip(series.control_names, series.controls.T, strict=True))
         self._given[TIME] = series.times
         shown = [name for name, signal in self._law.signals.items() if signal.mean.symbols]
         self.pace = pace_of(smooth, shown)
         self._seen: Paths = {}
         for name in shown:
-            if (mean := self._law.signals[name].mean).leaf in self._law.states:
-                self._extend(self._seen, mean.leaf, self._columns[name], self._columns[f"{name}'"])
+            self._invert(name)
         self._hidden = [name for name in self._law.states if name not in self._seen]
         self._at_walls = list(self._wall_targets())
 
@@ -68,6 +69,24 @@ class Guesses:
         distinct = {_preference(one)[0]: one for one in reversed(found)}
         for cost in sorted(distinct)[:_NUM_KEPT]:
             yield self._start(*distinct[cost][:2])
+
+    @np.errstate(all="ignore")
+    def _invert(self, column: str) -> None:
+        """A column tells a state's path if it is a known, monotonic function of that state."""
+        mean = substituted(self._law.signals[column].mean, self._constants)
+        state, *others = mean.symbols or [""]
+        if others or state not in self._law.states:
+            return
+        path, slope = self._columns[column], self._columns[f"{column}'"]
+        if mean is not symbol(state):
+            (shown,) = Program([mean])({state: _GRID})
+            grid, shown = _GRID[np.isfinite(shown)], shown[np.isfinite(shown)]
+            way = np.sign(np.diff(shown).sum())
+            if not way or (way * np.diff(shown) < 0).any():
+                return
+            path = np.interp(way * path, way * shown, grid)
+            slope = _slope(self._series, path)
+        self._extend(self._seen, state, path, slope)
 
     def _drawn(self) -> Iterator[tuple[dict[str, float], Paths, float]]:
         frequencies = _lines(self._series, self._series.unwrapped().values / self._series.spread)

@@ -76,6 +76,12 @@ def test_a_nonlinear_read_out():
     assert_recovers(found, k=12, c=0.15, a=2.5, offset=1.2)
 
 
+def test_growth_that_is_read_as_its_logarithm():
+    times, counts = solved(lambda t, s: 0.8 * s * (1 - s / 1e9), [1e6], 20, 60)
+    found = fitted(noisy(times, np.log(counts)), "N' = r*N*(1 - N/K); x = log(N)")
+    assert_recovers(found, r=0.8, K=1e9)
+
+
 def test_a_forces_period_and_phase():
     def rates(t, s):
         return [s[1], s[0] - s[0] ** 3 - 0.3 * s[1] + 0.5 * np.cos(1.2 * t + 0.7)]
