@@ -80,14 +80,20 @@ class Problem:
         return other
 
     def moved(self, path: np.ndarray, correction: np.ndarray) -> np.ndarray:
-        """A sequence's own divisor, such as L in g/L, goes no more than halfway to zero."""
-        return np.where(self._divisors & (correction * path < -(path**2) / 2), path / 2, path + correction)
+        """A state that may not cross zero goes no more than halfway there."""
+        too_far = self._one_sided & (correction * path < -(path**2) / 2)
+        return np.where(too_far, path / 2, path + correction)
 
     @functools.cached_property
-    def _divisors(self) -> np.ndarray:
-        divisors = [node.parts[0] for node in in_order(self.law.formulas) if is_divisor(node)]
-        names = {factor.leaf for divisor in divisors for factor in factors_of(divisor)}
-        return np.array([[one.is_slow and name in names] for name, one in self.law.states.items()])
+    def _one_sided(self) -> np.ndarray:
+        """A sequence's own divisor, as L in g/L, and a state whose logarithm a signal shows."""
+        law = self.law
+        divisors = [node.parts[0] for node in in_order(law.formulas) if is_divisor(node)]
+        shown = in_order(signal.mean for signal in law.signals.values())
+        slow = {name for name, state in law.states.items() if state.is_slow}
+        names = slow & {factor.leaf for one in divisors for factor in factors_of(one)}
+        names |= {part.leaf for one in shown if one.kind == "log" for part in factors_of(one.parts[0])}
+        return np.array([[name in names] for name in law.states])
 
     @functools.cached_property
     def probes(self) -> np.ndarray:

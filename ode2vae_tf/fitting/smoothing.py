@@ -14,6 +14,7 @@ from ode2vae_tf.fitting.series import Series
 
 # Process noise that is added at first, as shares of each state's scale in a frame.
 _SLACKS = (0.1, 0.02, 2e-3, 0.0)
+_MAX_HALVINGS = 30
 
 
 def path(law: Law, series: Series, num_steps: int) -> np.ndarray:
@@ -72,8 +73,11 @@ def _following(law: Law, series: Series) -> np.ndarray:
     }
     problem = Problem(law.replace(states=states, signals=signals, walls=()), series.unwrapped(), 1)
     path = np.repeat(centres, len(series), 1)
-    for _ in range(3):
-        path = path + np.nan_to_num(Linearised(problem, law.values, path, False).correction)
+    for count in range(1, _MAX_HALVINGS):
+        correction = np.nan_to_num(Linearised(problem, law.values, path, False).correction)
+        wanted, path = path + correction, problem.moved(path, correction)
+        if count >= 3 and np.array_equal(path, wanted):
+            break
     return path
 
 

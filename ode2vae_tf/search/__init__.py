@@ -1,24 +1,28 @@
 """Finds the laws that suit a series, and chooses among them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ode2vae_tf.fitting.series import Series
 from ode2vae_tf.search import finding
 from ode2vae_tf.search.candidates import Candidate, Request, choose
 from ode2vae_tf.search.driven import finding as driven
+from ode2vae_tf.search.typed import finding as typed
 
 __all__ = ["Candidate", "Request", "choose", "find", "refitted"]
 
 
 def find(series: Series, request: Request) -> list[Candidate]:
     """Fits the frames that are not held out, and judges on the others."""
-    return (driven if _is_driven(series, request) else finding).find(series, request)
+    return _search(series, request).find(series, request)
 
 
 def refitted(found: Sequence[Candidate], series: Series, request: Request) -> list[Candidate]:
     """Fits a series that holds nothing out."""
-    return (driven if _is_driven(series, request) else finding).refitted(found, series, request)
+    return _search(series, request).refitted(found, series, request)
 
 
-def _is_driven(series: Series, request: Request) -> bool:
-    return bool(series.control_names and not request.equations and not request.field)
+def _search(series: Series, request: Request) -> Any:
+    if request.equations or request.field:
+        return typed
+    return driven if series.control_names else finding

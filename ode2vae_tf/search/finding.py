@@ -11,7 +11,6 @@ from ode2vae_tf.search.candidates import Candidate, Request, choose
 from ode2vae_tf.search.growth import Grower
 from ode2vae_tf.search.judging import Judge
 from ode2vae_tf.search.moves import noise, terms
-from ode2vae_tf.search.typed import fitting as typed
 
 # Terms are sought on so many frames. The winner is then fitted to all.
 _SEARCHED_FRAMES = 3000
@@ -19,15 +18,11 @@ _BUDGET, _REFIT_BUDGET = 1.6e9, 2.5e8
 _FINAL_TOLERANCE = 0.03
 _RECENT, _LEAST_RECENT = 0.4, 200
 _RUNAWAY_FACTOR = 10.0
-_TYPED = "your own equations"
 
 
 def find(series: Series, request: Request) -> list[Candidate]:
     part = parts.latest(series.filled()[0], _SEARCHED_FRAMES)
     judge, train = Judge(part, request.components), part[~part.held_out]
-    if request.equations or request.field:
-        series = series.filled()[0]
-        return [_as_typed(typed.fitted(series[~series.held_out], request), judge)]
     fits = free_laws.grown(train, Grower(_BUDGET, request.max_steps, request.progress))
     found = _judged_all(fits, judge, request)
     linear = autoregression.candidate(train, judge, request.components, selection.price(fits[0]))
@@ -37,9 +32,6 @@ def find(series: Series, request: Request) -> list[Candidate]:
 def refitted(found: Sequence[Candidate], series: Series, request: Request) -> list[Candidate]:
     """Fits the winner to a series that holds nothing out. More frames may let it grow."""
     chosen, series = choose(found), series.filled()[0]
-    if chosen.title == _TYPED:
-        judge = Judge(parts.latest(series, _SEARCHED_FRAMES), request.components)
-        return [_as_typed(typed.refitted(_moved(chosen, series), request), judge)]
     if chosen.title.startswith(autoregression.TITLE):
         return [autoregression.refitted(chosen, series)]
     part = parts.latest(series, _SEARCHED_FRAMES)
@@ -77,10 +69,6 @@ def judged(fit: Fit, judge: Judge) -> Candidate:
     criterion = selection.criterion(fit)
     candidate = Candidate(titles.of(fit.law), (fit.law,), fit.num_steps, criterion, math.inf)
     return candidate._replace(error=judge.error(_moved(candidate, judge.series)))
-
-
-def _as_typed(fit: Fit, judge: Judge) -> Candidate:
-    return judged(fit, judge)._replace(title=_TYPED)
 
 
 def _judged_all(fits: Sequence[Fit], judge: Judge, request: Request) -> list[Candidate]:

@@ -34,8 +34,7 @@ def noisy(times, values, names="x", **changes):
 def fitted(series, equations, **others):
     request = search.Request(equations=equations, **others)
     whole = series.replace(held_out=np.zeros(len(series), bool))
-    (found,) = search.refitted(search.find(series, request), whole, request)
-    return found
+    return search.choose(search.refitted(search.find(series, request), whole, request))
 
 
 def assert_recovers(found, **truth):
