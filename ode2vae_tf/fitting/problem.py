@@ -92,7 +92,9 @@ class Problem:
         shown = in_order(signal.mean for signal in law.signals.values())
         slow = {name for name, state in law.states.items() if state.is_slow}
         names = slow & {factor.leaf for one in divisors for factor in factors_of(one)}
-        names |= {part.leaf for one in shown if one.kind == "log" for part in factors_of(one.parts[0])}
+        names |= {
+            part.leaf for one in shown if one.kind == "log" for part in factors_of(one.parts[0])
+        }
         return np.array([[name in names] for name in law.states])
 
     @functools.cached_property
