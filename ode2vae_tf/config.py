@@ -212,7 +212,7 @@ class LawOptions(Options):
     stride: int | None = option(
         None, "Rows that are averaged to one frame; from the spectrum if not given.", minimum=1
     )
-    max_order: int = option(8, "The most states, two a mode, of a driven table's law.", minimum=2)
+    max_order: int = option(8, "The most states of a driven table's law.", minimum=2)
     num_members: int = option(
         8, "How many fits a driven table's forecast averages, at most.", minimum=1
     )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ode2vae_tf.fitting import smoothing
 from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.series import Series
-from ode2vae_tf.search import finding, parts, selection, starts
+from ode2vae_tf.search import finding, parts, starts
 from ode2vae_tf.search.candidates import Candidate, Request, choose
 from ode2vae_tf.search.driven import free_runs, laws, records
 from ode2vae_tf.search.growth import Grower
@@ -14,8 +14,7 @@ from ode2vae_tf.search.growth import Grower
 _SEARCHED_FRAMES = 3000
 _RUNAWAY_FACTOR = 10.0
 _FREE_RUNS = ", fitted to free runs"
-# Error bars count as few independent errors as there are, down to these.
-_FEWEST_ERRORS = 10
+_TIE = 1.0  # In nats.
 
 
 def find(series: Series, request: Request) -> list[Candidate]:
@@ -45,23 +44,23 @@ def refitted(found: Sequence[Candidate], series: Series, request: Request) -> li
 
 
 def _judged(fits: Sequence[Fit], series: Series, request: Request) -> list[Candidate]:
-    judge, found = free_runs.Judge(series), []
+    judge, count, found = free_runs.Judge(series), free_runs.common_count(fits), []
     for fit in fits:
         how, finished = "" if fit.law.noises else _FREE_RUNS, _finished(fit, request)
         if math.isfinite(finished.loss):
             one = finding.judged(finished, judge)
             error = one.error * (_RUNAWAY_FACTOR if judge.runs_away(finished) else 1)
-            # The likelihood would reward terms that only mend the next frame. At a tie it is the
-            # better way to fit, so free runs pay for one more parameter.
-            charge = selection.charge(finished) + (selection.price(finished) if how else 0)
-            criterion = free_runs.ENOUGH_ERRORS / 2 * math.log(error) + charge
+            # At a tie, the likelihood is the better way to fit.
+            criterion = free_runs.criterion(finished, error, count) + (_TIE if how else 0)
             found.append(one._replace(title=one.title + how, criterion=criterion, error=error))
-    return found
+    # `choose` would take a law that errs less, even one that does not earn its terms.
+    enough = min(found, key=lambda one: one.criterion).error if found else 0
+    return [one for one in found if one.error >= enough]
 
 
 def _finished(fit: Fit, request: Request) -> Fit:
     if fit.law.noises:
         return finding.polished(fit, request)
     grower = Grower(math.inf, request.max_steps, tolerance=0.1)
-    fit = free_runs.fitted(starts.rescaled(fit), grower, _FEWEST_ERRORS)
+    fit = free_runs.fitted(starts.rescaled(fit), grower, free_runs.FEWEST_ERRORS)
     return free_runs.with_noises(fit, grower) if math.isfinite(fit.loss) else fit

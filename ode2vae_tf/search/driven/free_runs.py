@@ -4,6 +4,8 @@ The likelihood favours the next frame, which misleads a law that holds only roug
 noise, the fitter's path is a free run, and its loss is that run's squared error.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ode2vae_tf.equations.expressions import ZERO, symbol
@@ -17,13 +19,15 @@ from ode2vae_tf.search.growth import Grower
 # However long its errors last, a record chooses terms as if it had so many independent ones.
 # A term must then lower the squared error by about a tenth.
 ENOUGH_ERRORS = 150
+# Error bars and the last choice count as few as there are, down to these.
+FEWEST_ERRORS = 10
 _NUM_RUNS, _GIVEN, _REACH = 8, 50, 1000
 _LARGER_CONTROLS, _FAR = 1.5, 100.0
 _LOST = 10.0  # In spreads.
 
 
 def errors(fit: Fit) -> np.ndarray:
-    """Returns what the path leaves of the signals, `[frame, signal]`, or 0 where they are missing."""
+    """Returns what the path leaves of the signals, `[frame, signal]`. A missing value gives 0."""
     return _tamed(np.nan_to_num(fit.series.wrapped(fit.series.values - editing.shown(fit))))
 
 
@@ -50,6 +54,26 @@ def num_errors(fit: Fit) -> np.ndarray:
     covariances = np.fft.irfft(np.abs(np.fft.rfft(left, 2 * len(left), 0)) ** 2, axis=0)
     correlations = covariances[1 : len(left)] / covariances[0].clip(1e-300)
     return np.asarray(len(left) / (1 + 2 * (correlations * np.cumprod(correlations > 0, 0)).sum(0)))
+
+
+def common_count(fits: Sequence[Fit]) -> float:
+    """Returns the independent errors by which to compare laws: those of the closest free run."""
+    free = [fit for fit in fits if not fit.law.noises]
+    count = num_errors(min(free, key=missed)).mean() if free else ENOUGH_ERRORS
+    return float(np.clip(count, FEWEST_ERRORS, ENOUGH_ERRORS))
+
+
+def missed(fit: Fit) -> float:
+    """Returns the share of the variance that its path misses, as `Judge` does."""
+    return float(np.exp(np.log(np.square(errors(fit) / fit.series.spread).mean(0) + 1e-12).mean()))
+
+
+def criterion(fit: Fit, error: float, count: float) -> float:
+    """Returns the BIC of `count` errors of a free run. The likelihood's would reward terms that
+    only mend the next frame, or that only suit a motion which the record repeats.
+    """
+    prices = [np.log(count) / 2 + 1 + fit.law.parameters[name].complexity for name in fit.law.free]
+    return float(count / 2 * np.log(error) + sum(prices))
 
 
 def _with_deviations(fit: Fit, deviations: np.ndarray) -> Fit:
@@ -119,4 +143,5 @@ class Judge(judging.Judge):
         )
         starts = fit.path[:, [one[0] for one in ranges]]
         states = smoothing.free_runs(fit.law, other, fit.num_steps, starts, ranges).T
-        return not (np.abs(states - fit.path.mean(1)) <= _FAR * np.ptp(fit.path, axis=1)).all()
+        scale = np.array([state.scale for state in fit.law.states.values()])
+        return not (np.abs(states - fit.path.mean(1)) <= _FAR * scale).all()

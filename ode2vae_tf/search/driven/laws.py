@@ -16,7 +16,7 @@ from ode2vae_tf.search.selection import criterion
 
 _BUDGET = 1e9
 # After each round, so many laws stay in the race.
-_SURVIVORS = (3, 2, 1, 1, 1, 1, 1, 1, 1, 1)
+_SURVIVORS = (3, 2, 2, 1, 1, 1, 1, 1, 1, 1)
 _NUM_JUDGED = 3
 # As a multiple of the sensors' noise: what the free run of a law that holds may miss.
 _EXACT = 1.1
@@ -26,23 +26,27 @@ def grown(train: Series, request: Request) -> list[Fit]:
     """Returns the laws that are worth judging. Those without noises are fitted to free runs."""
     grower = Grower(_BUDGET, request.max_steps)
     nothing = grower.fitted(_sensed(starts.constant(train)))
-    likely = raced([grower.fitted(one) for one in linear(train, request.max_order)], request)[-1:]
-    if likely and _is_exact(likely[0], grower):
-        return [nothing, *likely]
-    rough = roughly(train, request)
-    likely += [grower.fitted(free_runs.noisy(one)) for one in rough[-1:]]
-    return [nothing, *sorted(likely, key=criterion)[:1], *rough]
+    likely = raced([grower.fitted(one) for one in linear(train, request.max_order)], request)
+    if likely and _is_exact(likely[-1], grower):
+        return [nothing, likely[-1]]
+    rough = roughly(train, request, likely[:_NUM_JUDGED])
+    noisy = [grower.fitted(free_runs.noisy(one)) for one in rough[:1]]
+    return [nothing, *likely[-1:], *noisy, *rough]
 
 
-def roughly(train: Series, request: Request) -> list[Fit]:
-    """Returns laws that are fitted to free runs: the best linear one, then ever richer ones."""
+def roughly(train: Series, request: Request, others: Sequence[Fit] = ()) -> list[Fit]:
+    """Fits laws to free runs. Returns the best few, the best first, and the best linear one."""
     grower = Grower(_BUDGET, request.max_steps)
     begun = [
         free_runs.fitted(grower.fitted(one) if _is_seen(one) else one, grower)
         for one in linear(train, request.max_order)
     ]
-    found = [min(begun, key=criterion), *raced(begun, request)[-_NUM_JUDGED:]]
-    return [one for one in dict.fromkeys(found) if math.isfinite(one.loss)]
+    found = [*raced(begun, request), *(free_runs.fitted(one, grower) for one in others)]
+    found = [one for one in found if math.isfinite(one.loss)]
+    count = free_runs.common_count(found)
+    found.sort(key=lambda fit: free_runs.criterion(fit, free_runs.missed(fit), count))
+    best = [*found[:_NUM_JUDGED], min(begun, key=criterion)]
+    return [one for one in dict.fromkeys(best) if math.isfinite(one.loss)]
 
 
 def raced(begun: Sequence[Fit], request: Request) -> list[Fit]:

@@ -32,7 +32,7 @@ def limits(values: np.ndarray) -> tuple[float, float]:
 
 
 def thinned(series: Series, count: int) -> Series:
-    """Averages neighbouring frames until `count` are left, for as long as the record stays smooth."""
+    """Averages neighbouring frames until `count` are left, while the record stays smooth."""
     found, stride = series, 2
     longest = np.bincount(series.stretch).max()
     while len(found) > count and longest >= stride * _SHORTEST_STRETCH:

@@ -65,12 +65,13 @@ FAMILIES = (
 
 
 def terms(fit: Fit) -> list[Term]:
-    """A sensor may also show any state or control at once, and be bent."""
-    law, found = fit.law, library.terms(fit, FAMILIES)
+    """Returns the simplest first. A sensor may also show any state or control, and be bent."""
+    law, sensed = fit.law, []
     for name in law.signals:
         others = [one for one in (*editing.moving(law), *law.controls) if one != name]
-        found += [Term(name, symbol(one), 2.0, in_signal=True) for one in others]
+        sensed += [Term(name, symbol(one), 2.0, in_signal=True) for one in others]
         if name in law.states:
-            found += [Term(name, symbol(name) ** power, power + 1, True) for power in (2, 3)]
-    distinct = {term.name: term for term in reversed(found) if term.name not in law.parameters}
-    return sorted(reversed(distinct.values()), key=lambda term: term.complexity)
+            sensed += [Term(name, symbol(name) ** power, power + 1, True) for power in (2, 3)]
+    found = {term.name: term for term in [*sensed, *library.terms(fit, FAMILIES)]}
+    new = [term for name, term in found.items() if name not in law.parameters]
+    return sorted(new, key=lambda term: term.complexity)
