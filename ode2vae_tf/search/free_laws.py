@@ -67,6 +67,8 @@ def _best_of(forms: Iterable[Fit], grower: Grower, to_beat: float) -> list[Fit]:
 def _raced(forms: Iterable[Fit], grower: Grower) -> list[Fit]:
     """Adds terms to all the starts in turn, and drops those that fall behind."""
     begun = [grower.fitted(start) for start in forms]
+    # On a short path, odd terms can fit so well that no single swap leads to the plain ones.
+    begun += list(grower.improved(begun[0], _plain_terms, len(_SURVIVORS)))[-1:]
     race, found = [(fit, True) for fit in begun if math.isfinite(fit.loss)], []
     for count in _SURVIVORS if race else ():
         moved = [next(grower.improved(fit, _terms), fit) if live else fit for fit, live in race]
@@ -103,6 +105,17 @@ def _completed(fit: Fit, grower: Grower) -> Fit:
 
 def _terms(fit: Fit) -> Iterator[Fit]:
     return terms.changed(fit, lambda fit: [one for one in library.terms(fit) if _suits(fit, one)])
+
+
+def _plain_terms(fit: Fit) -> Iterator[Fit]:
+    return terms.changed(
+        fit,
+        lambda fit: [
+            term
+            for term in library.terms(fit, [library.polynomials])
+            if term.complexity <= 1 and not term.in_signal
+        ],
+    )
 
 
 def _suits(fit: Fit, term: Term) -> bool:
