@@ -191,6 +191,12 @@ def test_a_few_stray_lines_are_skipped(separator, stray):
     assert "Left out line" in notices
 
 
+def test_a_first_line_with_other_labels_is_named():
+    data, notices = said(lines("t:{t},a:{x},b:{y}", "T:0,A:1,B:2"))
+    assert_whole(data)
+    assert "Left out the line with 'T:0'" in notices
+
+
 def test_a_damaged_row_is_refused_where_rows_are_the_clock():
     rows = lines("{x},{y}", "a,b")
     with pytest.raises(InputError, match="line 31: expected 2 fields"):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet
 
-from vae_zoo.core.errors import InputError, located
+from vae_zoo.core.errors import InputError, located, notice
 from vae_zoo.core.io import arrays, files, ordering
 from vae_zoo.core.io.tables import body, decoration, layout, text, workbooks
 from vae_zoo.core.io.tables.table import MISSING, TEXT, Column, Hints, Table, as_text, is_text
@@ -74,6 +74,8 @@ def _from_text(lines: Sequence[str], sample: Sequence[str], hints: Hints) -> Tab
     # A banner above labelled lines would pass for their header.
     is_unnamed = not any(table.header) or 2 * sum(map(bool, labels)) > len(labels)
     if any(labels) and is_unnamed and len(labels) == len(table.columns):
+        if any(table.header):
+            notice(f"Left out the line with {table.header[0]!r}: the labels name the columns.")
         return Table.named(table.columns, [labels], 0, separator)
     return table
 
