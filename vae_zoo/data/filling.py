@@ -69,7 +69,7 @@ def write(
         notice(f"{source} does not hold a field for each cell, so {output} is plain CSV.")
     columns = [as_text(column).tolist() for column in table.columns]
     for column in gaps:
-        for row in np.flatnonzero(column.is_gap):
+        for row in np.flatnonzero(column.is_gap).tolist():
             columns[column.place][row] = _spelled(column, row, "point")
     header = table.header if any(table.header) else table.names
     files.write_csv(output, header, zip(*columns, strict=True))
@@ -125,7 +125,7 @@ class _Document:
         if len(given) and (cell := self._table.columns[place].iloc[given[0]]):
             before, found, after = self._rows[given[0]][place].rpartition(cell)
             before, after = (before, after) if found else ("", "")
-        for row in np.flatnonzero(column.is_gap):
+        for row in np.flatnonzero(column.is_gap).tolist():
             if column.values[row] in twins:
                 field = self._rows[twins[column.values[row]]][place]
             else:
