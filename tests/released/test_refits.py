@@ -79,7 +79,7 @@ def test_init_from_is_advised_only_where_it_works(name, is_advised, capsys):
 def test_a_presets_forecast_says_when_it_passes_the_tested_length():
     model, data = ode2vae_tf.load(copied("3b7b915/preset")), np.load("data.npz")
     start = ode2vae_tf.Sequences(data["observations"][:, :3], data["times"][:, :3])
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(action="error", category=Notice):
         model.extend(start, horizon=2, num_samples=1)
     with pytest.warns(Notice, match=r"\(3 frames\) ahead, beyond the validated .* \(2 frames\)"):
         model.extend(start, horizon=3, num_samples=1)

@@ -37,7 +37,7 @@ def migrated_weights(
     weights: Weights, content: Content, migrations: Sequence[Migration]
 ) -> Weights:
     """`content` is config.json as it is stored. Weights that name no format have that one."""
-    first = int(weights.get(VERSION_KEY, content[VERSION_KEY]))
+    first = int(weights[VERSION_KEY] if VERSION_KEY in weights else content[VERSION_KEY])
     for version in range(first, current_version(migrations)):
         content = migrated_config(content, migrations[: version - 1])
         weights = migrations[version - 1].weights(weights, content)
