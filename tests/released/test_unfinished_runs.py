@@ -56,10 +56,13 @@ def noise_of_df7c827(field, size, batch_size, seed):
 @pytest.mark.parametrize("name", [name for name in UNFINISHED if name not in MISREAD])
 def test_the_command_that_began_a_run_resumes_it(name, monkeypatch, capsys):
     run = copied(name)
-    stored, start = stored_config(run), answers.last_state(run)
+    stored = stored_config(run)
     options = stored["options"]
-    if name.startswith("df7c827"):  # With the same noise, it must reach the same weights.
+    if name.startswith(
+        "df7c827"
+    ):  # With the same noise and batches, it must reach the same weights.
         monkeypatch.setattr("ode2vae_tf.jobs.task.sample_at_once", noise_of_df7c827)
+        monkeypatch.setattr("ode2vae_tf.data.pauses.longest_gap", lambda *_: np.inf)
     with ending_after_training():
         if options["data"] or options["dataset"]:
             train(run, "--run_dir=run", *command_of(run))
@@ -71,16 +74,6 @@ def test_the_command_that_began_a_run_resumes_it(name, monkeypatch, capsys):
     assert "Resuming from step 3." in capsys.readouterr().out
     assert stored_config(run) == stored
     found, expected = answers.last_state(run), dict(np.load(run / "resumed.npz"))
-    if name == "df7c827/table_unfinished":
-        # Its recording is now cut at its pause, so it gets other batches, but must go the same way.
-        weights = np.load(run / "checkpoints" / "best.npz").keys() - {"step", "score"}
-        weights &= expected.keys()
-        steps = [
-            np.concatenate([np.ravel(end[key] - start[key]) for key in sorted(weights)])
-            for end in (found, expected)
-        ]
-        assert found["step"] == 6 and np.corrcoef(steps)[0, 1] > 0.8
-        return
     for key, values in expected.items():
         # Processors round differently.
         np.testing.assert_allclose(found[key], values, rtol=2e-4, atol=2e-5, err_msg=key)
