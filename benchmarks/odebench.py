@@ -53,7 +53,9 @@ def solved(rates: Rates | None, start: Sequence[float]) -> np.ndarray:
         return rates(state)
 
     try:
-        found = scipy.integrate.solve_ivp(bounded, (0, 10), start, "LSODA", TIMES, rtol=1e-8, atol=1e-10)
+        found = scipy.integrate.solve_ivp(
+            bounded, (0, 10), start, "LSODA", TIMES, rtol=1e-8, atol=1e-10
+        )
     except OverflowError:
         return path
     path[: len(found.t)] = np.transpose(found.y)
@@ -69,7 +71,14 @@ def ours(values: np.ndarray, names: tuple[str, ...]) -> Law:
     """The stages of `train`: choose on the validation rows, then refit twice."""
     rows = np.arange(len(TIMES))
     whole = Series(
-        values, np.ones_like(values), TIMES, values[:, :0], 0 * rows, rows < 0, names, (0.0,) * len(names)
+        values,
+        np.ones_like(values),
+        TIMES,
+        values[:, :0],
+        0 * rows,
+        rows < 0,
+        names,
+        (0.0,) * len(names),
     )
     known, request = whole[rows < 0.85 * len(rows)], search.Request()
     found = search.find(known.replace(held_out=known.times > 7), request)
@@ -150,7 +159,9 @@ def _run(given: cli.Given) -> None:
     flags, rows = Flags(**given), []
     for entry in json.loads(Path(flags.systems).read_text())["systems"]:
         rows.append(score(entry, flags.noise, flags.seed))
-        print(entry["id"], *(f"{name}: {value:.0f};" for name, value in rows[-1].items()), flush=True)
+        print(
+            entry["id"], *(f"{name}: {value:.0f};" for name, value in rows[-1].items()), flush=True
+        )
     print(pd.DataFrame(rows).mean().round(3).to_string())
 
 

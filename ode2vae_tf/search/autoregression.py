@@ -56,12 +56,17 @@ def candidate(train: Series, judge: Judge, components: bool, price: float) -> Ca
     return next(filter(None, laws), None)
 
 
-def refitted(old: Candidate, series: Series) -> Candidate:
-    """Keeps the order and the signals."""
-    size = len(old.law.signals)
+def is_one(found: Candidate) -> bool:
+    return found.title.startswith(TITLE)
+
+
+def refitted(old: Candidate, series: Series, judge: Judge) -> Candidate:
+    """Keeps the order and the signals. It has won already, so no criterion is against it."""
     order = int(old.title.removeprefix(f"{TITLE} of order ").split()[0])
-    found = list(_recursions(series, size, [order]))
-    return (found and _as_candidate(found[0], series, old.error, 0.0)) or old
+    for recursion in _recursions(series, len(old.law.signals), [order]):
+        error = judge.error_of(_forecasts(recursion, series, judge))
+        old = _as_candidate(recursion, series, error, 0.0) or old
+    return old._replace(criterion=-np.inf)
 
 
 def _standard(series: Series, like: Series) -> np.ndarray:

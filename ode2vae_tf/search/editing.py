@@ -12,7 +12,7 @@ from ode2vae_tf.equations.text import text
 from ode2vae_tf.fitting.gauss_newton import Fit
 
 # A coefficient's prior, as a multiple of the one whose term would explain all by itself.
-_PRIOR_WIDTH = 30.0
+_PRIOR_WIDTH = 6.0
 
 
 class Term(NamedTuple):
@@ -73,14 +73,15 @@ def prior_spreads(fit: Fit, terms: Iterable[Term]) -> np.ndarray:
     return _PRIOR_WIDTH * np.array(wanted) / np.where((sizes > 0) & (sizes < np.inf), sizes, np.nan)
 
 
-def with_terms(fit: Fit, coefficients: Iterable[tuple[Term, float]]) -> Fit:
+def with_terms(fit: Fit, coefficients: Iterable[tuple[Term, float]], trusted: bool = True) -> Fit:
+    """A `trusted` coefficient widens its prior. Others pay for being large and cancelling."""
     pairs, law = list(coefficients), fit.law
     states, signals, parameters = dict(law.states), dict(law.signals), dict(law.parameters)
     for (term, value), spread in zip(pairs, prior_spreads(fit, (t for t, _ in pairs)), strict=True):
         parameters = {**term.inner, **parameters} if term.inner else parameters
         parameters[term.name] = Parameter(
             float(value),
-            float(np.fmax(spread, _PRIOR_WIDTH * abs(value))) or 1.0,
+            float(np.fmax(spread, _PRIOR_WIDTH * abs(value) if trusted else 0)) or 1.0,
             optional=True,
             complexity=term.complexity,
         )

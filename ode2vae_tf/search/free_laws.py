@@ -52,7 +52,7 @@ def grown(train: Series, grower: Grower) -> list[Fit]:
             if fit.law.states.keys() != best.law.states.keys():
                 found += [fit, *continued(fit, grower)]
     chance = criterion(still) - 2 * price(still)
-    return [still, *(fit for fit in dict.fromkeys(found) if criterion(fit) < chance)]
+    return [fit for fit in dict.fromkeys(found) if criterion(fit) < chance] or [still]
 
 
 def _best_of(forms: Iterable[Fit], grower: Grower, to_beat: float) -> list[Fit]:
@@ -104,11 +104,11 @@ def _completed(fit: Fit, grower: Grower) -> Fit:
 
 
 def _terms(fit: Fit) -> Iterator[Fit]:
-    return terms.changed(fit, lambda fit: [one for one in library.terms(fit) if _suits(fit, one)])
+    return terms.searched(fit, lambda fit: [one for one in library.terms(fit) if _suits(fit, one)])
 
 
 def _plain_terms(fit: Fit) -> Iterator[Fit]:
-    return terms.changed(
+    return terms.searched(
         fit,
         lambda fit: [
             term

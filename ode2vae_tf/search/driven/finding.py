@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ode2vae_tf.fitting import smoothing
 from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.series import Series
-from ode2vae_tf.search import finding, parts, starts
+from ode2vae_tf.search import finishing, parts, starts
 from ode2vae_tf.search.candidates import Candidate, Request, choose
 from ode2vae_tf.search.driven import free_runs, laws, records
 from ode2vae_tf.search.growth import Grower
@@ -49,7 +49,7 @@ def _judged(fits: Sequence[Fit], series: Series, request: Request) -> list[Candi
     for fit in fits:
         how, finished = "" if fit.law.noises else _FREE_RUNS, _finished(fit, request)
         if math.isfinite(finished.loss):
-            one = finding.judged(finished, judge)
+            one = finishing.judged(finished, judge)
             factor = _RUNAWAY_FACTOR if judge.runs_away(finished) else 1.0
             found.append(one._replace(title=one.title + how, error=factor * one.error))
     return found
@@ -57,7 +57,7 @@ def _judged(fits: Sequence[Fit], series: Series, request: Request) -> list[Candi
 
 def _finished(fit: Fit, request: Request) -> Fit:
     if fit.law.noises:
-        return finding.polished(fit, request)
+        return finishing.polished(fit, request)
     grower = Grower(math.inf, request.max_steps, tolerance=0.1)
     fit = free_runs.fitted(starts.rescaled(fit), grower, _FEWEST_ERRORS)
     return free_runs.with_noises(fit, grower) if math.isfinite(fit.loss) else fit

@@ -1,5 +1,6 @@
 """Adds, removes and swaps terms. One linearisation scores the whole library."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ from ode2vae_tf.search.editing import Term
 _MAX_VALUES, _MAX_TERMS = 12_000_000, 400
 _MOST_ADDED, _NUM_SINGLES = 8, 4
 _SHARE_OF_BEST = 0.08
+_MOST_FREEDOM, _TIGHTENING = 0.2, 0.15
 
 
 def changed(fit: Fit, offered: Callable[[Fit], list[Term]] = library.terms) -> Iterator[Fit]:
@@ -28,6 +30,18 @@ def changed(fit: Fit, offered: Callable[[Fit], list[Term]] = library.terms) -> I
             seen.add(subset.tobytes())
             if added <= _MOST_ADDED + 2 * len(fit.law.states):
                 yield _with_subset(fit, terms, subset, model.weights(subset))
+
+
+def searched(fit: Fit, offered: Callable[[Fit], list[Term]]) -> Iterator[Fit]:
+    """As `changed`, and then as if there were less process noise.
+
+    The right terms earn most by making that noise needless, which the quadratic model cannot see.
+    """
+    yield from changed(fit, offered)
+    if 1 < fit.process_freedom < _MOST_FREEDOM * len(fit.series):
+        used = frozenset().union(*(state.diffusion.symbols for state in fit.law.states.values()))
+        lower = {name: _TIGHTENING * one for name, one in fit.law.noises.items() if name in used}
+        yield from itertools.islice(changed(editing.with_values(fit, lower), offered), 3)
 
 
 def extended(fit: Fit, offered: Callable[[Fit], list[Term]]) -> Iterator[Fit]:
@@ -107,7 +121,9 @@ def _with_subset(fit: Fit, terms: Sequence[Term], subset: np.ndarray, weights: n
     free = fit.law.free
     fit = editing.with_values(fit, dict(zip(free, weights, strict=False)))
     added = np.flatnonzero(subset[len(free) :])
-    fit = editing.with_terms(fit, [(terms[at], weights[len(free) + at]) for at in added])
+    fit = editing.with_terms(
+        fit, [(terms[at], weights[len(free) + at]) for at in added], trusted=False
+    )
     return editing.without(
         fit, [name for name, kept in zip(free, subset, strict=False) if not kept]
     )
