@@ -46,7 +46,7 @@ FUNCTIONS = {
 
 
 class Backend(NamedTuple):
-    """An array library: `module` holds the functions that the column `names` of `Function` gives."""
+    """An array library. `names` is the column of `Function` that names its functions."""
 
     module: Any
     names: str

@@ -26,6 +26,8 @@ from ode2vae_tf.fitting.series import Series
 LEAST_PROCESS_NOISE, LEAST_NOISE = 1e-5, 1e-4
 # Beyond so many deviations, an error costs only its logarithm: it may be a tracker's glitch.
 OUTLIER = 4.0
+# Of a signal's spread. A path that is held tightly to a sensor's limit would never settle.
+_SOFT_LIMIT = 0.2
 _NUM_PROBES = 8
 _PROBE_NUDGE = 1e-5
 
@@ -60,7 +62,11 @@ class Problem:
             for name in ("centre", "scale")
         )
         least = LEAST_PROCESS_NOISE * self.scale / series.gap**0.5, LEAST_NOISE * series.spread
-        self.least = np.append(*least)[:, None] ** 2
+        self.least = np.repeat(np.append(*least)[:, None] ** 2, len(series), 1)
+        low, high = np.array([(one.low, one.high) for one in law.signals.values()]).T
+        # 1 where a sensor is at its upper limit, and -1 at its lower.
+        self.at_limit = (1.0 * (series.values >= high) - (series.values <= low)).T
+        self.least[self.size :] += (_SOFT_LIMIT * series.spread[:, None] * self.at_limit) ** 2
         # What a diffusion or a variance is multiplied by in each frame.
         self.exposure = np.concatenate(
             [np.tile(series.gaps, (self.size, 1)), 1 / series.weight.T.clip(1e-3)]
@@ -80,16 +86,22 @@ class Problem:
         return other
 
     def moved(self, path: np.ndarray, correction: np.ndarray) -> np.ndarray:
-        """A sequence's own divisor, such as L in g/L, goes no more than halfway to zero."""
-        return np.where(
-            self._divisors & (correction * path < -(path**2) / 2), path / 2, path + correction
-        )
+        """A state that may not cross zero goes no more than halfway there."""
+        too_far = self._one_sided & (correction * path < -(path**2) / 2)
+        return np.where(too_far, path / 2, path + correction)
 
     @functools.cached_property
-    def _divisors(self) -> np.ndarray:
-        divisors = [node.parts[0] for node in in_order(self.law.formulas) if is_divisor(node)]
-        names = {factor.leaf for divisor in divisors for factor in factors_of(divisor)}
-        return np.array([[one.is_slow and name in names] for name, one in self.law.states.items()])
+    def _one_sided(self) -> np.ndarray:
+        """A sequence's own divisor, as L in g/L, and a state whose logarithm a signal shows."""
+        law = self.law
+        divisors = [node.parts[0] for node in in_order(law.formulas) if is_divisor(node)]
+        shown = in_order(signal.mean for signal in law.signals.values())
+        slow = {name for name, state in law.states.items() if state.is_slow}
+        names = slow & {factor.leaf for one in divisors for factor in factors_of(one)}
+        names |= {
+            part.leaf for one in shown if one.kind == "log" for part in factors_of(one.parts[0])
+        }
+        return np.array([[name in names] for name in law.states])
 
     @functools.cached_property
     def probes(self) -> np.ndarray:
@@ -216,9 +228,7 @@ class Linearised:
 
     def _saturated(self, errors: np.ndarray) -> np.ndarray:
         """A sensor at its limit says only that the truth is there or beyond."""
-        seen = self.problem.series.values.T
-        low, high = np.array([(one.low, one.high) for one in self.problem.law.signals.values()]).T
-        return ((seen <= low[:, None]) & (errors < 0)) | ((seen >= high[:, None]) & (errors > 0))
+        return np.asarray(self.problem.at_limit * errors > 0)
 
     @functools.cached_property
     def _prior(self) -> tuple[np.ndarray, np.ndarray]:

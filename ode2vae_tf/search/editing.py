@@ -104,7 +104,7 @@ def with_state(fit: Fit, name: str, state: State, path: Any, noise: float = 0.0)
 
 
 def without(fit: Fit, names: Iterable[str]) -> Fit:
-    """Sets those parameters, noises and states to zero, and drops the states that no signal needs."""
+    """Sets those symbols to zero, and drops the states that no signal needs."""
     law = fit.law.substituted(dict.fromkeys(names, ZERO))
     needed = frozenset().union(*(signal.mean.symbols for signal in law.signals.values()))
     for _ in law.states:

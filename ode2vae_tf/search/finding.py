@@ -3,29 +3,23 @@
 import math
 from collections.abc import Sequence
 
-from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.series import Series
 from ode2vae_tf.search import autoregression, finishing, free_laws, parts, selection
 from ode2vae_tf.search.candidates import Candidate, Request, choose
 from ode2vae_tf.search.growth import Grower
 from ode2vae_tf.search.judging import Judge
 from ode2vae_tf.search.moves import slow_states
-from ode2vae_tf.search.typed import fitting as typed
 
 # Terms are sought on so many frames. The winner is then fitted to all.
 _SEARCHED_FRAMES = 3000
 _BUDGET, _REFIT_BUDGET = 1.6e9, 2.5e8
 _RECENT, _LEAST_RECENT = 0.4, 200
 _WALKS, _WORTH_A_WALK = (3e-4, 1.5e-3, 6e-3), 0.9
-_TYPED = "your own equations"
 
 
 def find(series: Series, request: Request) -> list[Candidate]:
-    series = series.filled()[0]
-    part = parts.latest(series, _SEARCHED_FRAMES)
+    part = parts.latest(series.filled()[0], _SEARCHED_FRAMES)
     judge, train = Judge(part, request.components), part[~part.held_out]
-    if request.equations or request.field:
-        return [_as_typed(typed.fitted(series[~series.held_out], request), judge)]
     fits = free_laws.grown(train, Grower(_BUDGET, request.max_steps, request.progress))
     found = finishing.candidates(fits, judge, request)
     linear = autoregression.candidate(train, judge, request.components, selection.price(fits[0]))
@@ -37,8 +31,6 @@ def refitted(found: Sequence[Candidate], series: Series, request: Request) -> li
     chosen, series = choose(found), series.filled()[0]
     part = parts.latest(series, _SEARCHED_FRAMES)
     judge = Judge(part, request.components)
-    if chosen.title == _TYPED:
-        return [_as_typed(typed.refitted(finishing.moved(chosen, series), request), judge)]
     formula = choose([one for one in found if not autoregression.is_one(one)])
     found = list(request.resume) or _grown(formula, judge, request)
     if autoregression.is_one(chosen):
@@ -70,10 +62,6 @@ def _grown(old: Candidate, judge: Judge, request: Request) -> list[Candidate]:
         if fit.law.positions:
             found += _forgetful(choose(found), judge)
     return found
-
-
-def _as_typed(fit: Fit, judge: Judge) -> Candidate:
-    return finishing.judged(fit, judge)._replace(title=_TYPED)
 
 
 def _on(old: Candidate, series: Series, judge: Judge, request: Request, how: str) -> Candidate:
