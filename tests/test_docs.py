@@ -42,6 +42,7 @@ def test_a_tutorial_runs(name, in_tmp_path, monkeypatch):
     for language, block in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
         if language == "python":
             exec(block, names)
+        if language != "sh":
             continue
         for _, _, binary, *flags in map(shlex.split, block.splitlines()):
             flags += BRIEF[name].split() * binary.endswith("train")

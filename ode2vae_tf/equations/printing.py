@@ -12,6 +12,7 @@ from ode2vae_tf.equations.expressions import (
     ZERO,
     Expression,
     call,
+    in_order,
     number,
     substituted,
     symbol,
@@ -25,7 +26,7 @@ from ode2vae_tf.equations.text import text
 _DIGITS = 10
 # The most lines, terms in a line, and parameters that are displayed.
 _ROOM, _ROOM_OF_MODES, _MAX_PARAMETERS = 24, 4, 40
-_NOISE = "noise(t)"
+_NOISE, _LONGEST_NOISE = "noise(t)", 10
 
 
 class Description:
@@ -115,13 +116,20 @@ class Description:
         if len(terms) > self._room + 1:
             terms[self._room :] = [symbol("...")]
         if statement.state and law.shocks is None:
-            terms.append(self._deviation(law.states[statement.state].diffusion) * symbol(_NOISE))
+            terms.append(self._brief(law.states[statement.state].diffusion) * symbol(_NOISE))
         return statement._replace(right=(total(terms),))
 
     def _deviation(self, variance: Expression) -> Expression:
         noises = {name: float(f"{one:.2g}") for name, one in self._law.noises.items()}
         root = call("sqrt", substituted(variance, self._law.values | noises))
         return number(float(f"{root.leaf:.2g}")) if root.kind == "number" else root
+
+    def _brief(self, variance: Expression) -> Expression:
+        """A long formula gives way to its value at the states' centres."""
+        if len(in_order([self._deviation(variance)])) > _LONGEST_NOISE:
+            centres = {name: state.centre for name, state in self._law.states.items()}
+            variance = substituted(variance, centres)
+        return self._deviation(variance)
 
     def _rows(self) -> list[tuple[str, Sequence[str]]]:
         return [
@@ -170,8 +178,12 @@ class Description:
             "Sensor noise": {name: signal.variance for name, signal in law.signals.items()},
         }
         for kind, variances in kinds.items():
-            if parts := [f"{text(self._deviation(v), 2)} in {k}" for k, v in variances.items()]:
+            if parts := [f"{text(self._brief(v), 2)} in {k}" for k, v in variances.items()]:
                 yield f"{kind}: {_listed(parts[:_ROOM])}."
+        variances = [one.diffusion for one in law.states.values()]
+        variances += [one.variance for one in law.signals.values()]
+        if any(self._brief(one) is not self._deviation(one) for one in variances):
+            yield "The noise is that at rest, and grows with the motion. metrics.json says how."
 
 
 def describe(law: Law, num_members: int = 1) -> Description:

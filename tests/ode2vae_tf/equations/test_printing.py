@@ -64,6 +64,12 @@ def test_walls_noise_and_slow_states():
         assert part in str(law)
 
 
+def test_a_long_formula_of_noise_is_left_to_the_metrics():
+    law = describe(oscillator(signals={"x": Signal(x, 0.04 + 3 * x**2 + (2 * v) ** 2 + x**4)}))
+    assert "Sensor noise: 0.2 in x." in str(law) and "grows with the motion" in str(law)
+    assert "3*x**2" in law.to_dict()["sensor_noise"]["x"]
+
+
 def test_a_field_is_a_named_function():
     law = oscillator(symbol("Spring_1"), field=FieldCall((v, x), ("Spring_1",), ("a",)))
     assert describe(law).equations == ["Spring_1 = Spring(x', x)", "x'' = Spring_1"]
