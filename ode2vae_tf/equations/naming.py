@@ -26,7 +26,8 @@ def normalised(name: str) -> str:
 
 def spelled(columns: Iterable[str]) -> tuple[str, ...]:
     """Returns a distinct identifier for each column."""
-    columns, names = list(columns), []
+    columns = list(columns)
+    names: list[str] = []
     for column in columns:
         name = identifier(column)
         is_free = name not in names and (name == column or name not in columns)

@@ -188,7 +188,7 @@ class _Formula:
                 found = call(name, *(self._converted(one, depth + 1) for one in arguments))
             case ast.Call(function):
                 raise self._error(
-                    "a * is missing before this bracket.", function.end_col_offset + 3
+                    "a * is missing before this bracket.", (function.end_col_offset or 0) + 3
                 )
             case _:
                 raise self._error(

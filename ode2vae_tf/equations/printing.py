@@ -180,9 +180,9 @@ class Description:
         for kind, variances in kinds.items():
             if parts := [f"{text(self._brief(v), 2)} in {k}" for k, v in variances.items()]:
                 yield f"{kind}: {_listed(parts[:_ROOM])}."
-        variances = [one.diffusion for one in law.states.values()]
-        variances += [one.variance for one in law.signals.values()]
-        if any(self._brief(one) is not self._deviation(one) for one in variances):
+        every = [one.diffusion for one in law.states.values()]
+        every += [one.variance for one in law.signals.values()]
+        if any(self._brief(one) is not self._deviation(one) for one in every):
             yield "The noise is that at rest, and grows with the motion. metrics.json says how."
 
 

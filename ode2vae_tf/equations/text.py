@@ -28,15 +28,15 @@ def _written(node: Expression, digits: int) -> tuple[str, int]:
         factors = factors_of(node)
         if factors[0].kind == "number" and factors[0].leaf < 0:
             return "-" + operand(product([-1.0, node]), _PRODUCT), _SUM
-        first = next((part for part in factors if not is_divisor(part)), ONE)
-        others = list(factors)
-        if first is not ONE:
-            others.remove(first)
-        return operand(first, _PRODUCT) + "".join(
+        lead = next((part for part in factors if not is_divisor(part)), ONE)
+        rest = list(factors)
+        if lead is not ONE:
+            rest.remove(lead)
+        return operand(lead, _PRODUCT) + "".join(
             f"/{operand(part.parts[0] ** -part.parts[1], _POWER)}"
             if is_divisor(part)
             else f"*{operand(part, _PRODUCT)}"
-            for part in others
+            for part in rest
         ), _PRODUCT
     if node.kind == "power":
         return "**".join(operand(part, _ATOM) for part in node.parts), _POWER

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ode2vae_tf.equations import naming
 from ode2vae_tf.equations.expressions import ZERO, Expression, symbol
 from ode2vae_tf.equations.law import TIME, Law, Parameter, State
 from ode2vae_tf.equations.programs import Program
@@ -132,9 +133,7 @@ def changed(fit: Fit, **changes: Any) -> Fit:
 
 
 def fresh_name(law: Law, stem: str) -> str:
-    taken = {*law.states, *law.signals, *law.parameters, *law.controls}
-    names = (f"{stem}{count}" for count in range(1, len(taken) + 2))
-    return next(name for name in names if name not in taken)
+    return naming.fresh(stem, naming.names_in(law))
 
 
 def moving(law: Law) -> list[str]:

@@ -135,7 +135,7 @@ def _with_levels(start: Fit) -> Fit:
     """A column that no equation mentions is a level at first."""
     series = start.series
     columns = zip(start.law.signals.items(), series.centre, series.spread, strict=True)
-    unsaid = [(name, *rest) for (name, one), *rest in columns if one.mean is ZERO]
+    unsaid = [(name, centre, spread) for (name, one), centre, spread in columns if one.mean is ZERO]
     start = editing.with_terms(start, [(Term(k, ONE, in_signal=True), c) for k, c, _ in unsaid])
     return editing.with_values(start, {f"noise of {name}": spread for name, _, spread in unsaid})
 
@@ -269,5 +269,5 @@ def _liveliest(series: Series, count: int) -> Series:
     ]
     values = series.unwrapped().interpolated() / series.spread
     windows.sort(key=lambda frames: -values[frames].var(0).sum())
-    kept = windows[: max(np.searchsorted(np.cumsum([len(w) for w in windows]), count, "right"), 1)]
+    kept = windows[: int(np.sum(np.cumsum([len(one) for one in windows]) <= count)) or 1]
     return series.windows(sorted(kept, key=lambda frames: frames[0]))
