@@ -9,7 +9,7 @@ from vae_zoo.core.errors import InputError
 
 _EPOCH = np.datetime64(0, "s")
 # Of a feature's range, which makes about 1e-4 of its standard deviation.
-_TOLERATED_LOSS = 2.5e-5
+TOLERATED_LOSS = 2.5e-5
 
 
 def as_observations(values: ArrayLike, name: str) -> np.ndarray:
@@ -60,7 +60,7 @@ def _narrowed(frames: np.ndarray, sizes: Sequence[int], name: str) -> np.ndarray
     if frames.ndim == 4:  # An image's pixels share one scale.
         low, high = np.fmin.reduce(low, None), np.fmax.reduce(high, None)
     rounding = np.spacing(np.maximum(-low, high).astype(np.float32)) / 2
-    at_risk = np.broadcast_to(rounding > _TOLERATED_LOSS * (high - low), frames.shape[1:])
+    at_risk = np.broadcast_to(rounding > TOLERATED_LOSS * (high - low), frames.shape[1:])
     blurred = (np.abs(frames[:, at_risk] - single[:, at_risk]) > 0).any()
     return frames.astype(np.float64, copy=False) if blurred else single
 

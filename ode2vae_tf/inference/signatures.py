@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from ode2vae_tf.data.values import TOLERATED_LOSS
 from ode2vae_tf.inference import graphs
 from ode2vae_tf.inference.graphs import Graphs
 from ode2vae_tf.models import lawful
@@ -28,11 +29,10 @@ def signatures(model: Model, traced: Graphs) -> dict[str, Any]:
         return _guarded(model, traced, *arguments[:-2], sampling=arguments[-2:])
 
     def solve(*arguments: tf.Tensor) -> Tensors:
-        return _solved(model, traced, *arguments)
+        return _solved(model, traced, inputs[0].dtype, *arguments)
 
     inputs = graphs.inputs(model)
-    if model.spec.origin:
-        inputs[0] = tf.TensorSpec(inputs[0].shape, tf.float64, inputs[0].name)
+    inputs[0] = tf.TensorSpec(inputs[0].shape, _precision(model), inputs[0].name)
     found = {
         "serving_default": tf.function(mean_path, inputs, autograph=False),
         "sample": tf.function(sample, inputs + graphs.SAMPLING, autograph=False),
@@ -42,9 +42,20 @@ def signatures(model: Model, traced: Graphs) -> dict[str, Any]:
     return found
 
 
+def _precision(model: Model) -> tf.DType:
+    """float64 if float32 would blur a value that varies. A constant such as 9.81 does not count."""
+    spec = model.spec
+    if not spec.origin:
+        return tf.float32
+    rounding = np.spacing(np.abs(spec.origin_frame).astype(np.float32))
+    blurs = rounding > TOLERATED_LOSS * model.scaler.scale.numpy()
+    return tf.float64 if not spec.constants or blurs[spec.is_scored].any() else tf.float32
+
+
 def _solved(
     model: Any,
     traced: Graphs,
+    precision: tf.DType,
     state_names: tf.Tensor,
     initial: tf.Tensor,
     parameter_names: tf.Tensor,
@@ -60,7 +71,7 @@ def _solved(
     usable = tf.reduce_all(times >= times[:, :1], 1)
     if drive:
         usable &= _controlled(model, times[:, :1], times, *drive)
-    blank = tf.fill([tf.shape(times)[0], 1, *model.spec.event_shape], np.nan)
+    blank = tf.fill([tf.shape(times)[0], 1, *model.spec.event_shape], tf.cast(np.nan, precision))
     outputs = _restored(model, outputs, blank)
     return {name: _or_else(usable, value, np.nan) for name, value in outputs.items()}
 
@@ -90,7 +101,9 @@ def _guarded(
     usable = _usable(model, *map(model.posterior.used, (context, context_times)))
     if drive:
         usable &= _controlled(model, context_times, times, *drive)
-    centred = tf.cast(context - (spec.origin_frame if spec.origin else 0.0), tf.float32)
+    centred = context
+    if spec.origin:
+        centred = tf.cast(tf.cast(context, tf.float64) - spec.origin_frame, tf.float32)
     even = spec.frame_gap * tf.range(tf.shape(context)[1], dtype=tf.float64)
     pair = tuple(_or_else(usable, part, 0) for part in drive)
     belief = traced.infer(
@@ -107,9 +120,10 @@ def _or_else(usable: tf.Tensor, values: tf.Tensor, blank: Any, leading: int = 0)
 
 def _restored(model: Model, outputs: Tensors, context: tf.Tensor) -> Tensors:
     if model.spec.origin:
-        outputs["mean"] = tf.cast(outputs["mean"], tf.float64) + model.spec.origin_frame
+        mean = tf.cast(outputs["mean"], tf.float64) + model.spec.origin_frame
+        outputs["mean"] = tf.cast(mean, context.dtype)
     if model.spec.constants:
-        outputs |= _with_constants(model, outputs, tf.cast(context, outputs["mean"].dtype))
+        outputs |= _with_constants(model, outputs, context)
     return outputs
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ode2vae_tf.data import components
 from ode2vae_tf.data.timelines import Timeline
-from ode2vae_tf.equations.expressions import ZERO, Expression, symbol
+from ode2vae_tf.equations.expressions import ZERO, Expression, clip, symbol
 from ode2vae_tf.equations.law import Law
 from ode2vae_tf.equations.programs import Program
 from ode2vae_tf.fitting import smoothing
@@ -26,6 +26,8 @@ _RIDGES, _FEATURE_RIDGE = (1e-4, 5e-4, 2e-3, 8e-3), 100
 _SETTLED, _JUDGED_FROM = 0.03, (0.6, 0.7, 0.8)
 # Radians of doubt about the phase, a whole stretch ahead.
 _BLURS = (0.0, 0.1, 0.2, 0.4, 0.8, 1.6)
+# Of a state's scale, and of a feature's amplitude.
+_LEAST_WIDTH, _FURTHEST = 0.5, 3.0
 _MAX_VALUES = 2**27
 _MAX_ROWS = 8192
 
@@ -126,7 +128,9 @@ def _features(law: Law, path: np.ndarray, series: Series) -> tuple[Expression, .
 
     def scaled(name: str) -> Expression:
         low, high = np.quantile(states[name], [0.005, 0.995])
-        return (symbol(name) - (low + high) / 2) * (2 / (high - low) if high > low else 0)
+        # A state that hardly moves must not have the filter's doubt about it magnified.
+        width = max(high - low, _LEAST_WIDTH * law.states[name].scale, 1e-300)
+        return clip((symbol(name) - (low + high) / 2) * (2 / width), -_FURTHEST, _FURTHEST)
 
     def likeness(name: str) -> float:
         return abs(np.cov(states[name], signal)[0, 1]) / (states[name].std() + 1e-300)
@@ -134,12 +138,14 @@ def _features(law: Law, path: np.ndarray, series: Series) -> tuple[Expression, .
     position = max(law.positions or law.states, key=likeness)
     speed = scaled(f"{position}'") if position in law.positions else ZERO
     others = [name for name in law.states if name not in (position, f"{position}'")]
+    if law.shocks is not None:  # The other modes of an autoregression mostly describe noise.
+        others = []
     return speed, scaled(position), *map(scaled, others)
 
 
 def _evaluated(features: Sequence[Expression], law: Law, path: np.ndarray) -> np.ndarray:
     values = Program(features)(dict(zip(law.states, path.T, strict=True)))
-    return np.nan_to_num(np.stack([value + np.zeros(len(path)) for value in values], 1)).clip(-9, 9)
+    return np.nan_to_num(np.stack([value + np.zeros(len(path)) for value in values], 1))
 
 
 def _at(times: Sequence[np.ndarray], series: Series, values: np.ndarray) -> np.ndarray:

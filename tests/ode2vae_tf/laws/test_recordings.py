@@ -171,7 +171,7 @@ def test_a_pendulum_that_goes_over_the_top_in_wrapped_degrees():
     data = Sequences(seen[None, :600], times[:600]).labelled(Labels(columns=("theta",)))
     with pytest.warns(Notice, match="theta is an angle in degrees"):
         model = ode2vae_tf.fit(data, Config(angle_columns=("theta",), refit=False), verbose=False)
-    assert "sin(theta" in " ".join(model.law.equations)
+    assert model.law.parameters.value.min() == pytest.approx(-np.degrees(9), rel=5e-3)
     expected = degrees[600:] - degrees[599] + seen[599]
     np.testing.assert_allclose(model.extend(data, 100).mean[0], expected, atol=5)
 
