@@ -12,6 +12,7 @@ from ode2vae_tf.equations.expressions import (
     ZERO,
     Expression,
     call,
+    in_order,
     number,
     substituted,
     symbol,
@@ -25,7 +26,7 @@ from ode2vae_tf.equations.text import text
 _DIGITS = 10
 # The most lines, terms in a line, and parameters that are displayed.
 _ROOM, _ROOM_OF_MODES, _MAX_PARAMETERS = 24, 4, 40
-_NOISE = "noise(t)"
+_NOISE, _LONGEST_NOISE = "noise(t)", 10
 
 
 class Description:
@@ -38,7 +39,8 @@ class Description:
             sequence's own, they are the mean and the spread across sequences.
     """
 
-    def __init__(self, law: Law) -> None:
+    def __init__(self, law: Law, num_members: int = 1) -> None:
+        self._num_members = num_members
         self._law = law = naming.unambiguous(law)
         self.parameters = _table(law)
         self._unnamed = [name for name, one in law.parameters.items() if not one.named]
@@ -114,13 +116,20 @@ class Description:
         if len(terms) > self._room + 1:
             terms[self._room :] = [symbol("...")]
         if statement.state and law.shocks is None:
-            terms.append(self._deviation(law.states[statement.state].diffusion) * symbol(_NOISE))
+            terms.append(self._brief(law.states[statement.state].diffusion) * symbol(_NOISE))
         return statement._replace(right=(total(terms),))
 
     def _deviation(self, variance: Expression) -> Expression:
         noises = {name: float(f"{one:.2g}") for name, one in self._law.noises.items()}
         root = call("sqrt", substituted(variance, self._law.values | noises))
         return number(float(f"{root.leaf:.2g}")) if root.kind == "number" else root
+
+    def _brief(self, variance: Expression) -> Expression:
+        """A long formula gives way to its value at the states' centres."""
+        if len(in_order([self._deviation(variance)])) > _LONGEST_NOISE:
+            centres = {name: state.centre for name, state in self._law.states.items()}
+            variance = substituted(variance, centres)
+        return self._deviation(variance)
 
     def _rows(self) -> list[tuple[str, Sequence[str]]]:
         return [
@@ -134,9 +143,11 @@ class Description:
             yield "No law of motion was found: each column is a level, with noise."
         if len(self._shown()) < len(self.equations) or len(table) > _MAX_PARAMETERS:
             yield (
-                f"This is a part. `equations` has all {len(self.equations)} lines"
-                + (f", and `parameters` all {len(table)} values." if len(table) else ".")
+                f"This is a part. law.equations has all {len(self.equations)} lines"
+                + (f", and law.parameters all {len(table)} values." if len(table) else ".")
             )
+        if self._num_members > 1:
+            yield f"The forecast mixes {self._num_members} fits of this form. This is the first."
         if own := per_sequence(law):
             yield f"Each sequence has its own {_listed(own)}. Above are their mean and spread."
         if self._undetermined:
@@ -167,12 +178,17 @@ class Description:
             "Sensor noise": {name: signal.variance for name, signal in law.signals.items()},
         }
         for kind, variances in kinds.items():
-            if parts := [f"{text(self._deviation(v), 2)} in {k}" for k, v in variances.items()]:
+            if parts := [f"{text(self._brief(v), 2)} in {k}" for k, v in variances.items()]:
                 yield f"{kind}: {_listed(parts[:_ROOM])}."
+        variances = [one.diffusion for one in law.states.values()]
+        variances += [one.variance for one in law.signals.values()]
+        if any(self._brief(one) is not self._deviation(one) for one in variances):
+            yield "The noise is that at rest, and grows with the motion. metrics.json says how."
 
 
-def describe(law: Law) -> Description:
-    return Description(law)
+def describe(law: Law, num_members: int = 1) -> Description:
+    """`num_members` counts the laws of this form whose forecasts are mixed."""
+    return Description(law, num_members)
 
 
 def _table(law: Law) -> pd.DataFrame:

@@ -28,7 +28,7 @@ def test_equations_keep_their_digits_and_the_display_only_those_that_count():
     assert str(law).startswith("x'' = -4.02*x - 0.100*x'\n") and "-4.021 +/- 0.013" in str(law)
     assert law.parameters.loc["a"].tolist() == pytest.approx([VALUES["a"], 0.013])
     assert law.to_dict()["parameters"]["b"] == {"value": -0.1, "std": 0.002}
-    assert "determine" not in str(law)
+    assert "determine" not in str(law) and "mixes 8 fits" in str(describe(oscillator(), 8))
     assert "of zero: b." in str(describe(oscillator(stds=(0.01, 0.3, 1))))
 
 
@@ -46,7 +46,7 @@ def test_typed_names_stay_and_the_undetermined_have_no_deviation():
     law = oscillator(a / b * x)
     named = {k: one._replace(named=True, determined=k == "c") for k, one in law.parameters.items()}
     law = describe(law.replace(parameters=named))
-    assert law.equations == ["x'' = a*x/b"] and "do not determine a and b" in str(law)
+    assert law.equations == ["x'' = a/b*x"] and "do not determine a and b" in str(law)
     assert law.parameters["std"].tolist() == [math.inf, math.inf, 0.2]
     assert json.loads(json.dumps(law.to_dict(), allow_nan=False))["undetermined"] == ["a", "b"]
 
@@ -62,6 +62,12 @@ def test_walls_noise_and_slow_states():
     assert law.parameters.loc["k"].tolist() == [12, 3] and law.to_dict()["per_sequence"] == ["k"]
     for part in ("drift' = 0.2*noise(t)", "Wandering: drift", "its own k", "0.1 in x"):
         assert part in str(law)
+
+
+def test_a_long_formula_of_noise_is_left_to_the_metrics():
+    law = describe(oscillator(signals={"x": Signal(x, 0.04 + 3 * x**2 + (2 * v) ** 2 + x**4)}))
+    assert "Sensor noise: 0.2 in x." in str(law) and "grows with the motion" in str(law)
+    assert "3*x**2" in law.to_dict()["sensor_noise"]["x"]
 
 
 def test_a_field_is_a_named_function():
