@@ -100,6 +100,7 @@ class Law:
     covariance: Of the `free` parameters, once they are fitted.
     start_covariance: Of the first state, where the states' scales do not say it all.
     shocks: `[state, state]`: how each state's process noise moves all of them, if not itself alone.
+    energy: What it conserves but for friction, if that is known.
     """
 
     states: Mapping[str, State]
@@ -112,6 +113,7 @@ class Law:
     covariance: np.ndarray | None = None
     start_covariance: np.ndarray | None = None
     shocks: np.ndarray | None = None
+    energy: Expression | None = None
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
@@ -143,6 +145,7 @@ class Law:
             signals={k: changed(v, "mean", "variance") for k, v in self.signals.items()},
             walls=tuple(changed(wall, "place", "restitution") for wall in self.walls),
             field=self.field and self.field._replace(inputs=tuple(map(change, self.field.inputs))),
+            energy=None if self.energy is None else change(self.energy),
         )
 
     @property

@@ -25,6 +25,7 @@ def packed(laws: Sequence[Law], prefix: str) -> tuple[dict[str, Any], Arrays]:
                 "parameters": _named(law.parameters),
                 "noises": dict(law.noises),
                 "controls": law.controls,
+                "energy": law.energy,
                 "walls": [wall._asdict() for wall in law.walls],
                 "field": law.field and law.field._replace(function=None)._asdict(),
             }
@@ -43,6 +44,7 @@ def unpacked(content: Mapping[str, Any], arrays: Arrays, prefix: str) -> tuple[L
             parameters={name: Parameter(**one) for name, one in law["parameters"].items()},
             noises=law["noises"],
             controls=tuple(law["controls"]),
+            energy=law["energy"],
             walls=tuple(Wall(**wall) for wall in law["walls"]),
             field=law["field"] and FieldCall(**law["field"]),
             **{name: arrays.get(f"{prefix}/{index}/{name}") for name in _ARRAYS},

@@ -93,6 +93,8 @@ class LawField:
             "diffusions": [states[at].diffusion for at in self.noisy],
             "signals": [*(one.mean for one in signals), *(one.variance for one in signals)],
         }
+        if law.energy is not None:
+            formulas["energy"] = [law.energy]
         for index, bounce in enumerate(law.bounces()):
             formulas[f"wall {index}"] = [bounce.get(name, symbol(name)) for name in names]
         found = {}
@@ -157,6 +159,9 @@ class LawField:
     def signals(self, draw: Draw, state: tf.Tensor, inputs: tf.Tensor) -> tf.Tensor:
         """Returns their means, then their variances."""
         return self._evaluated("signals", draw, self.joined(state, inputs))
+
+    def energy(self, draw: Draw, state: tf.Tensor, inputs: tf.Tensor) -> tf.Tensor:
+        return self._evaluated("energy", draw, self.joined(state, inputs))
 
     def shocks(self, draw: Draw, state: tf.Tensor, piece: Piece, noise: tf.Tensor) -> tf.Tensor:
         """Maps standard normal `[sample, row, count, noisy]` to the process noise of `piece`."""

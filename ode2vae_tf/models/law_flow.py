@@ -228,6 +228,9 @@ class LawFlow:
 
         found = _unrowed(scanning.by_rows(described, paths.states, paths.inputs), times)
         outputs = dict(zip(_DESCRIBED, tf.split(found, 3, -1), strict=True))
+        if field.law.energy is not None:
+            energy = field.energy(paths.draw, paths.states, paths.inputs)
+            outputs["energy"] = _unrowed(energy, times)[..., 0]
         if not field.moving.all():
             static = tf.gather(paths.grid[:, :, 0], np.flatnonzero(~field.moving), axis=2)
             outputs["static"] = static

@@ -34,6 +34,19 @@ def of_ode2vae(model, question, with_samples=False):
     return found
 
 
+def from_other_contexts(model, question):
+    """Yields questions for a filter: from a few rows, from rows with a gap, and from all."""
+    leads = model.network.spec.frame_gap * np.array([[-1.5, 0, 0.5, 1, 4, 15.3, 40]])
+    for length in (3, 8, 30, 200):
+        asked = {name: value[:1] for name, value in question.items()}
+        asked["context"] = asked["context"][:, :length].astype(np.float32)
+        asked["context_times"] = asked["context_times"][:, :length]
+        if length == 30:
+            asked["context"][0, 12:17] = np.nan
+        last = asked["control_times"][:, -1:] if "controls" in asked else np.inf
+        yield length, asked | {"times": np.minimum(asked["context_times"][:, -1:] + leads, last)}
+
+
 def of_zoo(model: vae_zoo.Autoencoder, question):
     found = {
         "latent": model.encode(question["observations"]),

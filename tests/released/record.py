@@ -57,6 +57,7 @@ ZOO_RUNS = {
     "zoo_labelled": ("patients.csv", sources.patients, f"{ZOO} --label_column=outcome"),
     "zoo_misread": ("therapy.csv", sources.patients_without_therapy, ZOO),
 }
+WITH_OTHER_CONTEXTS = ("recording", "machine", "linkage")
 UNFINISHED = ("refitted_networks", "misread", "preset", "zoo_table", "zoo_misread")
 
 
@@ -105,6 +106,10 @@ def run_ode2vae(run, file, flags):
     elif data.controls is None and file.endswith(".csv"):
         assert forecast.main([f"--run_dir={run}", "--horizon=3", f"--output={run}/next.csv"]) == 0
     question = question_for(model, data.with_default_gap(model.network.spec.frame_gap))
+    if run.name in WITH_OTHER_CONTEXTS:
+        asked = answers.from_other_contexts(model, question)
+        means = {f"{length}/mean": model.mean_path(**one)["mean"] for length, one in asked}
+        np.savez_compressed(run / "contexts.npz", **means)
     return question, answers.of_ode2vae(model, question)
 
 

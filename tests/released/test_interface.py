@@ -9,7 +9,8 @@ from tests.released.copies import STORED
 
 PROMISED = json.loads((STORED / "3b7b915" / "interface.json").read_text())
 # The changelog has the upgrade step for each.
-WITHDRAWN = ("reader_version",)
+WITHDRAWN = ("reader_version", "bends")
+WITHDRAWN_CHOICES = {("--dynamics", kind) for kind in ("modal", "linkage", "machine")}
 
 
 def kept(words):
@@ -46,4 +47,5 @@ def test_a_binary_keeps_its_flags_and_their_choices(binary):
     def choices(usages):
         return {(u.partition("=")[0], c) for u in usages for c in u.partition("=")[2].split("|")}
 
-    assert choices(kept(PROMISED["flags"][binary])) <= choices(interface.flags_of(binary).split())
+    promised = choices(kept(PROMISED["flags"][binary])) - WITHDRAWN_CHOICES
+    assert promised <= choices(interface.flags_of(binary).split())

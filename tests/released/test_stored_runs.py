@@ -63,7 +63,15 @@ def test_a_run_of_ode2vae_gives_its_answers_and_knows_its_file(name):
     with warnings.catch_warnings(action="error"):
         model = ode2vae_tf.load(run)
     question = dict(np.load(run / "question.npz"))
-    assert_same(answers.of_ode2vae(model, question, "sample_mean" in recorded), run / "answers.npz")
+    found = answers.of_ode2vae(model, question, "sample_mean" in recorded)
+    if model.network.spec.angles:  # Their whole turns were in a static level, and are in "mean".
+        found["static"] += 2 * np.pi * np.round((recorded["static"] - found["static"]) / 2 / np.pi)
+    assert_same(found, run / "answers.npz")
+    if (run / "contexts.npz").exists():
+        expected, spread = np.load(run / "contexts.npz"), question["context"].std()
+        for length, asked in answers.from_other_contexts(model, question):
+            error = model.mean_path(**asked)["mean"] - expected[f"{length}/mean"]
+            assert np.abs(error).max() < 1e-3 * spread
     assert model.config.num_steps == stored_config(run)["options"]["num_steps"]
     if (run / "history.json").exists():
         assert model.history.history == json.loads((run / "history.json").read_text())

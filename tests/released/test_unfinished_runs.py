@@ -58,9 +58,7 @@ def test_the_command_that_began_a_run_resumes_it(name, monkeypatch, capsys):
     run = copied(name)
     stored = stored_config(run)
     options = stored["options"]
-    if name.startswith(
-        "df7c827"
-    ):  # With its noise, batches and rounding, it gets its weights.
+    if name.startswith("df7c827"):  # With its noise, batches and rounding, it gets its weights.
         monkeypatch.setattr("ode2vae_tf.jobs.task.sample_at_once", noise_of_df7c827)
         monkeypatch.setattr("ode2vae_tf.data.pauses.longest_gap", lambda *_: np.inf)
         monkeypatch.setattr("ode2vae_tf.solvers.RungeKutta4.keeps_layers", lambda *_: False)

@@ -36,6 +36,8 @@ _HISTORY = 1024
 # The logarithm of a deviation below this was switched off.
 _OFF = -25.0
 Formulas = Sequence[Expression]
+# The accelerations, what the signals were linear in, and any energy.
+Form = tuple[Formulas, Formulas, Expression | None]
 
 
 def weights(stored: Weights, content: Content) -> Weights:
@@ -116,7 +118,7 @@ def _filter(old: _Stored) -> tuple[Finding, Weights]:
     static = [symbol(name) if used else ZERO for name, used in zip(names, is_used, strict=True)]
     static, units = static[2 * size :], np.append(old.units, np.ones(len(start) - 2 * size))
     form = _modal if old.options["dynamics"] == "modal" else _linkage
-    acceleration, features = form(old, static)
+    acceleration, features, energy = form(old, static)
     rates = [*old.rates(acceleration), *[ZERO] * len(static)]
     amplitude = (old.velocity[0] / start[0]) ** 2 + (old.position[0] / start[size]) ** 2
     swings = [
@@ -146,7 +148,7 @@ def _filter(old: _Stored) -> tuple[Finding, Weights]:
         signals[name] = Signal(mean, variance, 2 * math.pi * gain * (at < len(old.spec.angles)))
         gains.append(gain)
     prior = np.diag((units * start) ** 2)
-    law = old.law(0, states=states, signals=signals, start_covariance=prior)
+    law = old.law(0, states=states, signals=signals, start_covariance=prior, energy=energy)
 
     floor = arrays["floor"] + 1e-6
     sensor, painted = {"readout": readout, "direct": direct, "residual": floor}, {}
@@ -175,7 +177,7 @@ def _filter(old: _Stored) -> tuple[Finding, Weights]:
     ), sensor
 
 
-def _modal(old: _Stored, static: Formulas) -> tuple[Formulas, Formulas]:
+def _modal(old: _Stored, static: Formulas) -> Form:
     frequencies, dampings = old.weight("log_frequency"), old.weight("damping")
     corrections, size, accelerations, features = old.weight("correction"), len(dampings), [], []
     for mode, position in enumerate(old.position):
@@ -190,17 +192,17 @@ def _modal(old: _Stored, static: Formulas) -> tuple[Formulas, Formulas]:
         force = _dot(terms, corrections[:, mode]) - position - 2 * ratio * speed
         accelerations.append(frequency**2 * force)
         features.append([speed, position, s**2, s * u, u**2, s**3, s**2 * u, s * u**2, u**3])
-    return accelerations, [one for kind in zip(*features, strict=True) for one in kind]
+    return accelerations, [one for kind in zip(*features, strict=True) for one in kind], None
 
 
-def _linkage(old: _Stored, static: Formulas) -> tuple[Formulas, Formulas]:
+def _linkage(old: _Stored, static: Formulas) -> Form:
     """Solves M a = force, by Gauss's elimination."""
     angles, speeds, links = old.position, old.velocity, range(len(old.position))
     inertia = [call("exp", one) for one in old.weight("log_inertia")]
     phase, gravity, side = map(old.weight, ("phase", "gravity", "side_gravity"))
     rows, friction = old.weight("coupling") + np.eye(len(links)), old.weight("friction")
     lengths = [call("sqrt", inertia[i] / _dot(rows[i], rows[i])) for i in links]
-    system = []
+    system, energy = [], ZERO
     for i in links:
         force = inertia[i] * (
             side[i] * call("cos", angles[i]) - gravity[i] * call("sin", angles[i])
@@ -214,12 +216,14 @@ def _linkage(old: _Stored, static: Formulas) -> tuple[Formulas, Formulas]:
             if i != j:
                 force -= coupling * call("sin", apart) * speeds[j] ** 2
         system.append([*masses, force])
+        height = gravity[i] * call("cos", angles[i]) + side[i] * call("sin", angles[i])
+        energy += speeds[i] * _dot(masses, speeds) / 2 - inertia[i] * height
     for i in links:
         pivot = [one / system[i][i] for one in system[i]]
         system = [[a - row[i] * b for a, b in zip(row, pivot, strict=True)] for row in system]
         system[i] = pivot
     waves = [call(name, angle) for name in ("sin", "cos") for angle in angles]
-    return [row[-1] for row in system], [*speeds, *angles, *waves]
+    return [row[-1] for row in system], [*speeds, *angles, *waves], old.rate**2 * energy
 
 
 def _machine(old: _Stored) -> tuple[Finding, Weights]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy
 import tensorflow as tf
 
 from ode2vae_tf import Config, InputError, Sequences
@@ -48,7 +49,8 @@ def test_thinning_keeps_the_size_of_a_swing_and_the_corners_of_a_bounce():
     assert study.stride == 10 and len(series) == 1200
     np.testing.assert_allclose(series.values[:, 0], np.sin(np.pi * series.times / 200), atol=2.5e-3)
     assert study_of(4 * (turns % 1) * (1 - turns % 1) + noise)[0].stride <= 5
-    assert study_of(rng.normal(size=turns.shape).cumsum(0))[0].stride == 1
+    broad = scipy.signal.lfilter([1], [1, -0.95], rng.normal(size=turns.shape), 0)
+    assert study_of(broad)[0].stride == 1
 
 
 def test_wide_data_gives_components_from_which_its_frames_come_back():
