@@ -93,8 +93,8 @@ class Forecast:
     acceleration: np.ndarray
     energy: np.ndarray | None = None
     static: np.ndarray | None = None
-    misfit: np.ndarray | None = None
     source: Sequences | None = dataclasses.field(default=None, repr=False, compare=False)
+    misfit: np.ndarray | None = None
 
     def to_frame(self) -> "pd.DataFrame":
         """See `Prediction.to_frame`."""
