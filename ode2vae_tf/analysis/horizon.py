@@ -29,8 +29,9 @@ def follow(
     for start in range(0, len(data), _SEQUENCES_AT_ONCE):
         rows = slice(start, start + _SEQUENCES_AT_ONCE)
         times = data.times[rows]
+        belief = model.predictor.infer(truth[rows, :context], times[:, :context])
         try:
-            path = model.predictor.mean_path(truth[rows, :context], times[:, :context], times)
+            path = model.predictor.mean_path(belief, times)
         except DivergenceError:  # These sequences count as lost from the start.
             continue
         errors[rows] = [

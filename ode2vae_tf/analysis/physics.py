@@ -73,10 +73,10 @@ def _paths(model: Forecaster, data: Sequences, seed: int) -> dict[str, np.ndarra
     means, draws = [], []
     for start in range(0, len(data), _SEQUENCES_AT_ONCE):
         part = data[start : start + _SEQUENCES_AT_ONCE]
-        inputs = (part.observations[:, :context], part.times[:, :context], part.times)
-        means.append(model.predictor.mean_path(*inputs))
+        belief = model.predictor.infer(part.observations[:, :context], part.times[:, :context])
+        means.append(model.predictor.mean_path(belief, part.times))
         own_seed = int(seeds.stateless(seed, "analysis", start)[0])
-        draw = model.predictor.sample(*inputs, NUM_SAMPLES, own_seed)
+        draw = model.predictor.sample(belief, part.times, NUM_SAMPLES, own_seed)
         draws.append(
             {
                 "sampled_velocity": draw["velocity"],
@@ -110,8 +110,9 @@ def _kept(
     if model.config.content_size:
         context = data[:, : model.config.context_length]
         donors = np.roll(context.observations, 1, 0)
-        swapped = model.predictor.swap(
-            context.observations, context.times, data.times[:, -1:], donors
+        own, other = (
+            model.predictor.infer(a, context.times) for a in (context.observations, donors)
         )
+        swapped = model.predictor.swap(own, other, data.times[:, -1:])
         result["after_content_swap"] = share(swapped[:, 0], np.roll(labels, 1))
     return result

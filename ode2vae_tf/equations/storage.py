@@ -16,7 +16,8 @@ def packed(laws: Sequence[Law], prefix: str) -> tuple[dict[str, Any], Arrays]:
     """Returns what JSON can hold, with each formula as the index of a row, and the arrays."""
     formulas = [formula for law in laws for formula in law.formulas]
     rows, places = expressions.to_rows(formulas)
-    place, contents, arrays = dict(zip(formulas, places, strict=True)), [], {}
+    place, contents = dict(zip(formulas, places, strict=True)), []
+    arrays: Arrays = {}
     for index, law in enumerate(one.mapped(place.__getitem__) for one in laws):
         contents.append(
             {
@@ -36,7 +37,7 @@ def packed(laws: Sequence[Law], prefix: str) -> tuple[dict[str, Any], Arrays]:
 
 
 def unpacked(content: Mapping[str, Any], arrays: Arrays, prefix: str) -> tuple[Law, ...]:
-    formulas = expressions.from_rows(content["formulas"])
+    formulas: Any = expressions.from_rows(content["formulas"])
     return tuple(
         Law(
             states={name: State(**one) for name, one in law["states"].items()},

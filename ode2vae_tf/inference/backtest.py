@@ -70,7 +70,8 @@ def run(
         if spec.controls:
             sums["by_value"].append(np.square(path - trial.truth).reshape(len(path), -1))
             if trial is longest:
-                show(FreeRun(trial.timeline, path, *interval(draws), means.get("arx")))
+                lower, upper = interval(draws)
+                show(FreeRun(trial.timeline, path, lower, upper, means.get("arx")))
     # A baseline that some start is too early for is left out.
     rows = {
         name: np.concatenate(parts) for name, parts in sums.items() if len(parts) == len(trials)

@@ -79,7 +79,7 @@ class Graphs:
         path = self._traced("around")(belief, times, tuple(pair), None)
         ahead = self._rows_ahead(belief["given"], times)
         before, now, after = tf.unstack(
-            self._model.sensor.show(*map(path.get, _UNDECODED), ahead)[0]
+            self._model.sensor.show(path["latents"], path["content"], ahead)[0]
         )
         step = self._model.flow.difference
         found = {
@@ -109,8 +109,10 @@ class Graphs:
             belief["misfit"] = tf.TensorSpec([None], tf.float64)
         specs = [belief, TIMES, tuple(inputs(model)[3:])]
         if sampled:
-            return _graph(run, *specs, Sampling(*SAMPLING, tf.TensorSpec([3], tf.float64)))
-        traced = _graph(lambda *given: run(*given, None), *specs)
+            return _graph(
+                run, *specs, Sampling(SAMPLING[0], SAMPLING[1], tf.TensorSpec([3], tf.float64))
+            )
+        traced = _graph(lambda belief, times, pair: run(belief, times, pair, None), *specs)
         return lambda *given: traced(*given[:-1])
 
     def _rows_ahead(self, given: tf.Tensor, times: tf.Tensor) -> tf.Tensor:

@@ -131,7 +131,8 @@ def _widths(*values: np.ndarray) -> tuple[float, tuple[float, ...]]:
     if not count:
         return 1.0, Calibration()[:3]
     picks = np.random.default_rng(0).permutation(count)[:_MAX_VALUES]
-    *known, leads = (part[picks] for part in values)
+    errors, deviations, noise, leads = (part[picks] for part in values)
+    known = errors, deviations, noise
     best = intervals.score(Calibration(), *known, leads), Calibration()[:3]
     for power in _POWERS:
         frames = _FURTHEST * (leads / leads.max()) ** power

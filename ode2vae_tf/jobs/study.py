@@ -1,6 +1,7 @@
 """From timelines to a law's model: the signals, the series for the search, and the sensor."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,8 @@ class Study:
         # Its states then have the names that are printed.
         found = found._replace(members=tuple(map(naming.unambiguous, found.members)))
         used, timelines = self.signals.leading(len(found.law.signals)), all_fitted(timelines)
-        arrays, painted = {"readout": used.readout, "direct": used.direct}, {}
+        arrays = {"readout": used.readout, "direct": used.direct}
+        painted: dict[str, Any] = {}
         if used.need_painting:
             painter = painting.fit(
                 found.law, found.num_steps, self.series(timelines), timelines, used

@@ -149,7 +149,7 @@ class LawFlow:
         )
         piece = field.pieces(origins, tf.maximum(times, origins - 2 * self._gap), drive)
         states = scanning.by_rows(
-            lambda *rows: self._step(*rows, draw, members),
+            functools.partial(self._step, draw=draw, members=members),
             _rows(tf.where(within[..., None], earlier, later)),
             Piece(*map(_rows, piece)),
             _rows(tf.where(within[..., None], tf.zeros_like(noise), noise)),

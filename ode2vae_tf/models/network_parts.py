@@ -71,7 +71,7 @@ class Solved:
     def around(self, belief: Tensors, times: tf.Tensor, drive: Drive | None) -> Tensors:
         draw = self._draw(belief, times, drive, None, density=False)
         acceleration = acceleration_along(self._model.field, draw.field, draw.path)
-        shift = np.float32([-_DIFFERENCE, 0, _DIFFERENCE]).reshape(3, 1, 1, 1)
+        shift = np.array([-_DIFFERENCE, 0, _DIFFERENCE], np.float32).reshape(3, 1, 1, 1)
         position = draw.path.position + shift * (draw.path.velocity + shift / 2 * acceleration)
         return {"latents": position[:, :, 1:], "content": tf.repeat(draw.content, 3, 0)}
 

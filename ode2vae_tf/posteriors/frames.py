@@ -1,7 +1,6 @@
 """From rows of signals to the frames that a law is fitted to, and that its filter takes in."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +22,7 @@ class Frames(NamedTuple):
 
 
 def binned(
-    values: tf.Tensor, times: tf.Tensor, gap: float, stride: int, turns: Sequence[float], limit: int
+    values: tf.Tensor, times: tf.Tensor, gap: float, stride: int, turns: np.ndarray, limit: int
 ) -> Frames:
     """Counts spans of `stride` gaps back from each sequence's last time, `limit` at the most.
 

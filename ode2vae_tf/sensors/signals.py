@@ -79,7 +79,7 @@ def choose(
     columns = np.flatnonzero(turns if is_wide else scored)
     picks = (np.arange(len(scale))[:, None] == columns).astype(float)
     level = spec.restored(statistics.mean).ravel()
-    names = [labels[column] for column in columns]
+    names = [labels[column] for column in columns.tolist()]
     own = picks * scale[:, None], level[columns], picks.T / scale
     found = Signals(spec, statistics, names, turns[columns], *own)
     if not is_wide:

@@ -28,7 +28,7 @@ def to_arrays(finding: Finding) -> Arrays:
         "members": members,
         "features": expressions.to_rows(finding.features),
     }
-    content |= {name: content[name]._asdict() for name in _RECORDS}
+    content |= {name: getattr(finding, name)._asdict() for name in _RECORDS}
     return arrays | {KEY: _as_array(content)}
 
 

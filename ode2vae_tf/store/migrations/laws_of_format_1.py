@@ -86,7 +86,7 @@ class _Stored:
 
     def numbers(self, name: str, values: np.ndarray, variances: Any = 0.0) -> Any:
         """Takes `[member, ...]` to formulas `[...]`."""
-        found = np.empty(values.shape[1:], object)
+        found: Any = np.empty(values.shape[1:], object)
         for place in np.ndindex(found.shape):
             own, doubt = (part[:, *place] for part in (values, variances + 0 * values))
             key = "_".join([name, *(str(index + 1) for index in place)])
@@ -151,7 +151,8 @@ def _filter(old: _Stored) -> tuple[Finding, Weights]:
     law = old.law(0, states=states, signals=signals, start_covariance=prior, energy=energy)
 
     floor = arrays["floor"] + 1e-6
-    sensor, painted = {"readout": readout, "direct": direct, "residual": floor}, {}
+    sensor = {"readout": readout, "direct": direct, "residual": floor}
+    painted: dict[str, Any] = {}
     if (old.spec.is_scored.ravel() & ~direct.any(0)).any():
         inputs = [substituted(one, law.values) for one in (*features, *levels)]
         order = [0, size, *(at for at in range(len(arrays["kernel"])) if at not in (0, size))]
@@ -234,7 +235,7 @@ def _machine(old: _Stored) -> tuple[Finding, Weights]:
         for name, (mean, spread, *_) in zip(old.controls, old.spec.controls, strict=True)
     ]
     inputs = [*speeds, *old.position, *controls, ONE]
-    kinds = np.repeat(np.arange(4), old.options["bends"] or 0)
+    kinds = np.repeat(np.arange(4), old.options["bends"] or 0).tolist()
     ridges = old.weight("ridges").T
     features = [
         *inputs,

@@ -20,7 +20,9 @@ def test_frames_are_means_counted_back_from_the_last_row():
     values = np.stack([np.arange(8.0), np.full(8, np.pi) + [0.1, -0.1 - 2 * np.pi] * 4], -1)
     values[6, 0] = np.nan
     rows = tf.constant(values[None]), tf.constant(1e9 + np.arange(8.0)[None])
-    means, weight, _ = (part.numpy()[0] for part in binned(*rows, 1.0, 3, [0, 2 * np.pi], 10))
+    means, weight, _ = (
+        part.numpy()[0] for part in binned(*rows, 1.0, 3, np.array([0, 2 * np.pi]), 10)
+    )
     np.testing.assert_allclose(means[:, 0], [0.5, 3, 6])
     np.testing.assert_allclose(weight[:, 0], [2 / 3, 1, 2 / 3])
     np.testing.assert_allclose(np.abs(means[:, 1]), np.pi, atol=0.04)
