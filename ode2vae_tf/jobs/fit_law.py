@@ -103,6 +103,7 @@ def _request(job: jobs.Job, config: Config, study: Study, own_field: str) -> Req
         per_sequence=config.per_sequence,
         field=field if own_field else None,
         components=study.signals.are_components,
+        painted=study.signals.need_painting,
         max_steps=min(config.num_steps, Request.max_steps),
         max_order=config.max_order,
         num_members=config.num_members,

@@ -18,6 +18,8 @@ class Request:
     field: Takes a number of positions to a user's `FieldCall` without its inputs, and the
         starting values of its weights.
     components: Whether the signals are principal components, of which the last may be left out.
+    painted: Whether frames will be painted from the state, which an autoregression's many modes
+        do not suit.
     max_steps: Of each fit.
     keep, resume: Stores the candidates so far; and those that a stopped search had stored.
     """
@@ -26,6 +28,7 @@ class Request:
     per_sequence: tuple[str, ...] = ()
     field: Callable[[int], Any] | None = None
     components: bool = False
+    painted: bool = False
     max_steps: int = MAX_STEPS
     max_order: int = 8
     num_members: int = 8

@@ -22,6 +22,8 @@ def find(series: Series, request: Request) -> list[Candidate]:
     judge, train = Judge(part, request.components), part[~part.held_out]
     fits = free_laws.grown(train, Grower(_BUDGET, request.max_steps, request.progress))
     found = finishing.candidates(fits, judge, request)
+    if request.painted:
+        return found
     linear = autoregression.candidate(train, judge, request.components, selection.price(fits[0]))
     return [*found, linear] if linear else found
 
