@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ode2vae_tf.equations import naming
 from ode2vae_tf.equations.expressions import ZERO, Expression, symbol
 from ode2vae_tf.equations.law import TIME, Law, Parameter, State
 from ode2vae_tf.equations.programs import Program
@@ -12,7 +13,7 @@ from ode2vae_tf.equations.text import text
 from ode2vae_tf.fitting.gauss_newton import Fit
 
 # A coefficient's prior, as a multiple of the one whose term would explain all by itself.
-_PRIOR_WIDTH = 30.0
+_PRIOR_WIDTH = 6.0
 
 
 class Term(NamedTuple):
@@ -73,14 +74,15 @@ def prior_spreads(fit: Fit, terms: Iterable[Term]) -> np.ndarray:
     return _PRIOR_WIDTH * np.array(wanted) / np.where((sizes > 0) & (sizes < np.inf), sizes, np.nan)
 
 
-def with_terms(fit: Fit, coefficients: Iterable[tuple[Term, float]]) -> Fit:
+def with_terms(fit: Fit, coefficients: Iterable[tuple[Term, float]], trusted: bool = True) -> Fit:
+    """A `trusted` coefficient widens its prior. Others pay for being large and cancelling."""
     pairs, law = list(coefficients), fit.law
     states, signals, parameters = dict(law.states), dict(law.signals), dict(law.parameters)
     for (term, value), spread in zip(pairs, prior_spreads(fit, (t for t, _ in pairs)), strict=True):
         parameters = {**term.inner, **parameters} if term.inner else parameters
         parameters[term.name] = Parameter(
             float(value),
-            float(np.fmax(spread, _PRIOR_WIDTH * abs(value))) or 1.0,
+            float(np.fmax(spread, _PRIOR_WIDTH * abs(value) if trusted else 0)) or 1.0,
             optional=True,
             complexity=term.complexity,
         )
@@ -103,7 +105,7 @@ def with_state(fit: Fit, name: str, state: State, path: Any, noise: float = 0.0)
 
 
 def without(fit: Fit, names: Iterable[str]) -> Fit:
-    """Sets those parameters, noises and states to zero, and drops the states that no signal needs."""
+    """Sets those symbols to zero, and drops the states that no signal needs."""
     law = fit.law.substituted(dict.fromkeys(names, ZERO))
     needed = frozenset().union(*(signal.mean.symbols for signal in law.signals.values()))
     for _ in law.states:
@@ -131,9 +133,7 @@ def changed(fit: Fit, **changes: Any) -> Fit:
 
 
 def fresh_name(law: Law, stem: str) -> str:
-    taken = {*law.states, *law.signals, *law.parameters, *law.controls}
-    names = (f"{stem}{count}" for count in range(1, len(taken) + 2))
-    return next(name for name in names if name not in taken)
+    return naming.fresh(stem, naming.names_in(law))
 
 
 def moving(law: Law) -> list[str]:

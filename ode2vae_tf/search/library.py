@@ -34,6 +34,7 @@ class Variables(NamedTuple):
         rates: For each coordinate that may be an angle, the radians in its unit.
         values: Each one's, along the path.
         hidden: The coordinates that are no signal.
+        angles: Those that are known to be angles.
     """
 
     coordinates: list[str]
@@ -43,6 +44,7 @@ class Variables(NamedTuple):
     rates: Mapping[str, float]
     values: Mapping[str, np.ndarray]
     hidden: list[str]
+    angles: list[str]
 
     @property
     def positive(self) -> list[str]:
@@ -65,9 +67,11 @@ def waves(of: Variables) -> Iterator[Shape]:
     angles = {name: rate * symbol(name) for name, rate in of.rates.items()}
     for name, angle in angles.items():
         far = 0 if name == of.own else 1
-        yield Shape(call("sin", angle), 0.5 + far)
-        yield Shape(call("cos", angle), 1.5 + far)
-        yield Shape(call("sin", angle) * call("cos", angle), 2.5 + far)
+        # Over a short range, a wave passes for a polynomial of two terms.
+        doubt = 0 if name in of.angles else 1 + (name in of.positive)
+        yield Shape(call("sin", angle), 0.5 + far + doubt)
+        yield Shape(call("cos", angle), 1.5 + far + doubt)
+        yield Shape(call("sin", angle) * call("cos", angle), 2.5 + far + doubt)
         for other in [*of.coordinates, *of.velocities] if len(of.coordinates) <= 2 else ():
             if other != name:
                 yield Shape(symbol(other) * call("sin", angle), 3)
@@ -143,8 +147,10 @@ def terms(fit: Fit, families: Sequence[Family] = FAMILIES) -> list[Term]:
             shapes = [shape for family in (polynomials, waves) for shape in family(of)]
             found += [Term(name, one.formula, one.complexity + 1, in_signal=True) for one in shapes]
     found += [Term(name, ONE, 1.0) for name in law.states if name.startswith("level")]
-    distinct = {term.name: term for term in reversed(found) if term.name not in law.parameters}
-    return sorted(reversed(distinct.values()), key=lambda term: term.complexity)
+    distinct: dict[str, Term] = {}
+    for term in sorted(found, key=lambda term: term.complexity):
+        distinct.setdefault(term.name, term)
+    return [term for name, term in distinct.items() if name not in law.parameters]
 
 
 def _variables(fit: Fit, own: str) -> Variables:
@@ -159,7 +165,10 @@ def _variables(fit: Fit, own: str) -> Variables:
         if turns.get(name) or (name in turns and _RADIANS[0] < values[name].std() < _RADIANS[1])
     }
     hidden = [name for name in coordinates if name not in law.signals]
-    return Variables(coordinates, velocities, list(law.controls), own, rates, values, hidden)
+    angles = [name for name in coordinates if turns.get(name)]
+    return Variables(
+        coordinates, velocities, list(law.controls), own, rates, values, hidden, angles
+    )
 
 
 def _monomial(names: Sequence[str]) -> Expression:

@@ -8,7 +8,7 @@ from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.series import Series
 from ode2vae_tf.search import parts
 from ode2vae_tf.search.candidates import Candidate, Request, choose
-from ode2vae_tf.search.finding import judged
+from ode2vae_tf.search.finishing import judged
 from ode2vae_tf.search.judging import Judge
 from ode2vae_tf.search.typed import fitting
 
