@@ -16,6 +16,8 @@ _ORDERS = (1, 2, 3, 4, 6, 9, 14, 20, 30, 45, 70, 100)
 _MAX_STATES = 100
 _MAX_ROWS = 20_000
 _RIDGE = 1e-9
+# Above a formula's least noise, so that on exact data the formula is the likelier.
+_EXACT = 1e-7
 _NO_WORSE = 1.1
 # RK4 shrinks a state by no more than this in a step, and turns it well by this much.
 _LONGEST_STEP = 1.2
@@ -88,7 +90,7 @@ def _recursions(train: Series, size: int, orders: Sequence[int]) -> Iterator[Rec
         errors = now - past @ matrix
         noise = errors.T @ errors / (len(past) - len(gram)) + 1e-8 * np.eye(size)
         # In the terms of `Fit.loss`. A signal that is left out is noise about its mean.
-        per_frame = np.linalg.slogdet(noise)[1] / 2 + np.log(train.spread).sum()
+        per_frame = np.linalg.slogdet(noise + _EXACT * np.eye(size))[1] / 2 + np.log(train.spread).sum()
         per_frame += (len(train.names) - size * len(gram) / len(past)) / 2
         yield Recursion(matrix, noise, gram, per_frame * (~np.isnan(train.values)).mean(1).sum())
 

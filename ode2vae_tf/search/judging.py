@@ -16,7 +16,8 @@ _REACH, _STARTS = 0.17, (0.7, 0.92)
 _MAX_REACH, _HISTORY = 600, 400
 # The leads at which a span ends, as shares of the reach. Chaos shows its skill only in the first.
 _SPANS = np.array([1 / 27, 1 / 9, 1 / 3, 2 / 3])
-_LOST = 10.0
+# Errors count between these: a share of the variance that is as good as none, and so many spreads.
+_EXACT, _LOST = 1e-7, 10.0
 _LONG_RUN, _FAR = 1500, 30.0
 
 
@@ -84,7 +85,7 @@ class Judge:
         if self._pooled:
             errors = errors @ (series.spread**2 / np.sum(series.spread**2))[:, None]
         means = [np.ma.masked_invalid(errors[rows]).mean(0) for rows in _spans(self.futures)]
-        error = np.ma.exp(np.ma.log(np.ma.stack(means) + 1e-12).mean())
+        error = np.ma.exp(np.ma.log(np.ma.stack(means) + _EXACT).mean())
         return float(np.ma.filled(error, 1.0))
 
 

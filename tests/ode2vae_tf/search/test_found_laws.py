@@ -128,3 +128,8 @@ def test_each_change_s_gain_is_that_of_a_refit():
     subset = np.arange(6) < 3
     for gain, changed in model.changes(subset, 16):
         assert gain == pytest.approx(cost(subset) - cost(changed), abs=1e-6)
+
+
+def test_exact_data_gets_its_formula_and_no_autoregression():
+    times = 0.1 * np.arange(200)
+    assert terms(found(times, np.sin(2 * times))) == pytest.approx({"x'': x": -4}, rel=1e-3)
