@@ -12,7 +12,7 @@ from ode2vae_tf.fitting.series import Series
 
 # Shares of a position's range: how near to its end a bounce lies, and how high it must rise.
 _NEAR, _LEAST_RISE = 0.15, 0.02
-_SIDE_FRAMES = (2, 10)
+_SIDE_FRAMES = (3, 10)
 
 
 class Corner(NamedTuple):

@@ -17,6 +17,7 @@ from ode2vae_tf.sensors.signals import Signals
 _FRAMES_IN_MAIN_PERIOD, _FRAMES_IN_ANY_PERIOD, _FAINTEST = 40, 16, 1e-3
 # Thinning only saves time, so it leaves so many frames in all, and in a typical sequence.
 _LEAST_FRAMES, _LEAST_IN_SEQUENCE = 1000, 200
+_MOST_FRAMES_IN_ROW = 10
 # What averaging may lose beyond the noise, as shares of a signal's variance and of its noise's.
 _LOST_MOTION, _LOST_NOISE = 3e-5, 0.1
 # How far a frame may lie from the motion at its sharpest turns: in spreads, and in its own noise.
@@ -27,6 +28,10 @@ def choose_stride(train: Sequence[Timeline], signals: Signals) -> int:
     gap, longest = signals.spec.frame_gap, max(one.size for one in train)
     sizes = [one.size for one in train]
     most = min(sum(sizes) / _LEAST_FRAMES, float(np.median(sizes)) / _LEAST_IN_SEQUENCE)
+    # Where rows come in bursts, frames of one gap would nearly all be empty.
+    sparseness = sum(np.ptp(one.times) for one in train) / gap / sum(sizes)
+    if sparseness > _MOST_FRAMES_IN_ROW:
+        return int(sparseness)
     if most < 2 or signals.spec.controls:  # The controls' own corners would be lost.
         return 1
     pieces = [

@@ -11,7 +11,6 @@ from ode2vae_tf.fitting.series import Series
 from ode2vae_tf.search.candidates import Candidate
 from ode2vae_tf.search.judging import Judge
 
-TITLE = "autoregression"
 _ORDERS = (1, 2, 3, 4, 6, 9, 14, 20, 30, 45, 70, 100)
 _MAX_STATES = 100
 _MAX_ROWS = 20_000
@@ -42,12 +41,12 @@ def candidate(train: Series, judge: Judge, components: bool, price: float) -> Ca
     """Returns the one whose forecasts are best, if the series is long enough for any."""
     count = len(train.names)
     sizes = range(1, count + 1) if components else [count]
-    shortest = min((len(one) for one in judge.pasts), default=0)
+    usual = np.median([len(one) for one in judge.pasts] or [0])
     found = [
         (judge.error_of(_forecasts(one, train, judge)), one)
         for size in sizes
         for one in _recursions(train, size, _ORDERS)
-        if shortest and one.order <= max(shortest, 6)
+        if usual and one.order <= max(usual, 6)
     ]
     if not found:
         return None
@@ -58,14 +57,9 @@ def candidate(train: Series, judge: Judge, components: bool, price: float) -> Ca
     return next(filter(None, laws), None)
 
 
-def is_one(found: Candidate) -> bool:
-    return found.title.startswith(TITLE)
-
-
 def refitted(old: Candidate, series: Series, judge: Judge) -> Candidate:
     """Keeps the order and the signals. It has won already, so no criterion is against it."""
-    order = int(old.title.removeprefix(f"{TITLE} of order ").split()[0])
-    for recursion in _recursions(series, len(old.law.signals), [order]):
+    for recursion in _recursions(series, len(old.law.signals), [old.order]):
         error = judge.error_of(_forecasts(recursion, series, judge))
         old = _as_candidate(recursion, series, error, 0.0) or old
     return old._replace(criterion=-np.inf)
@@ -159,10 +153,10 @@ def _as_candidate(
             seen = vector[:size] * (2 if pole.imag else 1)
             shown += [seen.imag / rate.imag, seen.real - seen.imag * rate.real / rate.imag]
     law = _law(recursion, train, rates, np.array(to_states), np.array(shown))
-    title = f"{TITLE} of order {recursion.order}"
+    title = f"autoregression of order {recursion.order}"
     title += f" on {size} components" if size < len(train.names) else ""
     criterion = recursion.loss + price * (recursion.matrix.size + size * (size + 1) / 2)
-    return Candidate(title, (law,), num_steps, criterion, error)
+    return Candidate(title, (law,), num_steps, criterion, error, recursion.order)
 
 
 def _law(

@@ -44,6 +44,7 @@ class Candidate(NamedTuple):
     num_steps: Of RK4, in the median gap.
     criterion: The BIC, in nats: on the frames that were fitted, or with controls of its free runs.
     error: Of its forecasts, as a share of the signals' variance: see `judging`.
+    order: Of an autoregression, or 0 for a formula.
     """
 
     title: str
@@ -51,6 +52,7 @@ class Candidate(NamedTuple):
     num_steps: int
     criterion: float
     error: float
+    order: int = 0
 
     @property
     def law(self) -> Law:

@@ -9,10 +9,14 @@ from ode2vae_tf.search.candidates import Candidate, Request, choose
 from ode2vae_tf.search.growth import Grower
 from ode2vae_tf.search.judging import Judge
 from ode2vae_tf.search.moves import slow_states
+from vae_zoo.core.errors import notice
 
 # Terms are sought on so many frames. The winner is then fitted to all.
 _SEARCHED_FRAMES = 3000
 _BUDGET, _REFIT_BUDGET = 1.6e9, 2.5e8
+_FAR_BETTER, _ROUGH = 2.0, 0.3
+# A short series gets a part of the budget.
+_FULL_VALUES, _LEAST_SHARE = 1000, 0.4
 _RECENT, _LEAST_RECENT = 0.4, 200
 _WALKS, _WORTH_A_WALK = (3e-4, 1.5e-3, 6e-3), 0.9
 
@@ -20,12 +24,20 @@ _WALKS, _WORTH_A_WALK = (3e-4, 1.5e-3, 6e-3), 0.9
 def find(series: Series, request: Request) -> list[Candidate]:
     part = parts.latest(series.filled()[0], _SEARCHED_FRAMES)
     judge, train = Judge(part, request.components), part[~part.held_out]
-    fits = free_laws.grown(train, Grower(_BUDGET, request.max_steps, request.progress))
+    fits = free_laws.grown(train, Grower(_budget(_BUDGET, train), request.max_steps, request.progress))
     found = finishing.candidates(fits, judge, request)
     if request.painted:
         return found
     linear = autoregression.candidate(train, judge, request.components, selection.price(fits[0]))
-    return [*found, linear] if linear else found
+    if not linear:
+        return found
+    # On few frames that noise drives, nonlinear terms are likely by chance. They must forecast.
+    for at, fit in enumerate(fits):
+        is_rough = fit.process_freedom > _ROUGH * len(train) and len(train) < _FULL_VALUES
+        is_nonlinear = fit.law.walls or any(fit.law.parameters[x].complexity for x in fit.law.free)
+        if is_rough and is_nonlinear:
+            found[at] = found[at]._replace(criterion=max(found[at].criterion, linear.criterion + 1))
+    return [*found, linear]
 
 
 def refitted(found: Sequence[Candidate], series: Series, request: Request) -> list[Candidate]:
@@ -33,13 +45,13 @@ def refitted(found: Sequence[Candidate], series: Series, request: Request) -> li
     chosen, series = choose(found), series.filled()[0]
     part = parts.latest(series, _SEARCHED_FRAMES)
     judge = Judge(part, request.components)
-    formula = choose([one for one in found if not autoregression.is_one(one)])
+    formula = choose([one for one in found if not one.order])
     found = list(request.resume) or _grown(formula, judge, request)
-    if autoregression.is_one(chosen):
+    if chosen.order:
         linear = autoregression.refitted(chosen, series, judge)
-        # It won on rows that it had not seen, so only a formula that is now better takes over.
-        if linear.error <= choose(found).error:
-            return [choose(found), linear]
+        # It won on rows that it had not seen, so only a far better formula takes over.
+        if linear.error <= _FAR_BETTER * choose(found).error:
+            return [choose(found)._replace(error=max(linear.error, choose(found).error)), linear]
     best = choose(found)
     if len(part) < len(series) and math.isfinite(best.criterion):
         request.keep(found)
@@ -49,10 +61,15 @@ def refitted(found: Sequence[Candidate], series: Series, request: Request) -> li
     return found
 
 
+def _budget(whole: float, series: Series) -> float:
+    return whole * min(max(series.values.size / _FULL_VALUES, _LEAST_SHARE), 1)
+
+
 def _grown(old: Candidate, judge: Judge, request: Request) -> list[Candidate]:
-    part, grower = judge.series, Grower(_REFIT_BUDGET, request.max_steps)
+    part, grower = judge.series, Grower(_budget(_REFIT_BUDGET, judge.series), request.max_steps)
     fit = grower.fitted(finishing.moved(old, part))
     if not math.isfinite(fit.loss):
+        notice("The law could not be fitted to the later rows, so it keeps its earlier values.")
         return [old]
     fits = [fit, free_laws.continued(fit, grower)[-1]]
     found = finishing.candidates(list(dict.fromkeys(fits)), judge, request)

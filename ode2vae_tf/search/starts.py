@@ -21,6 +21,7 @@ _UNEXPLAINED = 0.05
 _FEW_POSITIONS, _MAX_POSITIONS = 4, 12
 _AS_STRONG, _SAME = 0.9, 0.997
 _IN_TUNE = 0.02
+_COLLAPSED = 1e-3
 
 
 def constant(series: Series) -> Fit:
@@ -41,10 +42,11 @@ def unforced(series: Series, order: int) -> Fit:
     fit = Fit(Law({}, {}, controls=series.control_names), series, np.zeros((0, len(series))))
     plain, gap = series.unwrapped(), series.gap
     signals, noises = {}, {}
-    for name, values, turn in zip(series.names, plain.interpolated().T, series.turns, strict=True):
+    columns = zip(series.names, plain.interpolated().T, series.spread, series.turns, strict=True)
+    for name, values, spread, turn in columns:
         change = np.diff(values)[~series.first[1:]]
-        step = max(editing.size_of(change), 1e-6 * values.std(), 1e-300)
-        centre, scale = values.mean(), 2 * values.std() or 1.0
+        step = max(editing.size_of(change), 1e-6 * spread)
+        centre, scale = values.mean(), 2 * max(values.std(), 1e-3 * spread)
         if order == 2:
             state = State(ZERO, 0.0, 2 * step / gap)
             fit = editing.with_state(fit, f"{name}'", state, 0.0, 0.3 * step / gap**1.5)
@@ -67,7 +69,8 @@ def rescaled(fit: Fit) -> Fit:
         elif state.is_slow:
             continue
         scale = 1.2 * path.std() if state.is_slow else np.quantile(abs(path - path.mean()), 0.99)
-        states[name] = state._replace(centre=float(path.mean()), scale=float(scale) or state.scale)
+        scale = float(scale) if scale > _COLLAPSED * state.scale else state.scale
+        states[name] = state._replace(centre=float(path.mean()), scale=scale)
     return fit.replace(law=fit.law.replace(states=states))
 
 
@@ -166,7 +169,8 @@ def _has_rates(second: Fit) -> bool:
     """Whether one signal is the velocity of another."""
     names = second.series.names
     paths = [second.state(name + end) for end in ("", "'") for name in names]
-    return bool((np.abs(np.corrcoef(paths)[: len(names), len(names) :]) > _SAME).any())
+    with np.errstate(all="ignore"):
+        return bool((np.abs(np.corrcoef(paths)[: len(names), len(names) :]) > _SAME).any())
 
 
 def _independent(second: Fit) -> list[str]:
@@ -186,7 +190,7 @@ def _independent(second: Fit) -> list[str]:
         return _regressed(np.stack(linear, 1), standard[name])[1] ** 2
 
     kept = names.copy()
-    roughness = {name: second.state(f"{name}'").std() / second.state(name).std() for name in names}
+    roughness = {name: second.state(f"{name}'").std() / (second.state(name).std() or 1) for name in names}
     while len(kept) > 1:
         explained = [
             name for name in kept if left(name, [one for one in kept if one != name]) < _UNEXPLAINED
@@ -195,7 +199,7 @@ def _independent(second: Fit) -> list[str]:
             break
         # A rate is rougher than what it is the rate of. Of equals, the last goes.
         roughest = max(roughness[name] for name in explained)
-        kept.remove([name for name in explained if roughness[name] > _AS_STRONG * roughest][-1])
+        kept.remove([name for name in explained if roughness[name] >= _AS_STRONG * roughest][-1])
     return kept
 
 

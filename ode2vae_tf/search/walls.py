@@ -11,8 +11,7 @@ from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.search import editing
 from ode2vae_tf.search.editing import Term
 
-# A smooth turn is slow, and a bounce is as fast as the motion ever is.
-_LEAST_SPEED = 0.9
+_LEAST_SHARPNESS = 2.5
 
 
 def starts(unforced: Fit) -> Iterator[Fit]:
@@ -21,13 +20,25 @@ def starts(unforced: Fit) -> Iterator[Fit]:
     for name, values in zip(series.names, series.interpolated().T, strict=True):
         for side in (1.0, -1.0):
             found = bounces.corners(series, values, side)
-            speeds = np.array([corner.speeds for corner in found]).reshape(-1, 2)
-            typical = np.median(np.abs(unforced.state(f"{name}'")))
-            if len(found) and np.median(np.abs(speeds).min(1)) > _LEAST_SPEED * typical:
+            if found and _sharpness(series.times, values, found) > _LEAST_SHARPNESS:
                 bounces.sharpen(series, found, fit.state(name), fit.state(f"{name}'"))
                 fit = _with_wall(fit, name, side, found)
     if fit.law.walls:
         yield _with_forces(fit)
+
+
+def _sharpness(times: np.ndarray, values: np.ndarray, found: list[bounces.Corner]) -> float:
+    """Returns how many times better corners fit the turns than parabolas do."""
+    ratios = []
+    for corner in found:
+        since, seen = times[corner.frames] - corner.time, values[corner.frames]
+        since = since / np.ptp(since)
+        smooth, sharp = (
+            np.linalg.lstsq(np.stack([since**0, since, bend], 1), seen - seen.mean())[1].sum()
+            for bend in (since**2, np.abs(since))
+        )
+        ratios.append(smooth / (sharp + 1e-300))
+    return float(np.median(ratios))
 
 
 def _with_wall(fit: Fit, position: str, side: float, found: list[bounces.Corner]) -> Fit:
