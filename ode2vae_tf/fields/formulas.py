@@ -60,7 +60,7 @@ class Formulas:
             return {term: expressions.total(parts) for term, parts in found.items()}
         factors = expressions.factors_of(node)
         varying = expressions.product(one for one in factors if not self._is_constant(one))
-        constant = expressions.product(filter(self._is_constant, factors))
+        constant = expressions.product(one for one in factors if self._is_constant(one))
         terms = self._terms(varying) if varying.kind == "sum" else {varying: ONE}
         return {term: constant * coefficient for term, coefficient in terms.items()}
 
@@ -159,7 +159,7 @@ def _operands(node: Expression) -> tuple[str, Sequence[Expression]]:
     """Spells small whole powers as products, which are many times faster."""
     operands: list[Expression] = []
     for factor in expressions.factors_of(node):
-        exponent = factor.parts[1].leaf if factor.kind == "power" else None
+        exponent = factor.parts[1].leaf if factor.kind == "power" else 1
         if exponent in range(2, 1 + _LARGEST_MULTIPLIED_POWER):
             operands += [factor.parts[0]] * int(exponent)
         else:

@@ -23,8 +23,8 @@ class Graphs:
     def __init__(self, model: Model) -> None:
         self._model = model
         context, given, _, *pair = inputs(model)
-        self._infer = _graph(self._inferred, context, given, tuple(pair))
-        self._decode = _graph(
+        self._infer = _Graph(self._inferred, context, given, tuple(pair))
+        self._decode = _Graph(
             self._decoded, given, TIMES, *model.sensor.specs, [tf.TensorSpec(None)] * 3
         )
         self._traced = functools.cache(self._trace)
@@ -103,16 +103,16 @@ class Graphs:
                 return model.flow.around(belief, times, drive)
             return model.flow.follow(belief, times, drive, sampling, *options)
 
-        found = self._infer.get_concrete_function().structured_outputs
+        found = self._infer.traced.structured_outputs
         belief = {name: tf.TensorSpec(value.shape, value.dtype) for name, value in found.items()}
         if model.posterior.reads_history:
             belief["misfit"] = tf.TensorSpec([None], tf.float64)
         specs = [belief, TIMES, tuple(inputs(model)[3:])]
         if sampled:
-            return _graph(
+            return _Graph(
                 run, *specs, Sampling(SAMPLING[0], SAMPLING[1], tf.TensorSpec([3], tf.float64))
             )
-        traced = _graph(lambda belief, times, pair: run(belief, times, pair, None), *specs)
+        traced = _Graph(lambda belief, times, pair: run(belief, times, pair, None), *specs)
         return lambda *given: traced(*given[:-1])
 
     def _rows_ahead(self, given: tf.Tensor, times: tf.Tensor) -> tf.Tensor:
@@ -149,5 +149,15 @@ def inputs(model: Model) -> list[tf.TensorSpec]:
     return specs
 
 
-def _graph(function: Callable[..., Tensors], *signature: Any) -> Any:
-    return tf.function(function, signature, autograph=False)
+class _Graph:
+    """Traced on first use. A `tf.function` would take several models' traces for a mistake."""
+
+    def __init__(self, function: Callable[..., Tensors], *signature: Any) -> None:
+        self._function = tf.function(function, signature, autograph=False)
+
+    @functools.cached_property
+    def traced(self) -> Any:
+        return self._function.get_concrete_function()
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.traced(*arguments)

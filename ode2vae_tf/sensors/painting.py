@@ -11,7 +11,7 @@ import numpy as np
 
 from ode2vae_tf.data import components
 from ode2vae_tf.data.timelines import Timeline
-from ode2vae_tf.equations.expressions import ZERO, Expression, clip, symbol
+from ode2vae_tf.equations.expressions import ZERO, Expression, clip, substituted, symbol
 from ode2vae_tf.equations.law import Law
 from ode2vae_tf.equations.programs import Program
 from ode2vae_tf.fitting import smoothing
@@ -122,7 +122,7 @@ def fit(
 def _features(law: Law, path: np.ndarray, series: Series) -> tuple[Expression, ...]:
     """Returns the swing's speed and position, with amplitudes of about 1, and the other states.
 
-    The swing is the position that is most like the signal, or else the signal itself.
+    The swing is the position that is most like the signal.
     """
     states, signal = dict(zip(law.states, path.T, strict=True)), series.interpolated()[:, 0]
 
@@ -138,8 +138,9 @@ def _features(law: Law, path: np.ndarray, series: Series) -> tuple[Expression, .
     position = max(law.positions or law.states, key=likeness)
     speed = scaled(f"{position}'") if position in law.positions else ZERO
     others = [name for name in law.states if name not in (position, f"{position}'")]
-    if law.shocks is not None:  # The other modes of an autoregression mostly describe noise.
-        others = []
+    if law.shocks is not None:  # An autoregression's modes are known only in their sum.
+        (mean,) = (substituted(one.mean, law.values) for one in law.signals.values())
+        return speed, (mean - (signal.max() + signal.min()) / 2) * (2 / (np.ptp(signal) or 1))
     return speed, scaled(position), *map(scaled, others)
 
 

@@ -9,10 +9,13 @@ import tensorflow as tf
 
 import ode2vae_tf
 from ode2vae_tf import Config, InputError
+from ode2vae_tf.analysis import motion, own_parameters
+from ode2vae_tf.data import timelines
 from ode2vae_tf.equations.expressions import call, clip, number, symbol, total
 from ode2vae_tf.equations.law import FieldCall, Law, Parameter, Signal, State, Wall
 from ode2vae_tf.equations.programs import Program
 from ode2vae_tf.fields.formulas import Formulas
+from ode2vae_tf.inference import trials
 from ode2vae_tf.posteriors.filtered import Pace
 from ode2vae_tf.store import runs, weights
 from tests.ode2vae_tf.laws.making import law_of, model_of, symbols
@@ -173,6 +176,40 @@ def test_a_what_if_starts_from_a_stated_state(trap):
     ]:
         with pytest.raises(InputError, match=message):
             trap.solve(initial, times, parameters)
+
+
+@pytest.fixture(scope="module")
+def swings():
+    """Three trials, each about a level of its own."""
+    k, c, level = symbols("k c level")
+    parameters = {"k": Parameter(9.0, 9.0), "c": Parameter(0.2, 9.0)}
+    rates = {"x": dx, "x'": -k * (x - level) - c * dx, "level": 0.0}
+    law = law_of(rates, "x", 0.01, parameters=parameters, covariance=np.diag([1e-2, 1e-4]))
+    model, times = model_of(law, 0.05), 0.05 * np.arange(150)
+    wave = np.exp(-0.1 * times) * np.cos(8.99**0.5 * times)
+    data = ode2vae_tf.Sequences((wave + np.array([[0.3], [-0.5], [1.0]]))[..., None], times)
+    return model, timelines.of_sequences(data, model.network.spec)
+
+
+def test_each_trial_has_its_own_parameter(swings):
+    found = [own["level"] for own in own_parameters.of(*swings).values()]
+    np.testing.assert_allclose([one["value"] for one in found], [0.3, -0.5, 1.0], atol=1e-4)
+    np.testing.assert_allclose([one["std"] for one in found], 0.01 / 150**0.5, rtol=0.05)
+
+
+def test_the_motion_has_the_deviations_of_the_parameters_if_the_law_forecasts_well(swings):
+    model, (timeline, *_) = swings
+    belief = trials.infer(model.predictor, [trials.Trial.at_end(timeline)])
+
+    def measured(error):
+        errors = {"training_mean": [1.0], "last_context_frame": [2.0], "autoregression": [0.1]}
+        return motion.measure(model, timeline, belief, {"errors": errors | {"model": [error]}})
+
+    found, period = measured(0.1), 2 * np.pi / 8.99**0.5
+    assert (found["period"], found["damping"]) == pytest.approx((period, 0.1), rel=1e-4)
+    deviations = found["period_std"], found["damping_std"]
+    assert deviations == pytest.approx((period * 0.1 / 18, 0.005), rel=0.15)
+    assert measured(0.2)["period"] is None
 
 
 @pytest.fixture(scope="module")

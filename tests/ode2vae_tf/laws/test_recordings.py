@@ -75,6 +75,7 @@ def test_the_horizon_counts_rows_and_going_past_the_test_is_said(run, capsys):
 def test_the_saved_model_takes_any_history_and_more_of_it_helps(run):
     folder, model = run[:2]
     table, times = pd.read_csv(folder / "swing.csv"), 16 + np.linspace(0, 2, 30)
+    table = table[:-20]  # It then ends at full speed, which three rows cannot tell.
     served, errors = tf.saved_model.load(folder / "run" / "saved_model").signatures, []
     for count in (3, 40, ROWS):
         inputs = (
