@@ -38,7 +38,8 @@ def tune(predictor: Predictor, known: Sequence[Timeline]) -> None:
     model: Any = predictor.network
     posterior, start = model.posterior, _DRIVEN_FROM if model.spec.controls else _FROM
     # Trials are forecast from their beginnings, and a recording from its later parts.
-    tested = [one.tested_from(start if len(known) < 3 else 0) for one in known]
+    is_recording = len({one.name for one in known}) < 3
+    tested = [one.tested_from(start if is_recording else 0) for one in known]
     trials = trial_runs.plan(tested, model, _REACH * posterior.stride)
     if not trials:
         return

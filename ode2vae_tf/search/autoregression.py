@@ -84,7 +84,9 @@ def _recursions(train: Series, size: int, orders: Sequence[int]) -> Iterator[Rec
         errors = now - past @ matrix
         noise = errors.T @ errors / (len(past) - len(gram)) + 1e-8 * np.eye(size)
         # In the terms of `Fit.loss`. A signal that is left out is noise about its mean.
-        per_frame = np.linalg.slogdet(noise + _EXACT * np.eye(size))[1] / 2 + np.log(train.spread).sum()
+        per_frame = (
+            np.linalg.slogdet(noise + _EXACT * np.eye(size))[1] / 2 + np.log(train.spread).sum()
+        )
         per_frame += (len(train.names) - size * len(gram) / len(past)) / 2
         yield Recursion(matrix, noise, gram, per_frame * (~np.isnan(train.values)).mean(1).sum())
 

@@ -24,18 +24,17 @@ _WALKS, _WORTH_A_WALK = (3e-4, 1.5e-3, 6e-3), 0.9
 def find(series: Series, request: Request) -> list[Candidate]:
     part = parts.latest(series.filled()[0], _SEARCHED_FRAMES)
     judge, train = Judge(part, request.components), part[~part.held_out]
-    fits = free_laws.grown(train, Grower(_budget(_BUDGET, train), request.max_steps, request.progress))
+    fits = free_laws.grown(
+        train, Grower(_budget(_BUDGET, train), request.max_steps, request.progress)
+    )
     found = finishing.candidates(fits, judge, request)
     if request.painted:
         return found
     linear = autoregression.candidate(train, judge, request.components, selection.price(fits[0]))
     if not linear:
         return found
-    # On few frames that noise drives, nonlinear terms are likely by chance. They must forecast.
     for at, fit in enumerate(fits):
-        is_rough = fit.process_freedom > _ROUGH * len(train) and len(train) < _FULL_VALUES
-        is_nonlinear = fit.law.walls or any(fit.law.parameters[x].complexity for x in fit.law.free)
-        if is_rough and is_nonlinear:
+        if _is_doubtful(fit, linear):
             found[at] = found[at]._replace(criterion=max(found[at].criterion, linear.criterion + 1))
     return [*found, linear]
 
@@ -59,6 +58,16 @@ def refitted(found: Sequence[Candidate], series: Series, request: Request) -> li
         whole = _on(best, series, judge, request, "on all the rows")
         found.append(whole._replace(criterion=best.criterion - 1))
     return found
+
+
+def _is_doubtful(fit: Fit, linear: Candidate) -> bool:
+    """On few frames that noise drives, nonlinear terms are likely by chance, and the BIC
+    overprices a long memory. Only forecasts can then put a formula before the autoregression.
+    """
+    law, count = fit.law, len(fit.series)
+    is_nonlinear = bool(law.walls) or any(law.parameters[name].complexity for name in law.free)
+    is_rough = fit.process_freedom > _ROUGH * count and count < _FULL_VALUES
+    return is_rough and (is_nonlinear or linear.order > 2 * len(law.states))
 
 
 def _budget(whole: float, series: Series) -> float:

@@ -146,7 +146,11 @@ def terms(fit: Fit, families: Sequence[Family] = FAMILIES) -> list[Term]:
             of = _variables(fit, _variables(fit, "").coordinates[0])
             shapes = [shape for family in (polynomials, waves) for shape in family(of)]
             found += [Term(name, one.formula, one.complexity + 1, in_signal=True) for one in shapes]
-    found += [Term(name, ONE, 1.0) for name in law.states if name.startswith("level") and law.states[name].is_slow]
+    found += [
+        Term(name, ONE, 1.0)
+        for name in law.states
+        if name.startswith("level") and law.states[name].is_slow
+    ]
     distinct: dict[str, Term] = {}
     for term in sorted(found, key=lambda term: term.complexity):
         distinct.setdefault(term.name, term)

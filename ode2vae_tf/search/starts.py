@@ -190,7 +190,9 @@ def _independent(second: Fit) -> list[str]:
         return _regressed(np.stack(linear, 1), standard[name])[1] ** 2
 
     kept = names.copy()
-    roughness = {name: second.state(f"{name}'").std() / (second.state(name).std() or 1) for name in names}
+    roughness = {
+        name: second.state(f"{name}'").std() / (second.state(name).std() or 1) for name in names
+    }
     while len(kept) > 1:
         explained = [
             name for name in kept if left(name, [one for one in kept if one != name]) < _UNEXPLAINED

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from ode2vae_tf.solvers import layered, marching, rules
-from ode2vae_tf.solvers.interface import Derivative, Solver
+from ode2vae_tf.solvers.interface import Derivative
 
 # Keeps a gap of 5.0000001 steps, from rounding, at five steps.
 _STEP_SLACK = 1e-3
@@ -139,13 +139,3 @@ class GridRungeKutta4:
 
         on_grid = tf.reduce_all(tf.abs(remainders) < _ON_GRID * self.step)
         return tf.cond(on_grid, lambda: tf.transpose(starts, [2, 0, 1, 3]), finish_all)
-
-
-def even_steps(step: float, count: tf.Tensor) -> Solver:
-    """Returns a solver that ignores its gaps, and gives the state after each of `count` steps."""
-
-    def solve(derivative: Derivative, state: tf.Tensor, gaps: Any, constants: Any) -> tf.Tensor:
-        problem = marching.Problem(rules.rk4, derivative, tf.fill([count, 1], step), count)
-        return tf.transpose(problem.march(state, constants)[1:], [1, 2, 0, 3])
-
-    return solve

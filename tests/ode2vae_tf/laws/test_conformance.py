@@ -127,6 +127,18 @@ def test_the_filter_locks_on_from_a_vague_start(system):
     assert np.abs(mean - (truth[200:] + shown[-1] - seen[-1])).max() < 8 * noise
 
 
+def test_the_filter_follows_a_state_near_1e9():
+    x, velocity = symbols("x x'")
+    swing = x - 1e9
+    law = law_of({"x'": -4 * swing - swing**3, "x": velocity}, "x", 1e-3, scale=0.1)
+    states = {**law.states, "x": law.states["x"]._replace(centre=1e9)}
+    law = law.replace(states=states, signals={"x": law.signals["x"]._replace(mean=swing)})
+    times = 0.1 * np.arange(120)
+    truth = solved(lambda s, _: [-4 * s[1] - s[1] ** 3, s[0]], [0, 0.05], times)[:, 1:]
+    mean = model_of(law, 0.1).mean_path(truth[None, :100], times[:100], times[100:])["mean"]
+    np.testing.assert_allclose(mean[0], truth[100:], atol=1e-3)
+
+
 @pytest.fixture(scope="module")
 def trap():
     """dx = -k x dt + dW, with a level whose two parts are known only in their sum."""

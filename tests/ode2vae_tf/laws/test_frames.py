@@ -55,6 +55,13 @@ def test_thinning_keeps_the_size_of_a_swing_and_the_corners_of_a_bounce():
     assert study_of(broad)[0].stride == 1
 
 
+def test_rows_in_bursts_become_one_frame_each():
+    times = (3600 * np.arange(60)[:, None] + np.arange(3)).ravel().astype(float)
+    study, whole = study_of(np.sin(times / 9000)[:, None], times)
+    series = study.series(whole).filled()[0]
+    assert len(series) < 200 and np.isfinite(series.values).sum() == 60
+
+
 def test_wide_data_gives_components_from_which_its_frames_come_back():
     rng = np.random.default_rng(0)
     values = 7 + rng.normal(size=(300, 3)) @ rng.normal(size=(3, 30))

@@ -133,3 +133,11 @@ def test_each_change_s_gain_is_that_of_a_refit():
 def test_exact_data_gets_its_formula_and_no_autoregression():
     times = 0.1 * np.arange(200)
     assert terms(found(times, np.sin(2 * times))) == pytest.approx({"x'': x": -4}, rel=1e-3)
+
+
+def test_a_column_that_stands_still_leaves_the_other_its_law():
+    times = 0.1 * np.arange(100)
+    values = np.stack([noisy(np.sin(2 * times), 0.02), np.where(times < 9, 1.0, 2.0)], 1)
+    series = series_of(times, values, "x y", held_out=0.2)
+    laws = [one.law for one in search.find(series, search.Request())]
+    assert any(law.values.get("x'': x") == pytest.approx(-4, rel=0.02) for law in laws)
