@@ -72,14 +72,13 @@ def fit(
         own_parts = [*layers, "field"] if field else list(layers)
         stored = runs.read(job.run).config.method if job.resumed else ""
         chosen = recipe.choose(splits, config, own_parts, stored)
-        job.console.print(str(chosen))
         config = config.replace(method=chosen.method)
         if chosen.method == "law":
             if job.callbacks:
                 notice("A law takes no gradient steps, so no callback is called.")
-            model = fit_law.fit(job, splits, config, field)
+            model = fit_law.fit(job, splits, config, field, str(chosen))
         else:
-            model = _fit(job, splits, config, layers, field)
+            model = _fit(job, splits, config, layers, field, str(chosen))
         if job.publishes and not was_finished:
             job.run.update_metrics({"method": chosen._asdict()})
         if job.team.is_chief:
@@ -103,6 +102,7 @@ def _fit(
     config: Config,
     layers: Mapping[str, keras.Layer],
     field: type[Field] | None,
+    reason: str,
 ) -> Forecaster:
     run = job.run
     chosen = _open_options(job, splits, config, layers)
@@ -126,6 +126,7 @@ def _fit(
     network = model.network
     if not job.resumed:
         runs.create(run, runs.Record(config, network.spec, fingerprint, None, network.blueprints))
+    job.console.print(reason)
     console.introduce(job, network, whole, chosen)
     best = job.train(task, config, fingerprint)
     model = _for_inference(job, model)

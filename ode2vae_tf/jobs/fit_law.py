@@ -25,7 +25,9 @@ from vae_zoo.core.training.run_dir import RunDirectory
 Stage = Callable[[Request], list[Candidate]]
 
 
-def fit(job: jobs.Job, splits: Splits, config: Config, field: type[Field] | None) -> Forecaster:
+def fit(
+    job: jobs.Job, splits: Splits, config: Config, field: type[Field] | None, reason: str
+) -> Forecaster:
     run, config = job.run, _settled(job, splits, config)
     networks = {"field": own.name_of(field)} if field else {}
     if job.resumed:
@@ -35,10 +37,13 @@ def fit(job: jobs.Job, splits: Splits, config: Config, field: type[Field] | None
         if job.is_finished():
             return conclude.reopened(job, config)
         networks = dict(runs.read(run).networks)
+    else:
+        run.require_unused()
     spec, own_field = _spec_of(splits, config), networks.get("field", "")
     record = runs.Record(config, spec, fingerprints.of(splits, config.data), None, networks)
     whole = timelines.of_splits(splits, spec)
     known = timelines.before_test(whole)
+    job.console.print(reason)
     console.describe_data(job.console, spec, splits)
     study = Study(splits.train, known, config, spec, own_field)
     console.describe_signals(job.console, study.signals, study.stride)

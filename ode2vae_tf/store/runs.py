@@ -91,6 +91,8 @@ def require_same_options(run: RunDirectory, config: Config) -> None:
     stored = read(run)
     if stored.imported_from:
         raise run.refusal("imported weights")
+    if config.method == "auto":  # A run that has begun keeps its method.
+        config = config.replace(method=stored.config.method)
     run.require_same_options(stored.config, config)
 
 

@@ -111,6 +111,10 @@ class RunDirectory:
 
     def create(self, config: Mapping[str, Any]) -> None:
         """Starts a new run, unless that would overwrite something."""
+        self.require_unused()
+        self.rewrite(config)
+
+    def require_unused(self) -> None:
         parts = (self.config, self.metrics, self.checkpoints, self.figures, self.saved_model)
         for part in parts:
             if part.exists():
@@ -118,7 +122,6 @@ class RunDirectory:
                     f"{self.path} already holds '{part.name}', which a new run would overwrite. "
                     "Choose another --run_dir."
                 )
-        self.rewrite(config)
 
     def rewrite(self, config: Mapping[str, Any]) -> None:
         header = {formats.VERSION_KEY: self.format_version, "package": self.package}
