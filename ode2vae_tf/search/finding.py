@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.series import Series
 from ode2vae_tf.search import autoregression, finishing, free_laws, parts, selection
 from ode2vae_tf.search.candidates import Candidate, Request, choose

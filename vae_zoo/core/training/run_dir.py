@@ -112,7 +112,8 @@ class RunDirectory:
     def create(self, config: Mapping[str, Any]) -> None:
         """Starts a new run, unless that would overwrite something."""
         self.require_unused()
-        self.rewrite(config)
+        header = {formats.VERSION_KEY: self.format_version, "package": self.package}
+        files.write_json(self.config, header | dict(config))
 
     def require_unused(self) -> None:
         parts = (self.config, self.metrics, self.checkpoints, self.figures, self.saved_model)
@@ -122,10 +123,6 @@ class RunDirectory:
                     f"{self.path} already holds '{part.name}', which a new run would overwrite. "
                     "Choose another --run_dir."
                 )
-
-    def rewrite(self, config: Mapping[str, Any]) -> None:
-        header = {formats.VERSION_KEY: self.format_version, "package": self.package}
-        files.write_json(self.config, header | dict(config))
 
     def _stored_config(self) -> dict[str, Any]:
         if not self.exists():
