@@ -87,11 +87,11 @@ class Flow:
 
         for _, stages, bounces in reversed(steps):
             for bounce, point in reversed(list(zip(self._bounces, bounces, strict=True))):
-                adjoint = pulled(adjoint, bounce.slopes(*point, bool(num_weights)))
+                adjoint = pulled(adjoint, bounce.slopes(point[0], point[1], bool(num_weights)))
             before, later = adjoint.copy(), 0.0
             for (place, weight), point in reversed(list(zip(_STAGES, stages, strict=True))):
                 by_stage = length * (weight * adjoint + later)
-                inner = pulled(by_stage, self.rates.slopes(*point, bool(num_weights)))
+                inner = pulled(by_stage, self.rates.slopes(point[0], point[1], bool(num_weights)))
                 before += inner
                 by_rate += by_stage
                 later = place * inner

@@ -57,7 +57,8 @@ def _with_wall(fit: Fit, position: str, side: float, found: list[bounces.Corner]
 
 def _with_forces(fit: Fit) -> Fit:
     """The bounces made most of the process noise, which now goes."""
-    series, terms, noises = fit.series, [], {}
+    series, terms = fit.series, []
+    noises: dict[str, float] = {}
     for name in dict.fromkeys(wall.position for wall in fit.law.walls):
         changes = np.diff(fit.state(f"{name}'"))[~series.first[1:]] / series.gap
         terms.append((Term(f"{name}'", ONE), float(np.median(changes))))

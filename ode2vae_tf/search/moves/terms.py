@@ -120,7 +120,7 @@ def _quadratic(fit: Fit, terms: Sequence[Term], spreads: np.ndarray) -> selectio
 def _with_subset(fit: Fit, terms: Sequence[Term], subset: np.ndarray, weights: np.ndarray) -> Fit:
     free = fit.law.free
     fit = editing.with_values(fit, dict(zip(free, weights, strict=False)))
-    added = np.flatnonzero(subset[len(free) :])
+    added = np.flatnonzero(subset[len(free) :]).tolist()
     fit = editing.with_terms(
         fit, [(terms[at], weights[len(free) + at]) for at in added], trusted=False
     )
