@@ -11,11 +11,12 @@ from ode2vae_tf.fitting.series import Series
 from ode2vae_tf.search.candidates import Candidate
 from ode2vae_tf.search.judging import Judge
 
-TITLE = "autoregression"
 _ORDERS = (1, 2, 3, 4, 6, 9, 14, 20, 30, 45, 70, 100)
 _MAX_STATES = 100
 _MAX_ROWS = 20_000
 _RIDGE = 1e-9
+# Above a formula's least noise, so that on exact data the formula is the likelier.
+_EXACT = 1e-7
 _NO_WORSE = 1.1
 # RK4 shrinks a state by no more than this in a step, and turns it well by this much.
 _LONGEST_STEP = 1.2
@@ -40,12 +41,12 @@ def candidate(train: Series, judge: Judge, components: bool, price: float) -> Ca
     """Returns the one whose forecasts are best, if the series is long enough for any."""
     count = len(train.names)
     sizes = range(1, count + 1) if components else [count]
-    shortest = min((len(one) for one in judge.pasts), default=0)
+    usual = np.median([len(one) for one in judge.pasts] or [0])
     found = [
         (judge.error_of(_forecasts(one, train, judge)), one)
         for size in sizes
         for one in _recursions(train, size, _ORDERS)
-        if shortest and one.order <= max(shortest, 6)
+        if usual and one.order <= max(usual, 6)
     ]
     if not found:
         return None
@@ -56,14 +57,9 @@ def candidate(train: Series, judge: Judge, components: bool, price: float) -> Ca
     return next(filter(None, laws), None)
 
 
-def is_one(found: Candidate) -> bool:
-    return found.title.startswith(TITLE)
-
-
 def refitted(old: Candidate, series: Series, judge: Judge) -> Candidate:
     """Keeps the order and the signals. It has won already, so no criterion is against it."""
-    order = int(old.title.removeprefix(f"{TITLE} of order ").split()[0])
-    for recursion in _recursions(series, len(old.law.signals), [order]):
+    for recursion in _recursions(series, len(old.law.signals), [old.order]):
         error = judge.error_of(_forecasts(recursion, series, judge))
         old = _as_candidate(recursion, series, error, 0.0) or old
     return old._replace(criterion=-np.inf)
@@ -88,7 +84,9 @@ def _recursions(train: Series, size: int, orders: Sequence[int]) -> Iterator[Rec
         errors = now - past @ matrix
         noise = errors.T @ errors / (len(past) - len(gram)) + 1e-8 * np.eye(size)
         # In the terms of `Fit.loss`. A signal that is left out is noise about its mean.
-        per_frame = np.linalg.slogdet(noise)[1] / 2 + np.log(train.spread).sum()
+        per_frame = (
+            np.linalg.slogdet(noise + _EXACT * np.eye(size))[1] / 2 + np.log(train.spread).sum()
+        )
         per_frame += (len(train.names) - size * len(gram) / len(past)) / 2
         yield Recursion(matrix, noise, gram, per_frame * (~np.isnan(train.values)).mean(1).sum())
 
@@ -157,10 +155,10 @@ def _as_candidate(
             seen = vector[:size] * (2 if pole.imag else 1)
             shown += [seen.imag / rate.imag, seen.real - seen.imag * rate.real / rate.imag]
     law = _law(recursion, train, rates, np.array(to_states), np.array(shown))
-    title = f"{TITLE} of order {recursion.order}"
+    title = f"autoregression of order {recursion.order}"
     title += f" on {size} components" if size < len(train.names) else ""
     criterion = recursion.loss + price * (recursion.matrix.size + size * (size + 1) / 2)
-    return Candidate(title, (law,), num_steps, criterion, error)
+    return Candidate(title, (law,), num_steps, criterion, error, recursion.order)
 
 
 def _law(
