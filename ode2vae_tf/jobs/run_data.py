@@ -121,8 +121,9 @@ def _read_own(record: runs.Record, options: Config) -> Sequences | StoredSequenc
         data = readers.open_sequences(path, pinned, like=labels)
     except InputError:  # Its columns have other names now. Any other fault is raised again.
         return readers.open_sequences(path, options, longest=TRAINING_SIDE)
-    has_new_key = isinstance(data, Sequences) and data.labels.sequence_column
-    if has_new_key and not labels.sequence_column and (np.diff(data.stamps) > 0).all():
+    if not isinstance(data, Sequences) or labels.sequence_column:
+        return data
+    if data.labels.sequence_column and (np.diff(data.stamps) > 0).all():
         # These sequences follow one another, so the run was right to take them as one.
         return readers.open_sequences(path, pinned.replace(sequence_column="none"), like=labels)
     return data
