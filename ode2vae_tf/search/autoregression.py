@@ -18,6 +18,8 @@ _RIDGE = 1e-9
 # Above a formula's least noise, so that on exact data the formula is the likelier.
 _EXACT = 1e-7
 _NO_WORSE = 1.1
+# A needless coefficient costs half a nat by Akaike's criterion.
+_IDLE = 0.25
 # RK4 shrinks a state by no more than this in a step, and turns it well by this much.
 _LONGEST_STEP = 1.2
 _FASTEST_DECAY = 1e-3
@@ -33,6 +35,10 @@ class Recursion(NamedTuple):
     loss: float
 
     @property
+    def akaike(self) -> float:
+        return self.loss + self.matrix.size
+
+    @property
     def order(self) -> int:
         return len(self.matrix) // len(self.noise)
 
@@ -45,14 +51,14 @@ def candidate(train: Series, judge: Judge, components: bool, price: float) -> Ca
     found = [
         (judge.error_of(_forecasts(one, train, judge)), one)
         for size in sizes
-        for one in _recursions(train, size, _ORDERS)
+        for one in _supported(list(_recursions(train, size, _ORDERS)))
         if usual and one.order <= max(usual, 6)
     ]
     if not found:
         return None
     least = min(error for error, _ in found)
     # Among those that forecast as well, Akaike's criterion decides.
-    found.sort(key=lambda one: (max(one[0], _NO_WORSE * least), one[1].loss + one[1].matrix.size))
+    found.sort(key=lambda one: (max(one[0], _NO_WORSE * least), one[1].akaike))
     laws = (_as_candidate(recursion, train, error, price) for error, recursion in found)
     return next(filter(None, laws), None)
 
@@ -63,6 +69,12 @@ def refitted(old: Candidate, series: Series, judge: Judge) -> Candidate:
         error = judge.error_of(_forecasts(recursion, series, judge))
         old = _as_candidate(recursion, series, error, 0.0) or old
     return old._replace(criterion=-np.inf)
+
+
+def _supported(found: Sequence[Recursion]) -> list[Recursion]:
+    """Leaves out the orders that fit only noise. One of them might forecast well by luck."""
+    least = min((one.akaike for one in found), default=0)
+    return [one for one in found if one.akaike <= least + max(_IDLE * one.matrix.size, 3)]
 
 
 def _standard(series: Series, like: Series) -> np.ndarray:
