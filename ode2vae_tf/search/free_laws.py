@@ -8,17 +8,21 @@ from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.series import Series
 from ode2vae_tf.search import library, linkage, starts
 from ode2vae_tf.search.editing import Term
-from ode2vae_tf.search.growth import Grower
+from ode2vae_tf.search.growth import Grower, Move
 from ode2vae_tf.search.moves import noise, oscillator, slow_states, terms
 from ode2vae_tf.search.selection import criterion, price
 
-ADDITIONS = (
-    noise.proportional,
-    slow_states.per_sequence,
-    noise.with_amplitude,
-    oscillator.forced,
-    slow_states.levels,
-    slow_states.wandering,
+# A later group can mimic an earlier one, so it is tried only if those gain nothing.
+ADDITIONS: tuple[tuple[Move, ...], ...] = (
+    (slow_states.per_sequence, slow_states.other_per_sequence),
+    (
+        noise.proportional,
+        noise.with_amplitude,
+        oscillator.forced,
+        slow_states.levels,
+        slow_states.wandering,
+    ),
+    (oscillator.hidden,),
 )
 # After each of the first rounds of terms, so many starts stay in the race.
 _SURVIVORS = (4, 3, 2, 2)
@@ -68,7 +72,11 @@ def _raced(forms: Iterable[Fit], grower: Grower) -> list[Fit]:
     """Adds terms to all the starts in turn, and drops those that fall behind."""
     begun = [grower.fitted(start) for start in forms]
     # On a short path, odd terms can fit so well that no single swap leads to the plain ones.
-    begun += list(grower.improved(begun[0], _plain_terms, len(_SURVIVORS)))[-1:]
+    for plain in list(grower.improved(begun[0], _plain_terms, len(_SURVIVORS)))[-1:]:
+        is_settled = plain.process_freedom < NEARLY_EXACT and plain is min(
+            [*begun, plain], key=criterion
+        )
+        begun = [begun[0], plain] if is_settled else [*begun, plain]
     race, found = [(fit, True) for fit in begun if math.isfinite(fit.loss)], []
     for count in _SURVIVORS if race else ():
         moved = [next(grower.improved(fit, _terms), fit) if live else fit for fit, live in race]
@@ -91,8 +99,7 @@ def continued(fit: Fit, grower: Grower) -> list[Fit]:
 
 def _additions(fit: Fit, grower: Grower) -> Iterator[Fit]:
     for _ in range(_MAX_ADDITIONS):
-        # A hidden mode can mimic any of the others, at a higher cost.
-        better = grower.best(fit, ADDITIONS) or grower.best(fit, [oscillator.hidden])
+        better = next(filter(None, (grower.best(fit, moves) for moves in ADDITIONS)), None)
         if better is None:
             return
         fit = _completed(grower.best(better, [slow_states.stilled]) or better, grower)

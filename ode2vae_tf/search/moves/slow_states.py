@@ -1,13 +1,15 @@
 """Lets a signal's level or a coefficient wander, or differ from one sequence to the next."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
-from ode2vae_tf.equations.expressions import ZERO, symbol, terms_of
+from ode2vae_tf.equations.expressions import ZERO, derivative, symbol, terms_of
 from ode2vae_tf.equations.law import State
 from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.search import editing
+from ode2vae_tf.search.editing import Term
 
 _LEAST_SEQUENCES = 3
 _NUM_TRIED = 3
@@ -62,6 +64,21 @@ def per_sequence(fit: Fit) -> Iterator[Fit]:
         names = [name for state in fit.law.states for name in _by_strength(fit, state)[:_NUM_TRIED]]
         for name in names[: 2 * _NUM_TRIED]:
             yield each_its_own(fit, name, editing.fresh_name(fit.law, "k"))
+
+
+def other_per_sequence(fit: Fit) -> Iterator[Fit]:
+    """Swaps each sequence's own coefficient with a shared one, whose term may have come later."""
+    law = fit.law
+    own = [name for name, one in law.states.items() if one.is_slow and one.diffusion is ZERO]
+    for target, name in itertools.product(law.states, own):
+        shape = derivative(law.states[target].rate, name)
+        for shared in _by_strength(fit, target)[:_NUM_TRIED] if shape is not ZERO else ():
+            old, new = editing.evaluated(fit, [shape, derivative(law.states[target].rate, shared)])
+            values = fit.state(name) * (old @ new) / (new @ new) + law.values[shared]
+            other = editing.with_values(editing.without(fit, [name]), {shared: values.mean()})
+            other = each_its_own(other, shared, name)
+            other.path[-1] = values
+            yield editing.with_terms(other, [(Term(target, shape), 0.0)])
 
 
 def each_its_own(fit: Fit, parameter: str, name: str) -> Fit:
