@@ -84,7 +84,8 @@ def _rates(
         return
     past, future = np.split(np.concatenate(windows), 2, 1)
     parts = np.ones(len(past)), future[..., count:], past, future[..., :count]
-    triangle = np.linalg.qr(np.hstack([part.reshape(len(past), -1) for part in parts]), "r")
+    columns = np.hstack([part.reshape(len(past), -1) for part in parts])
+    triangle = np.asarray(np.linalg.qr(columns, "r"))
     first, last = 1 + horizon * (width - count), 1 + horizon * (2 * width - count)
     seen = np.linalg.svd(triangle[first:last, last:], full_matrices=False)[2].T
     for order in range(1, min(max_order, (horizon - 1) * count) + 1):

@@ -21,12 +21,12 @@ def limits(of: Variables) -> Iterator[Shape]:
         values = of.values[name]
         # A limit that one brief event passes would only learn that event by heart. A hidden
         # state's values move with the fit, so they bound nothing.
-        bounds = (-np.inf, np.inf) if name in of.hidden else np.quantile(values, [0.05, 0.95])
+        low, high = (-np.inf, np.inf) if name in of.hidden else np.quantile(values, [0.05, 0.95])
         for count, share in enumerate(_LIMITS, 1):
             limit, start = f"limit{count}_{name}", float(np.quantile(values, share))
-            inner = {limit: Parameter(start, float(values.std()), start, *map(float, bounds))}
+            inner = {limit: Parameter(start, float(values.std()), start, float(low), float(high))}
             beyond = call("max" if share > 0.5 else "min", symbol(name) - symbol(limit), 0.0)
-            if bounds[0] < bounds[1]:
+            if low < high:
                 yield Shape(beyond, 2, inner)
 
 
