@@ -115,7 +115,9 @@ def _calibration(predictor: Predictor, groups: Sequence[Group]) -> Calibration:
         return float(np.exp(total / len(sets))), Calibration(factor, growth, power, spreads)
 
     best = (1.0, 1.0, 1.0)
-    for narrowed in ([_NARROWING, 1, 1], [1, _NARROWING, _NARROWING]):
+    # What is unknown of a driven law's weights shows under new controls, and not on known rows.
+    of_weights = [] if spec.controls else [[_NARROWING, 1, 1]]
+    for narrowed in (*of_weights, [1, _NARROWING, _NARROWING]):
         for _ in range(3):
             if (np.abs(errors) > sampled(best)[0])[:, scored].mean(0).min() > _MISSED:
                 break

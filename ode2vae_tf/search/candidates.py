@@ -14,7 +14,7 @@ CLEARLY_WORSE = 1.3
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Request:
     """Attributes:
-    equations, per_sequence, max_order, num_members, seed: As the options.
+    equations, per_sequence, max_order, seed: As the options.
     field: Takes a number of positions to a user's `FieldCall` without its inputs, and the
         starting values of its weights.
     components: Whether the signals are principal components, of which the last may be left out.
@@ -31,7 +31,6 @@ class Request:
     painted: bool = False
     max_steps: int = MAX_STEPS
     max_order: int = 8
-    num_members: int = 8
     seed: int = 0
     progress: Callable[[str], None] = lambda text: None
     keep: Callable[[Sequence["Candidate"]], None] = lambda found: None
