@@ -66,7 +66,7 @@ def has_refit(run: RunDirectory) -> bool:
 
 def keep(network: Model, run: RunDirectory, position: checkpoints.Position) -> None:
     files = checkpoints.Checkpoints(run)
-    found = findings.to_arrays(network.finding)
+    found = findings.to_arrays(network.finding) if network.finding else {}
     files.save(files.best, checkpoints.by_path(network.variables), position, found)
 
 

@@ -63,7 +63,7 @@ def contents(run_dir):
 def test_it_learns_offline_and_prints_only_its_own_report(job):
     run_dir, result = job
     assert result.stderr == ""
-    assert result.stdout.startswith("Device: ")
+    assert result.stdout.startswith("Method: networks") and "\nDevice: " in result.stdout
     assert all(text in result.stdout for text in ("dopri5", "ETA", "Last context frame"))
     figures = read_metrics(run_dir)["test"]
     assert figures["mse_mean_path"] < figures["baselines"]["training_mean"]["mse"] / 3

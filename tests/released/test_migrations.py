@@ -13,16 +13,21 @@ from vae_zoo.core.training import formats
 from vae_zoo.core.training.formats import Migration
 from vae_zoo.core.training.run_dir import RunDirectory
 
+FOUND_BY_A_FILTER = {"encoder", "dynamics", "latent_dim", "static_dim", "decoder_units", "solver"}
+FOUND_BY_A_FILTER |= {"field_units", "time_per_frame", "steps_per_frame"}
+
 
 @pytest.mark.parametrize("name", runs_with("config.json"))
-def test_a_migration_writes_out_every_option_and_changes_none(name):
+def test_a_migration_writes_out_every_option_and_keeps_those_that_were_chosen(name):
     stored = stored_config(STORED / name)
     package, given = stored["package"], copy.deepcopy(stored)
     migrations = importlib.import_module(f"{package}.store.migrations").MIGRATIONS
     options = formats.migrated_config(given, migrations)["options"]
     assert given == stored
     assert set(options) == set(importlib.import_module(package).Config.names())
-    assert all(options[key] == stored["options"][key] for key in options.keys() & stored["options"])
+    changed = {key for key, value in stored["options"].items() if options.get(key, value) != value}
+    # Networks have no stride, and what a filter had found is now stored as its law.
+    assert changed <= (FOUND_BY_A_FILTER if options.get("method") == "law" else {"stride"})
 
 
 def with_a_gain(content):
