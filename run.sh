@@ -31,10 +31,12 @@ if [[ ${1:-} == test ]]; then
   shift
   cd "$root"
   if (($# == 0)); then
-    # TensorFlow never frees what it compiles, so a fresh process takes each pair of parts.
-    shopt -s nullglob
-    printf '%s\n' tests/ode2vae_tf/[a-z]*/ tests/test_*.py tests/vae_zoo/[a-z]*/ tests/*/test_*.py |
-      xargs -n 2 -P 2 "$venv/bin/python" -m pytest -q
+    # TensorFlow never frees what it compiles, so a fresh process takes each folder.
+    for folder in tests tests/*/ tests/*/*/; do
+      if compgen -G "${folder%/}/test_*.py" >/dev/null; then
+        echo "${folder%/}"/test_*.py
+      fi
+    done | xargs -L 1 -P 2 "$venv/bin/python" -m pytest -q
     exit
   fi
   exec "$venv/bin/python" -m pytest --numprocesses=2 --dist=loadfile "$@"
