@@ -18,6 +18,7 @@ from vae_zoo.core import cli
 from vae_zoo.core.training import job
 from vae_zoo.core.training.step import TrainingStep
 from vae_zoo.core.training.team import Team
+from vae_zoo.store import runs
 
 
 @pytest.mark.parametrize("build", [helpers.small_model, zoo_helpers.small_model])
@@ -77,7 +78,7 @@ def test_a_gpu_that_did_not_load_is_explained(driver, visible, explains, monkeyp
     monkeypatch.setattr("os.environ", environment)
     cli.silence_tensorflow()
     assert environment["TF_CPP_MIN_LOG_LEVEL"] == ("1" if explains else "3")
-    with job.start(None, "tests", "single", verbose=True):
+    with job.start(None, runs.at, "single", verbose=True):
         assert ("Install the extra 'gpu'" in capsys.readouterr().out) == explains
 
 
