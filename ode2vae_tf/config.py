@@ -214,7 +214,7 @@ class LawOptions(Options):
     )
     max_order: int = option(8, "The most states of a driven table's law.", minimum=2)
     num_members: int = option(
-        8, "The most fits that a forecast may average. The search keeps only one.", minimum=1
+        8, "The most networks that the forecast of a law may average.", minimum=1
     )
 
     def __post_init__(self) -> None:

@@ -77,19 +77,21 @@ class Wall(NamedTuple):
 
 
 class FieldCall(NamedTuple):
-    """A `Field` within a law. Rates use the symbols `outputs` for its acceleration.
+    """A user's `Field` or a network within a law, whose formulas use the symbols `outputs`.
 
     Attributes:
-        inputs: Its [velocity, position], in its own units.
+        inputs: A `Field`'s are [velocity, position], in its own units.
         weights: The parameters that are its weights, flat.
         function: Maps `[sample, row, input]` and `[sample, weight]` to `[sample, row, output]`,
             in NumPy. It is not stored.
+        layers: A network's, which has neither `weights` nor a `function`.
     """
 
     inputs: tuple[Expression, ...]
     outputs: tuple[str, ...]
     weights: tuple[str, ...]
     function: Any = None
+    layers: tuple[np.ndarray, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -129,6 +131,10 @@ class Law:
     @property
     def positions(self) -> list[str]:
         return [name for name, state in self.states.items() if state.rate is symbol(f"{name}'")]
+
+    @property
+    def has_network(self) -> bool:
+        return bool(self.field and self.field.layers)
 
     def bounces(self) -> list[dict[str, Expression]]:
         """Returns, for each wall in turn, the new position and velocity after a solver's step."""

@@ -28,11 +28,12 @@ def packed(laws: Sequence[Law], prefix: str) -> tuple[dict[str, Any], Arrays]:
                 "controls": law.controls,
                 "energy": law.energy,
                 "walls": [wall._asdict() for wall in law.walls],
-                "field": law.field and law.field._replace(function=None)._asdict(),
+                "field": law.field and law.field._replace(function=None, layers=())._asdict(),
             }
         )
         found = {f"{prefix}/{index}/{name}": getattr(law, name) for name in _ARRAYS}
         arrays |= {name: array for name, array in found.items() if array is not None}
+        arrays |= numbered(f"{prefix}/{index}/layers", law.field.layers if law.field else ())
     return {"formulas": rows, "laws": contents}, arrays
 
 
@@ -47,11 +48,22 @@ def unpacked(content: Mapping[str, Any], arrays: Arrays, prefix: str) -> tuple[L
             controls=tuple(law["controls"]),
             energy=law["energy"],
             walls=tuple(Wall(**wall) for wall in law["walls"]),
-            field=law["field"] and FieldCall(**law["field"]),
+            field=law["field"]
+            and FieldCall(**law["field"] | {"layers": listed(f"{prefix}/{index}/layers", arrays)}),
             **{name: arrays.get(f"{prefix}/{index}/{name}") for name in _ARRAYS},
         ).mapped(formulas.__getitem__)
         for index, law in enumerate(content["laws"])
     )
+
+
+def numbered(prefix: str, arrays: Sequence[np.ndarray]) -> Arrays:
+    return {f"{prefix}/{index}": array for index, array in enumerate(arrays)}
+
+
+def listed(prefix: str, arrays: Arrays) -> tuple[np.ndarray, ...]:
+    """Undoes `numbered`."""
+    count = sum(name.startswith(f"{prefix}/") for name in arrays)
+    return tuple(arrays[f"{prefix}/{index}"] for index in range(count))
 
 
 def _named(parts: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from ode2vae_tf.equations import networks
 from ode2vae_tf.equations.expressions import ZERO, Expression, symbol
 from ode2vae_tf.equations.law import TIME, Law, State
 from ode2vae_tf.fields import own
@@ -74,6 +75,12 @@ class LawField:
         self.positions = np.flatnonzero(shown | ~shown.any())
         noisy = np.array([state.diffusion is not ZERO for state in law.states.values()])
         self.noisy = np.flatnonzero(noisy) if noisy.any() else np.zeros(1, int)
+        layers = (one.field.layers for one in members if one.field)
+        self._layers = list(map(np.array, zip(*layers, strict=True)))
+        self._network = scanning.traced_once(
+            lambda layers, inputs: networks.evaluated(layers, inputs, tf.math)
+        )
+        self._calling: set[str] = set()
         self._formulas = self._compiled(law)
         self._traced = {
             key: scanning.traced_once(one.__call__) for key, one in self._formulas.items()
@@ -97,13 +104,15 @@ class LawField:
             formulas["energy"] = [law.energy]
         for index, bounce in enumerate(law.bounces()):
             formulas[f"wall {index}"] = [bounce.get(name, symbol(name)) for name in names]
-        found = {}
+        outputs = law.field.outputs if law.field else ()
         if law.field:
-            found["field"] = Formulas(law.field.inputs, names, self.parameters)
-            names = [*names, *law.field.outputs]
-        return found | {
-            key: Formulas(part, names, self.parameters) for key, part in formulas.items()
-        }
+            formulas["field"] = law.field.inputs
+        found = {}
+        for key, part in formulas.items():
+            calls = any(one.symbols.intersection(outputs) for one in part)
+            self._calling |= {key} if calls else set()
+            found[key] = Formulas(part, [*names, *outputs] if calls else names, self.parameters)
+        return found
 
     @property
     def num_free(self) -> int:
@@ -128,6 +137,8 @@ class LawField:
             piece = Piece(tf.fill([self.size + 1, 1], np.float64(self.gap)), none, none)
             moved = self.stepped(drawn, tf.repeat(units[None], tf.shape(parameters)[0], 0), piece)
             drawn["flow"] = (moved[:, 1:] - moved[:, :1]) / self.scale[0, 0, :, None], moved[:, :1]
+        if self._layers:
+            drawn["layers"] = [tf.gather(layer, members) for layer in self._layers]
         if self.law.field and self._own_field:
             places = tf.constant(list(map(self.parameters.index, self.law.field.weights)), tf.int32)
             drawn["own"] = own.draw_of(self._own_field, tf.gather(parameters, places, axis=1))
@@ -209,7 +220,10 @@ class LawField:
         return point[..., : self.size] if self.inputs else point
 
     def _evaluated(self, name: str, draw: Draw, point: tf.Tensor) -> tf.Tensor:
-        if self._own_field and "own" in draw:
+        if "layers" in draw and name in self._calling:
+            inputs = self._traced["field"](draw["field"], point)
+            point = tf.concat([point, self._network(draw["layers"], inputs)], -1)
+        elif self._own_field and name in self._calling:
             state = self._formulas["field"](draw["field"], point)
             point = tf.concat([point, self._own_field.acceleration(draw["own"], state)], -1)
         return self._traced[name](draw[name], point)

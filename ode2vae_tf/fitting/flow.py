@@ -10,7 +10,7 @@ from ode2vae_tf.fitting.formulas import Formulas, Slope, Slopes
 from ode2vae_tf.fitting.series import Series
 
 # Where in a step of RK4 each stage lies, and its weight.
-_STAGES = ((0.0, 1 / 6), (0.5, 1 / 3), (0.5, 1 / 3), (1.0, 1 / 6))
+STAGES = ((0.0, 1 / 6), (0.5, 1 / 3), (0.5, 1 / 3), (1.0, 1 / 6))
 
 
 class Span(NamedTuple):
@@ -89,7 +89,7 @@ class Flow:
             for bounce, point in reversed(list(zip(self._bounces, bounces, strict=True))):
                 adjoint = pulled(adjoint, bounce.slopes(point[0], point[1], bool(num_weights)))
             before, later = adjoint.copy(), 0.0
-            for (place, weight), point in reversed(list(zip(_STAGES, stages, strict=True))):
+            for (place, weight), point in reversed(list(zip(STAGES, stages, strict=True))):
                 by_stage = length * (weight * adjoint + later)
                 inner = pulled(by_stage, self.rates.slopes(point[0], point[1], bool(num_weights)))
                 before += inner
@@ -103,7 +103,7 @@ class Flow:
         length = span.gap / self._num_steps
         for step in range(self._num_steps):
             stages, bounces, after, rate = [], [], state, state
-            for place, weight in _STAGES:
+            for place, weight in STAGES:
                 given = self.given(values, span, (step + place) / self._num_steps)
                 stages.append((given, state + place * length * rate if place else state))
                 rate = self.rates(*stages[-1])

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ode2vae_tf.equations import networks
 from ode2vae_tf.equations.expressions import ZERO, Expression, derivative, symbol
 from ode2vae_tf.equations.law import Law
 from ode2vae_tf.equations.programs import Program
@@ -38,14 +39,14 @@ class Formulas:
 
     def __call__(self, values: Mapping[str, Any], state: np.ndarray) -> np.ndarray:
         found = np.empty((len(self._formulas), *state.shape[1:]))
-        for row, value in enumerate(self._program(self._symbols(values, state))):
+        for row, value in enumerate(self._program(self.symbols(values, state))):
             found[row] = value
         return found
 
     def slopes(
         self, values: Mapping[str, Any], state: np.ndarray, with_weights: bool
     ) -> tuple[Slopes, Slopes]:
-        symbols = self._symbols(values, state)
+        symbols = self.symbols(values, state)
         by_state = _evaluated(self._by_state, symbols)
         by_weight = _evaluated(self._by_weight, symbols) if with_weights else []
         if self._field:
@@ -61,7 +62,7 @@ class Formulas:
     def _by_weight(self) -> tuple[list[Slope], Program]:
         return _compiled([*_slopes_of(self._formulas, self._law.free), *self._trial])
 
-    def _symbols(self, values: Mapping[str, Any], state: np.ndarray) -> dict[str, Any]:
+    def symbols(self, values: Mapping[str, Any], state: np.ndarray) -> dict[str, Any]:
         symbols = {**values, **dict(zip(self._law.states, state, strict=True))}
         if self._field:
             symbols |= dict(zip(self._field.outputs, self._pushes(values, state), strict=True))
@@ -72,7 +73,11 @@ class Formulas:
         symbols = {**values, **dict(zip(self._law.states, state, strict=True))}
         inputs = np.stack(np.broadcast_arrays(*Program(self._field.inputs)(symbols)), -1)
         weights = np.array([[values[name] for name in self._field.weights]])
-        found = self._field.function(inputs.reshape(1, -1, inputs.shape[-1]), weights)[0]
+        inputs = inputs.reshape(1, -1, inputs.shape[-1])
+        if self._field.layers:
+            found = networks.evaluated(self._field.layers, inputs, np)[0]
+        else:
+            found = self._field.function(inputs, weights)[0]
         return np.asarray(found, float).T.reshape(-1, *state.shape[1:])
 
     def _through_field(

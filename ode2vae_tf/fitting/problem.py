@@ -207,7 +207,7 @@ class Linearised:
         taken = self.banded.apply(self.banded.path_of(self.banded.explained(problem.probes)))
         found, expected = self.left**2, np.square(problem.probes - taken).mean(0)
         balance = np.zeros((3, len(problem.law.noises)))
-        symbols = self._given | dict(zip(problem.law.states, self._expected, strict=True))
+        symbols = problem.noise.symbols(self._given, self._expected)
         for (index, row), part in zip(places, program(symbols), strict=True):
             share = part / self._variance[row] * problem.counts[row] * (self._precision[row] > 0)
             balance[:2, index] += share @ found[row], share @ expected[row]

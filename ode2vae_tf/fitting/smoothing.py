@@ -8,6 +8,7 @@ from ode2vae_tf.equations.expressions import ZERO, number
 from ode2vae_tf.equations.law import Law
 from ode2vae_tf.fitting import bounces
 from ode2vae_tf.fitting.flow import Flow, Span
+from ode2vae_tf.fitting.formulas import Formulas
 from ode2vae_tf.fitting.gauss_newton import settled
 from ode2vae_tf.fitting.problem import Linearised, Problem
 from ode2vae_tf.fitting.series import Series
@@ -92,13 +93,29 @@ def _following(law: Law, series: Series) -> np.ndarray:
 
 @np.errstate(all="ignore")
 def free_runs(
-    law: Law, series: Series, num_steps: int, starts: np.ndarray, ranges: Sequence[np.ndarray]
+    law: Law,
+    series: Series,
+    num_steps: int,
+    starts: np.ndarray,
+    ranges: Sequence[np.ndarray],
+    noisy: bool = False,
 ) -> np.ndarray:
-    """Runs each start, `[state, run]`, through its range of frames. Returns `[state, frame]`."""
+    """Runs each start, `[state, run]`, through its range of frames. Returns `[state, frame]`.
+
+    If `noisy`, process noise moves the first half of the runs, and its negative the second.
+    """
+    diffusions = Formulas([state.diffusion for state in law.states.values()], law)
+    rng = np.random.default_rng(0)
     flow, span, values = Flow(law, num_steps), Span.before_each(series), law.values
     longest = max(map(len, ranges))
     frames = np.stack([np.pad(one, (0, longest - len(one)), "edge") for one in ranges], 1)
     states = np.empty((longest, *starts.shape))
     for step, at in enumerate(frames):
-        states[step] = starts = flow.advance(values, starts, span.at(at))
+        ahead = span.at(at)
+        after = flow.advance(values, starts, ahead)
+        if noisy:
+            noise = rng.normal(size=(len(starts), len(ranges) // 2))
+            variances = ahead.gap * diffusions(flow.given(values, ahead, 0.0), starts)
+            after += np.sqrt(variances) * np.hstack([noise, -noise])
+        states[step] = starts = after
     return np.concatenate([states[: len(one), :, run] for run, one in enumerate(ranges)]).T

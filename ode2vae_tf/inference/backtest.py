@@ -19,7 +19,9 @@ from ode2vae_tf.scoring.rivals import DrivenRivals, Rivals
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.io.arrays import Arrays
 
-_NUM_SPANS = 16
+# Where the spans of lead time end, as shares of the rows. The first ones are short.
+_SPANS = np.append(2.0 ** np.arange(-9, -4), np.arange(1, 17) / 16)
+_PARTS = (0.02, 0.2, 1.0)
 _DARKEST = 1e-3
 
 
@@ -57,16 +59,20 @@ def run(
     rivals: Rivals | DrivenRivals = DrivenRivals(model.baseline, mean)
     if not spec.controls:
         reach, history = leads.max() / spec.frame_gap, min(one.start for one in trials)
-        rivals = Rivals(known, spec, mean, unit, reach, history)
+        rivals = Rivals(known, spec, mean, unit, reach, history, model.posterior.stride)
     count = calibration.NUM_SAMPLES if spec.has_noise and not spec.is_image else num_samples
     sums: dict[str, list[np.ndarray]] = collections.defaultdict(list)
+    valid: dict[str, list[float]] = collections.defaultdict(list)
     longest = max(trials, key=lambda one: len(one.rows))
     for trial, (path, draws) in zip(
         trials, trial_runs.forecasts(predictor, trials, count, seed), strict=True
     ):
         means = {"model": path, **rivals.forecast(trial.timeline, trial.start, trial.times)}
-        for name, values in _row_sums(trial, means, draws, (mean, unit), spec).items():
-            sums[name].append(values)
+        own = _row_sums(trial, means, draws, (mean, unit), spec)
+        for name, values in own.items():
+            sums[name].append(values * trial.weights)
+            if name.startswith("scaled:"):
+                valid[name].append(_valid_time(trial.leads, values / np.maximum(own["count"], 1)))
         if spec.controls:
             sums["by_value"].append(np.square(path - trial.truth).reshape(len(path), -1))
             if trial is longest:
@@ -78,7 +84,20 @@ def run(
     }
     if spec.controls:
         return _free_run_summary(rows)
-    return _summary(_with_best_order(rows), leads, spec, count, len(trials))
+    kept = _best_orders(rows)
+    rows = {kept[name]: values for name, values in rows.items() if name in kept}
+    times = {
+        kept[name].partition(":")[2]: float(np.mean(ends))
+        for name, ends in valid.items()
+        if name in kept
+    }
+    return _summary(rows, leads, times, spec, count, len(trials))
+
+
+def _valid_time(leads: np.ndarray, errors: np.ndarray) -> float:
+    """Returns the last lead before a row's mean squared error, in variances, is too large."""
+    is_valid = np.logical_and.accumulate(errors < verdict.VALID_ERROR**2)
+    return float(leads[is_valid].max(initial=0))
 
 
 def _spread(known: Sequence[Timeline], spec: DataSpec) -> np.ndarray:
@@ -111,7 +130,7 @@ def _row_sums(
     def error(values: np.ndarray) -> np.ndarray:
         return angles.wrapped(values - truth, spec.turns) if spec.angles else values - truth
 
-    sums = {"count": total(np.ones(1))}
+    sums = {"count": total(np.ones(1)), "rows": np.ones(len(truth))}
     for name, errors in zip(means, map(error, means.values()), strict=True):
         sums[f"squared:{name}"], sums[f"absolute:{name}"] = total(errors**2), total(np.abs(errors))
         sums[f"scaled:{name}"] = total(np.square(errors / gaussian[1]))
@@ -131,22 +150,33 @@ def _row_sums(
     return sums
 
 
-def _with_best_order(rows: Arrays) -> Arrays:
-    """Keeps the autoregression that did best on these very rows, which flatters it."""
-    orders = [name.partition(":")[2] for name in rows if name.startswith("scaled:autoregression/")]
-    best = min(orders, key=lambda name: rows[f"scaled:{name}"].sum(), default="/")
+def _best_orders(rows: Arrays) -> dict[str, str]:
+    """Of each baseline's orders, keeps the best on these very rows, which flatters it.
+
+    Maps each name that is kept to that name without its order.
+    """
+    best: dict[str, str] = {}
+    scaled = [name for name in rows if name.startswith("scaled:") and "/" in name]
+    for name in sorted(scaled, key=lambda name: rows[name].sum()):
+        best.setdefault(name.partition("/")[0], name.partition(":")[2])
     return {
-        name.partition("/")[0]: values
-        for name, values in rows.items()
-        if "/" not in name or name.endswith(f":{best}")
+        name: name.partition("/")[0]
+        for name in rows
+        if "/" not in name or name.partition(":")[2] in best.values()
     }
 
 
 def _summary(
-    rows: Arrays, leads: np.ndarray, spec: DataSpec, num_samples: int, num_starts: int
+    rows: Arrays,
+    leads: np.ndarray,
+    valid_times: dict[str, float],
+    spec: DataSpec,
+    num_samples: int,
+    num_starts: int,
 ) -> dict[str, Any]:
-    counts = rows["count"]
-    ends = np.unique(np.quantile(leads, np.linspace(0, 1, _NUM_SPANS + 1)[1:], method="higher"))
+    """Each of `rows` is multiplied by how many rows it stands for."""
+    counts, weights = rows["count"], rows["rows"]
+    ends = np.unique(np.quantile(leads, _SPANS, weights=weights, method="inverted_cdf"))
     spans = np.searchsorted(ends, leads)
 
     def pooled(name: str) -> float:
@@ -172,18 +202,30 @@ def _summary(
     psnr = 10 * np.log10(spec.peak**2 / np.maximum(frame_mse, 1e-10 * spec.peak**2))
     over_time: dict[str, list[float]] = {}
     for name, values in (("mse", frame_mse), ("psnr", psnr)):
-        mean, square = (by_lead(values**power, np.ones_like(values)) for power in (1, 2))
+        mean, square = (by_lead(weights * values**power, weights) for power in (1, 2))
         over_time |= {
             name: mean.tolist(),
             f"{name}_std": np.sqrt((square - mean**2).clip(0)).tolist(),
         }
+    found: dict[str, Any] = {"valid_times": valid_times}
+    if spec.has_noise:
+        parts = np.searchsorted(leads.max() * np.array(_PARTS), leads)
+        covered, totals = (
+            np.bincount(parts, part, len(_PARTS)) for part in (rows["coverage:model"], counts)
+        )
+        shares = zip(covered.tolist(), totals.tolist(), strict=True)
+        found["coverage_by_part"] = [part / total if total else None for part, total in shares]
+
+    def mean_and_std(values: np.ndarray) -> tuple[float, float]:
+        mean = float(np.average(values, weights=weights))
+        return mean, float(np.average((values - mean) ** 2, weights=weights)) ** 0.5
+
     return scores("model") | {
         **dict.fromkeys(("mse", "mse_forecast"), pooled("sampled")),
         **dict.fromkeys(("mse_mean_path", "mse_mean_path_forecast"), pooled("squared:model")),
-        "mse_std": float(frame_mse.std()),
-        "psnr": float(psnr.mean()),
-        "psnr_std": float(psnr.std()),
-        "nll": float(rows["nll"].mean()),
+        "mse_std": mean_and_std(frame_mse)[1],
+        **dict(zip(("psnr", "psnr_std"), mean_and_std(psnr), strict=True)),
+        "nll": float(rows["nll"].sum() / weights.sum()),
         "num_samples": num_samples,
         "over_time": over_time,
         "baselines": {
@@ -193,7 +235,8 @@ def _summary(
             "num_starts": num_starts,
             "leads": ends.tolist(),
             "errors": {name: values.tolist() for name, values in errors.items()},
-            **verdict.judge(ends, errors, np.bincount(spans, counts), spec),
+            **found,
+            **verdict.judge(ends, errors, np.bincount(spans, counts), spec, **found),
         },
     }
 

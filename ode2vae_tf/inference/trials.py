@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,17 +18,24 @@ from vae_zoo.core.io.arrays import Arrays
 
 NUM_GIVEN = 50
 _NUM_STARTS, _MAX_TIMELINES, _NUM_LEADS = 16, 64, 160
+# So many of the first rows are all scored, since chaos shows its skill only there.
+_NUM_FIRST = 400
 _IMAGE_STARTS, _IMAGE_LEADS = 6, 48
 _VALUES_AT_ONCE = 2**24
 _MAX_VALUES = 2**24
 
 
 class Trial(NamedTuple):
-    """The rows of `timeline` before `start` are given, and `rows` are scored."""
+    """The rows of `timeline` before `start` are given, and `rows` are scored.
+
+    Attributes:
+        weights: How many rows each of those stands for.
+    """
 
     timeline: Timeline
     start: int
     rows: np.ndarray
+    weights: Any = 1.0
 
     @classmethod
     def at_end(cls, timeline: Timeline) -> "Trial":
@@ -66,6 +73,13 @@ def plan(timelines: Sequence[Timeline], model: Model, reach: float = math.inf) -
     tested = [one for one in timelines if max(one.test_from, least) < one.size]
     room = max(num_starts, min(_MAX_TIMELINES, _MAX_VALUES // (num_leads * model.spec.turns.size)))
     tested = [tested[at] for at in array_files.evenly_within(len(tested), 1, room)]
+    num_first = (
+        1
+        if image
+        else min(
+            _NUM_FIRST, _MAX_VALUES // (_MAX_TIMELINES * NUM_GIVEN * model.spec.turns.size) + 1
+        )
+    )
     rng, trials = np.random.default_rng(0), []
     for one in tested:
         first = max(one.test_from, least)
@@ -74,12 +88,13 @@ def plan(timelines: Sequence[Timeline], model: Model, reach: float = math.inf) -
         starts = np.linspace(first, last, max(1, num_starts // len(tested)))
         for start in np.unique(starts.astype(int)):
             rows = seen[(seen >= start) & (seen < start + reach)]
-            if len(rows) > num_leads:  # At random, since even steps might keep time with a period.
-                rows = np.sort(
-                    [*rng.choice(rows[1:-1], num_leads - 2, replace=False), *rows[[0, -1]]]
-                )
+            weights, later = np.ones(len(rows)), rows[num_first:-1]
+            if len(later) > num_leads:  # At random, since even steps might keep time with a period.
+                picks = np.sort(rng.choice(later, num_leads, replace=False))
+                rows = np.concatenate([rows[:num_first], picks, rows[-1:]])
+                weights = np.where(np.isin(rows, picks), len(later) / num_leads, 1)
             if len(rows) and (seen < start).sum() >= least:
-                trials.append(Trial(one, int(start), rows))
+                trials.append(Trial(one, int(start), rows, weights))
     return trials
 
 
@@ -131,7 +146,7 @@ def infer(predictor: Predictor, trials: Sequence[Trial], num_rows: int = 0) -> B
     """Gives the model `num_rows` of each trial's past, or as many as it remembers."""
     model, values, times, drive = predictor.network, [], [], []
     num_rows = max(num_rows or model.posterior.memory, model.config.context_length)
-    for line, start, rows in trials:
+    for line, start, rows, _ in trials:
         end = np.flatnonzero(padding.observed(line.frames[:start]))[-1] + 1
         first = max(0, end - num_rows)
         end = max(end, min(start, model.config.context_length))

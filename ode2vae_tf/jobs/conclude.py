@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ode2vae_tf.analysis import motion, own_parameters
+from ode2vae_tf.analysis import character, motion, own_parameters
 from ode2vae_tf.config import Config
 from ode2vae_tf.data import padding, timelines
 from ode2vae_tf.data.splits import Splits
@@ -100,6 +100,15 @@ def _describe_motion(job: jobs.Job, model: Forecaster, splits: Splits, backtest:
     history = model.network.posterior.history
     belief = trials.infer(model.predictor, [trials.Trial.at_end(timeline)], history)
     found = motion.measure(model, timeline, belief, backtest)
+    recording.write_kinematics(model, timeline, belief, job.run.path, job.run.figures)
+    if model.law:
+        simulation = None
+        if not model.network.spec.is_image:
+            simulation = character.simulate(model, timeline, belief)
+            recording.draw_simulation(model, timeline, simulation, job.run.figures)
+        if backtest["learned"] or (simulation and simulation.is_driven_by_noise):
+            found |= character.judge(model, belief, simulation)
+    if found.get("kind") == "chaotic":
+        found |= dict.fromkeys(motion.NAMES)
     job.run.update_metrics({"motion": found})
     console.print_motion(job.console, found)
-    recording.write_kinematics(model, timeline, belief, job.run.path, job.run.figures)

@@ -111,6 +111,7 @@ def _request(job: jobs.Job, config: Config, study: Study, own_field: str) -> Req
         painted=study.signals.need_painting,
         max_steps=min(config.num_steps, Request.max_steps),
         max_order=config.max_order,
+        num_members=config.num_members,
         seed=config.seed,
         progress=job.console.print,
     )

@@ -68,6 +68,7 @@ class Study:
             tuple(used.shift.tolist()),
             Pace(stride=self.stride if self.stride > 1 else 0),
             own_field=self._own_field,
+            averaged=found.averaged,
             **painted,
         )
         network = lawful.build(self._config, self._spec, finding)

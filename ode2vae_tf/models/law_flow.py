@@ -24,6 +24,7 @@ from ode2vae_tf.solvers.drive import Drive
 _FURTHEST = 30.0
 _DIFFERENCE = 1e-3  # Of a frame.
 _COMPILED_STEPS = 6000
+_NUM_AVERAGED = 32
 _DESCRIBED = ("position", "velocity", "acceleration")
 _NAN = np.float64("nan")
 
@@ -48,9 +49,13 @@ class _Paths(NamedTuple):
 class LawFlow:
     """Args:
     features: What the sensor paints from, beside the signals, as formulas in the states.
+    averaged: Whether the mean path is the mean of many sampled ones, whose noise is fixed.
     """
 
-    def __init__(self, field: LawField, filtered: Filtered, features: Sequence[Expression]) -> None:
+    def __init__(
+        self, field: LawField, filtered: Filtered, features: Sequence[Expression], averaged: bool
+    ) -> None:
+        self._num_averaged = _NUM_AVERAGED * len(field.members) if averaged else 0
         self.field, self.features, self._gap = field, tuple(features), filtered.gap
         self._order, self._num_members = filtered.order, len(field.members)
         self._stride, self._reach = filtered.stride, REACH * filtered.gap / filtered.stride
@@ -70,8 +75,11 @@ class LawFlow:
     ) -> Tensors:
         paths, count = self._paths(belief, times, drive, sampling, compiled), self._num_members
         shown = self._shown(belief, paths.draw, paths.states, paths.inputs, times)
-        mean = _middle_mean(shown[:count], count)
-        latents = tf.where(tf.math.is_finite(shown), shown, mean)[count:] if sampling else mean
+        if sampling:
+            latents = tf.where(tf.math.is_finite(shown), shown, _middle_mean(shown[:count], count))
+            latents = latents[count:]
+        else:
+            latents = self._mean(shown)
         outputs = self._described(paths, times) if described else {}
         if described and sampling:
             outputs["log_density"] = self._log_density(belief, paths, times, drive, sampling)
@@ -91,8 +99,13 @@ class LawFlow:
         tiled = {"turns": tf.tile(belief["turns"], [3, 1])}
         shown = self._shown(tiled, paths.draw, states, piece.last, tf.tile(times, [3, 1]))
         shape = [3, *tf.unstack(tf.shape(times)), shown.shape[-1]]
-        latents = tf.reshape(_middle_mean(shown, self._num_members), shape)
+        latents = tf.reshape(self._mean(shown), shape)
         return {"latents": latents, "content": _content(belief, latents)}
+
+    def _mean(self, shown: tf.Tensor) -> tf.Tensor:
+        if self._num_averaged:
+            return tf.reduce_mean(shown[self._num_members :], 0, keepdims=True)
+        return _middle_mean(shown, self._num_members)
 
     def _paths(
         self,
@@ -102,8 +115,10 @@ class LawFlow:
         sampling: Sampling | None,
         compiled: bool,
     ) -> _Paths:
-        none = Sampling(tf.constant(0), tf.zeros(2, tf.int32), tf.zeros(3, tf.float64))
-        return self._traced_paths(belief, times, drive, sampling or none, compiled)
+        spreads = belief["doubt"] * tf.constant([0, 1, 1], tf.float64)
+        fixed = Sampling(tf.constant(self._num_averaged), tf.zeros(2, tf.int32), spreads)
+        is_fixed = tf.constant(sampling is None)
+        return self._traced_paths(belief, times, drive, sampling or fixed, is_fixed, compiled)
 
     def _solved(
         self,
@@ -111,6 +126,7 @@ class LawFlow:
         times: tf.Tensor,
         drive: Drive | None,
         sampling: Sampling,
+        is_fixed: tf.Tensor,
         compiled: bool,
     ) -> _Paths:
         field, start = self.field, belief["times"][:, -1:]
@@ -119,7 +135,7 @@ class LawFlow:
         knots = self._knots(start, times, drive)
         members = tf.range(self._num_members + sampling.count)
         members %= self._num_members
-        weights, standard, noise = self._noise(belief, members, knots, sampling)
+        weights, standard, noise = self._noise(belief, members, knots, sampling, is_fixed)
         parameters = field.sample(members, weights)
         stated = belief["parameters"]
         draw = field.draw(members, tf.where(tf.math.is_nan(stated), parameters, stated))
@@ -170,14 +186,23 @@ class LawFlow:
         return scanning.subdivided(tf.concat([start, corners, end], 1), self._gap)
 
     def _noise(
-        self, belief: Tensors, members: tf.Tensor, knots: tf.Tensor, sampling: Sampling
+        self,
+        belief: Tensors,
+        members: tf.Tensor,
+        knots: tf.Tensor,
+        sampling: Sampling,
+        is_fixed: tf.Tensor,
     ) -> list[tf.Tensor]:
-        """Returns that of the weights, of the first state, and of each knot's shocks."""
+        """Returns that of the weights, of the first state, and of each knot's shocks.
+
+        Fixed noise is the same for each sequence, and its second half is the first's negative.
+        """
         count, (batch_size, length) = tf.size(members), tf.unstack(tf.shape(knots))
+        rows = tf.where(is_fixed, 1, batch_size)
         shapes = [
             [count, self.field.num_free],
-            [count, batch_size, self.field.size],
-            [length, count, batch_size, len(self.field.noisy)],
+            [count, rows, self.field.size],
+            [length, count, rows, len(self.field.noisy)],
         ]
         weights, first, shocks = (
             tf.random.stateless_normal(shape, seed, dtype=tf.float64, alg="philox")
@@ -185,11 +210,16 @@ class LawFlow:
                 shapes, tf.unstack(tf.random.split(sampling.seed, 3, "philox")), strict=True
             )
         )
-        sampled = tf.cast(tf.range(count) >= self._num_members, tf.float64)[:, None]
+        places, half = tf.range(count), self._num_averaged // 2
+        is_mirror = is_fixed & (places >= self._num_members + half)
+        sampled = tf.cast(places >= self._num_members, tf.float64)[:, None]
+        signs = tf.where(is_mirror[:, None], -sampled, sampled)[..., None]
+        signs += tf.zeros([batch_size, 1], tf.float64)
+        places = tf.where(is_mirror, places - half, places)
         return [
             sampling.spreads[0] * sampled * weights,
-            sampled[..., None] * first,
-            sampling.spreads[2] * _widening(belief) * sampled[..., None] * shocks,
+            signs * tf.gather(first, places),
+            sampling.spreads[2] * _widening(belief) * signs * tf.gather(shocks, places, axis=1),
         ]
 
     def _step(

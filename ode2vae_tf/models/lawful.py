@@ -29,6 +29,7 @@ class Finding:
         num_steps: Of RK4, in a frame.
         shift, features, painting: The sensor's.
         own_field: The name of the user's `Field`, if the law calls one.
+        averaged: Whether the mean path is the mean of many that noise moves.
     """
 
     title: str
@@ -41,6 +42,7 @@ class Finding:
     painting: Painting = dataclasses.field(default_factory=Painting)
     calibration: Calibration = dataclasses.field(default_factory=Calibration)
     own_field: str = ""
+    averaged: bool = False
 
     @property
     def law(self) -> Law:
@@ -62,13 +64,15 @@ class Finding:
 def build(config: Config, spec: DataSpec, finding: Finding) -> Model:
     """The caller assigns the arrays."""
     model, law = Model(config, spec), finding.law
-    own: Any = law.field and choice.for_law(config, finding.own_field, len(law.field.outputs))
+    own: Any = None
+    if law.field and not law.has_network:
+        own = choice.for_law(config, finding.own_field, len(law.field.outputs))
     gap = spec.frame_gap * max(1, finding.pace.stride)
     field = LawField(finding.members, gap, finding.num_steps, own)
     shift = np.array(finding.shift, float)
     model.sensor = sensor = Readout(model.scaler, shift, len(finding.features), finding.painting)
     model.posterior = posterior = Filtered(field, sensor.read, spec, finding.pace, finding.tuning)
-    model.flow = LawFlow(field, posterior, finding.features)
+    model.flow = LawFlow(field, posterior, finding.features, finding.averaged)
     model.finding, model.description = finding, finding.title
     model.calibration, model.built = finding.calibration, True
     return model
@@ -92,4 +96,5 @@ def stated(model: Any, state: tf.Tensor, time: tf.Tensor, parameters: tf.Tensor)
         "misfit": nothing[:, 0] + 1,
         "turns": nothing + np.zeros(len(field.law.signals)),
         "parameters": parameters,
+        "doubt": np.zeros(()),
     }

@@ -22,7 +22,8 @@ def error_by_lead(
         style: dict[str, Any] = {"color": "k", "linewidth": 2.2} if name == "model" else {}
         ax.plot(backtest["leads"], np.maximum(errors, 1e-12), ".-", label=labels[name], **style)
     title = f"Forecasts from {backtest['num_starts']} starts in the test part"
-    ax.set(xlabel="lead time", ylabel=f"mean squared error{unit}", yscale="log", title=title)
+    ax.set(xlabel="lead time", ylabel=f"mean squared error{unit}", title=title)
+    ax.set(xscale="log", yscale="log")
     figure.legend(loc="outside right center")
     figures.save(figure, path)
 

@@ -40,6 +40,7 @@ class Filtered:
         factor        the Cholesky factor of the last covariance, with the moving states first
         errors        the size of the latest one-step errors, in deviations, and their number
         parameters    values that take the place of the fitted ones, or NaN
+        doubt         1, or 0 where a stated state must give one path, and no mean of many
         turns         what to add to each signal, for an angle to go on from its last given value
 
     Args:
@@ -103,6 +104,7 @@ class Filtered:
             "errors": self._errors(kept[:, :, 0, field.size :], times),
             "turns": self._whole_turns(signals, shown),
             "parameters": tf.fill([len(field.parameters)], np.float64("nan")),
+            "doubt": tf.ones([], tf.float64),
         }
 
     def misfit(self, belief: dict[str, Any]) -> tf.Tensor:

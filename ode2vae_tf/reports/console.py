@@ -1,5 +1,6 @@
 """What a run prints: its data and model, then its figures beside those of others."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -188,6 +189,14 @@ def print_own_parameters(console: Console, table: Mapping[str, Mapping[str, Any]
 
 
 def print_motion(console: Console, motion: Mapping[str, Any]) -> None:
+    if exponent := motion.get("lyapunov_exponent"):
+        console.print(
+            f"The motion is chaotic. Its largest Lyapunov exponent is {exponent:.3g} per unit of "
+            f"time, so a small error doubles in {math.log(2) / exponent:.3g}."
+        )
+        return
+    if "kind" in motion:
+        console.print(f"The motion is {motion['kind']}.")
     if motion["period"] is None:
         console.print("No period is given: no model that forecasts well swings steadily.")
         return

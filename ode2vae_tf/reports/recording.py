@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ode2vae_tf.data import angles
+from ode2vae_tf.analysis.character import Simulation
+from ode2vae_tf.data import angles, spectrum
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.timelines import Timeline
 from ode2vae_tf.inference import trials
 from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.inference.predictor import Belief
 from ode2vae_tf.inference.results import Forecast
-from ode2vae_tf.plots import backtests
+from ode2vae_tf.plots import backtests, simulations
 from ode2vae_tf.plots import forecasts as plots
 from ode2vae_tf.scoring import calibration, verdict
 from vae_zoo.core.io import files
@@ -22,6 +23,7 @@ from vae_zoo.core.io import files
 _NUM_WINDOWS, _NUM_CLIPS = 3, 2
 _MAX_POINTS, _MAX_FRAMES = 400, 60
 _MAX_PORTRAITS = 3
+_LEAST_SIMULATED = 16
 _FORECAST_SHARE = 0.15
 
 
@@ -79,6 +81,21 @@ def draw_forecasts(model: Forecaster, whole: Sequence[Timeline], directory: Path
     plots.fan_chart(
         directory / "forecast.png", data.labelled(labels, titles), bands, ends, whole=True
     )
+
+
+def draw_simulation(
+    model: Forecaster, timeline: Timeline, simulation: Simulation, directory: Path
+) -> None:
+    """Shows the first value."""
+    spec, gap = model.network.spec, simulation.times[1] - simulation.times[0]
+    source = Sequences(timeline.frames[None], timeline.times).labelled(spec.labels)
+    column = np.flatnonzero(spec.is_scored)[0]
+    values = timeline.frames.reshape(timeline.size, -1)[:, [column]].astype(float)
+    data = spectrum.on_grid(values, timeline.times / gap)[:, 0]
+    paths = [one for one in simulation.sampled[..., 0] if np.isfinite(one).all()]
+    if paths and len(data) >= _LEAST_SIMULATED:
+        name = source.feature_names[column]
+        simulations.draw(directory / "simulation.png", data, paths, gap, name)
 
 
 def write_kinematics(

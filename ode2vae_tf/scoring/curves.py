@@ -1,4 +1,4 @@
-"""What a careful person would fit to a recording: an autoregression, or a damped oscillation.
+"""What a careful person would fit to a recording: an autoregression, an analogue or an oscillation.
 
 Each forecast takes the past on an even grid, `[step, signal]`, and steps after its last row.
 """
@@ -11,11 +11,10 @@ import scipy
 
 from ode2vae_tf.data import spectrum
 
-ORDERS = (3, 10, 30, 100)
+ORDERS, ANALOGUE_ORDERS, _JOINT_ORDERS = (3, 10, 30, 100), (8, 24), (2, 6, 20)
 _PERIODS_FITTED = 6
 _MAX_EQUATIONS = 20_000
 _MAX_FITTED_ROWS = 4000
-_MAX_JOINT_INPUTS = 30
 
 
 class Oscillation(NamedTuple):
@@ -72,14 +71,44 @@ class Autoregression(NamedTuple):
         for at in range(count):
             row = rows[at : at + self.order].ravel() @ self.weights[:-1] + self.weights[-1]
             rows[at + self.order] = row.clip(-limit, limit)
-        known = np.arange(count + 1)
-        return np.stack(
-            [np.interp(steps, known, column) for column in rows[self.order - 1 :].T], -1
-        )
+        return _at(steps, rows[self.order - 1 :])
 
 
-def fit_autoregression(pieces: Sequence[np.ndarray], order: int) -> Autoregression:
-    """By least squares. In a long recursion, each signal depends on its own past alone."""
+class Analogue:
+    """Copies what followed the earlier stretch that is nearest to the last `order` rows."""
+
+    def __init__(self, pieces: Sequence[np.ndarray], order: int) -> None:
+        self._order = order
+        self._pieces = [one[-_MAX_EQUATIONS:] for one in pieces if len(one) >= 2 * order]
+        windows = [
+            np.lib.stride_tricks.sliding_window_view(one[:-order], order, 0).swapaxes(1, 2)
+            for one in self._pieces
+        ]
+        self._places = [(at, row) for at, one in enumerate(windows) for row in range(len(one))]
+        self._windows = np.concatenate(windows).reshape(len(self._places), -1)
+        self._sizes = np.square(self._windows).sum(1) / 2
+
+    def forecast(self, past: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """Where the copy runs out, its own end is matched again."""
+        order = self._order
+        parts = [np.pad(past, [(order, 0), (0, 0)], "edge")[-order:]]
+        while sum(map(len, parts)) < order + steps.max():
+            distances = self._sizes - self._windows @ parts[-1][-order:].ravel()
+            piece, row = self._places[distances.argmin()]
+            parts.append(self._pieces[piece][row + order :])
+        return _at(steps, np.concatenate(parts)[order - 1 :])
+
+
+def joint_orders(pieces: Sequence[np.ndarray], longest: int) -> list[int]:
+    """Returns the orders of vector autoregression that there are enough rows for."""
+    count, rows = pieces[0].shape[1], sum(map(len, pieces))
+    return [one for one in _JOINT_ORDERS if count > 1 and one <= min(longest, rows / count / 3)]
+
+
+def fit_autoregression(
+    pieces: Sequence[np.ndarray], order: int, jointly: bool = False
+) -> Autoregression:
+    """By least squares. Unless `jointly`, each signal depends on its own past alone."""
     count = pieces[0].shape[1]
     order = max(1, min(order, sum(map(len, pieces)) // 3))
     lags = np.concatenate(
@@ -90,13 +119,17 @@ def fit_autoregression(pieces: Sequence[np.ndarray], order: int) -> Autoregressi
         ]
     )[-_MAX_EQUATIONS:].swapaxes(1, 2)
     inputs = np.pad(lags[:, :-1].reshape(len(lags), -1), [(0, 0), (0, 1)], constant_values=1)
-    weights, jointly = np.zeros((inputs.shape[1], count)), order * count <= _MAX_JOINT_INPUTS
+    weights = np.zeros((inputs.shape[1], count))
     for signal in range(count):
         used = [*(range(order * count) if jointly else range(signal, order * count, count)), -1]
         gram = inputs[:, used].T @ inputs[:, used]
         gram += 1e-12 * np.trace(gram) * np.eye(len(gram))
         weights[used, signal] = np.linalg.solve(gram, inputs[:, used].T @ lags[:, -1, signal])
     return Autoregression(order, weights)
+
+
+def _at(steps: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.stack([np.interp(steps, np.arange(len(rows)), column) for column in rows.T], -1)
 
 
 def _basis(frequency: float, damping: float, times: np.ndarray) -> np.ndarray:

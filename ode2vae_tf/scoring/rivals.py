@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ode2vae_tf.scoring.arx import Arx
 from vae_zoo.core.io.arrays import Arrays
 
 _MAX_COLUMNS, _NUM_COMPONENTS = 8, 5
-_MAX_STEPS = 1000
+_FEW_STEPS, _MAX_STEPS = 1000, 3000
 _MAX_PIECES = 2000
 _LEAST_FOR_A_CURVE = 12
 TRIVIAL = ("training_mean", "last_context_frame")
@@ -36,6 +36,7 @@ class Rivals:
     """Args:
     mean, unit: The training frames' mean and spread, in the data's units.
     reach, history: The most rows that a forecast goes ahead, and the fewest that it is given.
+    stride: The rows that can be averaged with no loss.
     """
 
     def __init__(
@@ -46,10 +47,13 @@ class Rivals:
         unit: np.ndarray,
         reach: float,
         history: int,
+        stride: int,
     ) -> None:
         known = known[:: 1 + len(known) // _MAX_PIECES]
         self._spec, self._mean = spec, mean
-        self._stride = math.ceil(reach / _MAX_STEPS)
+        self._stride = max(
+            min(stride, math.ceil(reach / _FEW_STEPS)), math.ceil(reach / _MAX_STEPS)
+        )
         self._basis = components.Components(
             mean.ravel(), unit.ravel(), np.eye(min(mean.size, _MAX_COLUMNS))
         )
@@ -61,12 +65,19 @@ class Rivals:
         self._frequency = spectrum.fundamental(pieces) if spec.is_image else None
         longest = min(history // self._stride, max(map(len, pieces)) - 1)
         orders = sorted({min(order, longest) for order in curves.ORDERS} - {0})
-        self._recursions = (
-            [] if spec.is_image else [curves.fit_autoregression(pieces, order) for order in orders]
-        )
+        self._forecasters: dict[str, Any] = {}
+        if spec.is_image:
+            return
+        for order in orders:
+            self._forecasters[f"autoregression/{order}"] = curves.fit_autoregression(pieces, order)
+        for order in curves.joint_orders(pieces, longest):
+            joint = curves.fit_autoregression(pieces, order, jointly=True)
+            self._forecasters[f"vector_autoregression/{order}"] = joint
+        for order in [one for one in curves.ANALOGUE_ORDERS if 2 * one <= longest]:
+            self._forecasters[f"nearest_analogue/{order}"] = curves.Analogue(pieces, order)
 
     def forecast(self, timeline: Timeline, start: int, times: np.ndarray) -> Arrays:
-        """Returns `[time, *event]` by name. Each order of autoregression has a name of its own."""
+        """Returns `[time, *event]` by name. Each order of a baseline has a name of its own."""
         spec, shape = self._spec, (len(times), *self._spec.event_shape)
         past, last = timeline.until(start), self._mean
         for frame in past.frames[-50:]:
@@ -83,9 +94,7 @@ class Rivals:
             return found | self._repeated(past, rows)
         even = self._even(past)
         steps = (rows + (self._stride - 1) / 2) / self._stride
-        scores = {
-            f"autoregression/{one.order}": one.forecast(even, steps) for one in self._recursions
-        }
+        scores = {name: one.forecast(even, steps) for name, one in self._forecasters.items()}
         if len(even) >= _LEAST_FOR_A_CURVE:
             columns = [curves.damped_oscillation(column[:, None], steps) for column in even.T]
             scores["damped_oscillation"] = np.concatenate(columns, 1)

@@ -1,6 +1,6 @@
-"""Says in one sentence how far ahead a model can be trusted."""
+"""Says how far ahead a model can be trusted."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,10 @@ from ode2vae_tf.scoring.rivals import TRIVIAL
 
 # Shares of a baseline's error. A few overlapping forecasts cannot tell smaller differences.
 _BETTER, _WORSE, _LEARNED = 0.95, 1.1, 0.75
+# In standard deviations: a forecast is valid until its RMS error passes this.
+VALID_ERROR = 0.4
+_ENOUGH_VALUES = 300
+_NARROW, _WIDE = 0.8, 0.97
 _ADVICE = "a longer recording, --columns with only the values that matter, or --angle_columns"
 _IMAGE_ADVICE = "--crop around what moves, a steadier camera, or a longer clip"
 
@@ -23,7 +27,12 @@ def label(name: str, spec: DataSpec) -> str:
 
 
 def judge(
-    leads: np.ndarray, errors: Mapping[str, np.ndarray], counts: np.ndarray, spec: DataSpec
+    leads: np.ndarray,
+    errors: Mapping[str, np.ndarray],
+    counts: np.ndarray,
+    spec: DataSpec,
+    valid_times: Mapping[str, float] | None = None,
+    coverage_by_part: Sequence[float | None] = (),
 ) -> dict[str, Any]:
     """Compares the mean error of all forecasts up to each lead with the best baseline's.
 
@@ -31,6 +40,8 @@ def judge(
         leads: The ends of spans of lead time.
         errors, counts: The mean squared error in each span, of "model" and of each baseline, and
             its number of values.
+        valid_times: For each, the mean lead up to which its error stays under `VALID_ERROR`.
+        coverage_by_part: Of the 90% intervals, at short, middling and long leads.
     """
     so_far = {name: np.cumsum(error * counts) + 1e-30 for name, error in errors.items()}
     own, names = so_far.pop("model"), list(so_far)
@@ -38,7 +49,7 @@ def judge(
     ratio = own / rivals.min(0)
     against_trivial = own / np.minimum(*(so_far[name] for name in TRIVIAL))
     # The first spans hold few values, and chance decides them.
-    enough = np.cumsum(counts) >= 0.1 * counts.sum()
+    enough = np.cumsum(counts) >= min(0.1 * counts.sum(), _ENOUGH_VALUES)
     learned = bool((against_trivial[enough] < _LEARNED).any())
     wins = np.flatnonzero(enough & (ratio < _BETTER)) if learned else np.array([], int)
     at = wins[-1] if len(wins) else -1
@@ -56,30 +67,55 @@ def judge(
     elif ratio[at] < _WORSE:
         sentence = (
             f"The forecast does not beat the best baseline, {best}, but matches it up to {reach} "
-            "ahead, so noise may be the limit: try a cleaner or a longer recording."
+            "ahead, so it may be as good as the noise allows."
         )
     else:
         sentence = (
             f"The forecast does not beat the best baseline, {best}: it has {ratio[at]:.2g} times "
             f"its squared error up to {reach} ahead, so try {advice}."
         )
+    remarks = [sentence]
+    if learned and valid_times:
+        remarks += _of_valid_time(valid_times, leads[-1], spec)
+    if learned and (known := [one for one in coverage_by_part if one is not None]):
+        remarks.append(_of_coverage(known))
     return {
-        "verdict": sentence,
+        "verdict": " ".join(remarks),
         "learned": learned,
         "beats_until": float(leads[at]) if len(wins) else None,
         "validated_until": float(leads[-1]),
     }
 
 
+def _of_valid_time(times: Mapping[str, float], reach: float, spec: DataSpec) -> list[str]:
+    """Says nothing if the test is too short to tell, or the noise alone is beyond the limit."""
+    if spec.is_image or not 2 * spec.frame_gap < times["model"] < reach / 2:
+        return []
+    rival = max((name for name in times if name != "model"), key=times.__getitem__)
+    return [
+        f"It stays within {VALID_ERROR} standard deviations for {duration(times['model'], spec)} "
+        f"on average, and the {label(rival, spec)} for {times[rival] / spec.frame_gap:,.0f} rows."
+    ]
+
+
+def _of_coverage(shares: Sequence[float]) -> str:
+    low, high = min(shares), max(shares)
+    found = f"Its 90% intervals cover {100 * low:.0f} to {high:.0%} of the values, by lead"
+    if low < _NARROW:
+        return f"{found}, so they are too narrow."
+    return f"{found}, so they are wider than they need be." if low > _WIDE else f"{found}."
+
+
 def holds_its_own(backtest: Mapping[str, Any], name: str) -> bool:
     """Whether that forecast beats the trivial ones, and is about as good as any baseline."""
-    so_far = {key: np.cumsum(errors) + 1e-30 for key, errors in backtest["errors"].items()}
+    spans = np.diff(backtest["leads"], prepend=0)
+    so_far = {key: np.cumsum(spans * errors) + 1e-30 for key, errors in backtest["errors"].items()}
     if name not in so_far:
         return False
     best = np.min([errors for key, errors in so_far.items() if key != "model"], 0)
     trivial = np.minimum(*(so_far[key] for key in TRIVIAL))
     holds = (so_far[name] < _WORSE * best) & (so_far[name] < _LEARNED * trivial)
-    return bool(holds[len(holds) // 10 :].any())
+    return bool(holds[np.array(backtest["leads"]) > backtest["leads"][-1] / 10].any())
 
 
 def of_free_run(rmse: float, baselines: Mapping[str, Mapping[str, float]], num_rows: int) -> str:

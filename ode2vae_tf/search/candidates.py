@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ode2vae_tf.equations.law import Law
 from ode2vae_tf.fitting.gauss_newton import MAX_STEPS
 
@@ -14,7 +16,7 @@ CLEARLY_WORSE = 1.3
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Request:
     """Attributes:
-    equations, per_sequence, max_order, seed: As the options.
+    equations, per_sequence, max_order, num_members, seed: As the options.
     field: Takes a number of positions to a user's `FieldCall` without its inputs, and the
         starting values of its weights.
     components: Whether the signals are principal components, of which the last may be left out.
@@ -31,6 +33,7 @@ class Request:
     painted: bool = False
     max_steps: int = MAX_STEPS
     max_order: int = 8
+    num_members: int = 8
     seed: int = 0
     progress: Callable[[str], None] = lambda text: None
     keep: Callable[[Sequence["Candidate"]], None] = lambda found: None
@@ -44,6 +47,8 @@ class Candidate(NamedTuple):
     criterion: The BIC, in nats: on the frames that were fitted, or with controls of its free runs.
     error: Of its forecasts, as a share of the signals' variance: see `judging`.
     order: Of an autoregression, or 0 for a formula.
+        averaged: Whether its forecast is the mean of many paths that noise moves.
+        training: What a network needs to train on.
     """
 
     title: str
@@ -52,6 +57,8 @@ class Candidate(NamedTuple):
     criterion: float
     error: float
     order: int = 0
+    averaged: bool = False
+    training: tuple[np.ndarray, ...] = ()
 
     @property
     def law(self) -> Law:

@@ -10,6 +10,7 @@ from ode2vae_tf.equations.expressions import ZERO, Expression, symbol
 from ode2vae_tf.equations.law import TIME, Law, Parameter, State
 from ode2vae_tf.equations.programs import Program
 from ode2vae_tf.equations.text import text
+from ode2vae_tf.fitting.formulas import Formulas
 from ode2vae_tf.fitting.gauss_newton import Fit
 
 # A coefficient's prior, as a multiple of the one whose term would explain all by itself.
@@ -44,6 +45,8 @@ def evaluated(fit: Fit, formulas: Iterable[Expression], **more: float) -> list[n
     symbols |= dict(zip(fit.law.states, fit.path, strict=True))
     symbols |= dict(zip(series.control_names, series.controls.T, strict=True))
     with np.errstate(all="ignore"):
+        if (field := fit.law.field) and field.layers:
+            symbols = Formulas(field.outputs, fit.law).symbols(symbols, fit.path)
         found = Program(list(formulas))(symbols)
     return [np.broadcast_to(values, len(series)) for values in found]
 

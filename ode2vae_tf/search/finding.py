@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.series import Series
-from ode2vae_tf.search import autoregression, finishing, free_laws, parts, selection
+from ode2vae_tf.search import autoregression, finishing, free_laws, learning, parts, selection
 from ode2vae_tf.search.candidates import Candidate, Request, choose
 from ode2vae_tf.search.growth import Grower
 from ode2vae_tf.search.judging import Judge
@@ -15,7 +15,7 @@ from vae_zoo.core.errors import notice
 # Terms are sought on so many frames. The winner is then fitted to all.
 _SEARCHED_FRAMES = 3000
 _BUDGET, _REFIT_BUDGET = 1.6e9, 2.5e8
-_FAR_BETTER, _ROUGH = 2.0, 0.3
+_FAR_BETTER = 2.0
 # A short series gets a part of the budget.
 _FULL_VALUES, _LEAST_SHARE = 1000, 0.4
 _RECENT, _LEAST_RECENT = 0.4, 200
@@ -32,12 +32,15 @@ def find(series: Series, request: Request) -> list[Candidate]:
     if request.painted:
         return found
     linear = autoregression.candidate(train, judge, request.components, selection.price(fits[0]))
-    if not linear:
-        return found
     for at, fit in enumerate(fits):
-        if _is_doubtful(fit, linear):
+        if linear and _is_doubtful(fit, linear):
             found[at] = found[at]._replace(criterion=max(found[at].criterion, linear.criterion + 1))
-    return [*found, linear]
+    found += [linear] if linear else []
+    at = found.index(choose(found))
+    if at < len(fits) and fits[at].process_freedom < free_laws.NEARLY_EXACT:
+        return found
+    network = learning.candidate(series.filled()[0], judge, found[at].error, request)
+    return [*found, network] if network else found
 
 
 def refitted(found: Sequence[Candidate], series: Series, request: Request) -> list[Candidate]:
@@ -45,7 +48,9 @@ def refitted(found: Sequence[Candidate], series: Series, request: Request) -> li
     chosen, series = choose(found), series.filled()[0]
     part = parts.latest(series, _SEARCHED_FRAMES)
     judge = Judge(part, request.components)
-    formula = choose([one for one in found if not one.order])
+    if chosen.law.has_network:
+        return [learning.refitted(chosen, series, judge, request)]
+    formula = choose([one for one in found if not one.order and not one.law.has_network])
     found = list(request.resume) or _grown(formula, judge, request)
     if chosen.order:
         linear = autoregression.refitted(chosen, series, judge)
@@ -66,9 +71,8 @@ def _is_doubtful(fit: Fit, linear: Candidate) -> bool:
     overprices a long memory. Only forecasts can then put a formula before the autoregression.
     """
     law, count = fit.law, len(fit.series)
-    is_nonlinear = bool(law.walls) or any(law.parameters[name].complexity for name in law.free)
-    is_rough = fit.process_freedom > _ROUGH * count and count < _FULL_VALUES
-    return is_rough and (is_nonlinear or linear.order > 2 * len(law.states))
+    is_rough = fit.process_freedom > finishing.ROUGH * count and count < _FULL_VALUES
+    return is_rough and (finishing.is_nonlinear(law) or linear.order > 2 * len(law.states))
 
 
 def _budget(whole: float, series: Series) -> float:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from ode2vae_tf.equations.law import Law
 from ode2vae_tf.fitting import smoothing
 from ode2vae_tf.fitting.gauss_newton import ENOUGH_NATS, Fit
 from ode2vae_tf.fitting.series import Series
@@ -14,6 +15,9 @@ from ode2vae_tf.search.moves import noise, terms
 
 _FINAL_TOLERANCE = 0.03
 _RUNAWAY_FACTOR = 10.0
+# Of the frames: process noise with more degrees of freedom drives the motion.
+ROUGH = 0.3
+_WORTH_AVERAGING = 0.97
 
 
 def candidates(fits: Sequence[Fit], judge: Judge, request: Request) -> list[Candidate]:
@@ -48,7 +52,19 @@ def judged(fit: Fit, judge: Judge) -> Candidate:
     is_same = (
         len(fit.series) == len(judge.series) and (fit.series.times == judge.series.times).all()
     )
-    return candidate._replace(error=judge.error(fit if is_same else moved(candidate, judge.series)))
+    whole = fit if is_same else moved(candidate, judge.series)
+    candidate = candidate._replace(error=judge.error(whole))
+    # Noise may carry a state into another well, which the path without noise never reaches.
+    is_rough = fit.process_freedom > ROUGH * len(fit.series)
+    if is_rough and is_nonlinear(fit.law) and judge.pasts and not any(fit.series.turns):
+        error = judge.error_of(judge.forecasts(whole, averaged=True))
+        if error < _WORTH_AVERAGING * candidate.error:
+            return candidate._replace(error=error, averaged=True)
+    return candidate
+
+
+def is_nonlinear(law: Law) -> bool:
+    return bool(law.walls) or any(law.parameters[name].complexity for name in law.free)
 
 
 def moved(candidate: Candidate, series: Series) -> Fit:

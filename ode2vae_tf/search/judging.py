@@ -10,7 +10,7 @@ from ode2vae_tf.fitting.problem import Problem
 from ode2vae_tf.fitting.series import Series
 from ode2vae_tf.search import editing
 
-_NUM_STARTS = 16
+_NUM_STARTS, _NUM_PATHS = 16, 24
 # Shares of a stretch: how far each forecast reaches, and where the first and the last begin.
 _REACH, _STARTS = 0.17, (0.7, 0.92)
 _MAX_REACH, _HISTORY = 600, 400
@@ -48,16 +48,22 @@ class Judge:
 
     def error(self, fit: Fit) -> float:
         """`fit` has a path through the whole series."""
-        if not self.pasts:
-            return 1.0
+        return self.error_of(self.forecasts(fit)) if self.pasts else 1.0
+
+    @np.errstate(all="ignore")
+    def forecasts(self, fit: Fit, averaged: bool = False) -> np.ndarray:
+        """Returns the paths with no noise, or the means of `averaged` ones that noise moves."""
         law, series = fit.law, self.series
         problem = Problem(law, series.windows(self.pasts), fit.num_steps)
         point, _ = gauss_newton.settled(
             problem, law.values, fit.path[:, np.concatenate(self.pasts)]
         )
         ends = (point.path + point.correction)[:, np.cumsum([len(one) for one in self.pasts]) - 1]
-        states = smoothing.free_runs(law, series, fit.num_steps, ends, self.futures)
-        return self.error_of(editing.shown(Fit(law, series.windows(self.futures), states)))
+        count = _NUM_PATHS if averaged else 1
+        ends, futures = np.tile(ends, count), self.futures * count
+        states = smoothing.free_runs(law, series, fit.num_steps, ends, futures, averaged)
+        shown = editing.shown(Fit(law, series.windows(futures), states))
+        return np.asarray(shown.reshape(count, -1, shown.shape[1]).mean(0))
 
     def runs_away(self, fit: Fit) -> bool:
         """Whether its free run leaves all bounds, though the data was not on its way out."""

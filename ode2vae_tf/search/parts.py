@@ -13,6 +13,10 @@ def latest(series: Series, count: int) -> Series:
 
     They are the latest of each stretch, in an even spread of the stretches.
     """
+    return series.windows(latest_frames(series, count))
+
+
+def latest_frames(series: Series, count: int) -> list[np.ndarray]:
     stretches, kept = series.pieces(np.arange(len(series))), []
     for judges, room in ((False, count), (True, count // 2)):
         group = [one for one in stretches if series.held_out[one].all() == judges]
@@ -24,4 +28,4 @@ def latest(series: Series, count: int) -> Series:
         for one in (group[at] for at in np.unique(places)):
             end = len(one) if judges else int((~series.held_out[one]).sum())
             kept.append(one[max(0, end - limit) : end + limit // 2])
-    return series.windows(kept)
+    return kept

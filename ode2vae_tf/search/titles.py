@@ -8,6 +8,8 @@ def of(law: Law) -> str:
     moving = [name for name, state in law.states.items() if not state.is_slow]
     if not moving:
         return "constant levels"
+    if law.has_network:
+        return f"{len(moving)} hidden states, moved by a network"
     slow = [name for name in law.states if name not in moving]
     seen = [name for name in moving if name in law.signals]
     hidden = [name for name in law.positions if name not in law.signals]

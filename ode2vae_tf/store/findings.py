@@ -53,8 +53,8 @@ def keep_search(run: RunDirectory, stage: str, found: Sequence[Candidate], is_wh
     contents, stored = [], {"is_whole": np.array(is_whole)}
     for index, one in enumerate(found):
         members, own = storage.packed(one.members, str(index))
-        contents.append(one._asdict() | {"members": members})
-        stored |= own
+        contents.append(one._asdict() | {"members": members, "training": ()})
+        stored |= own | storage.numbered(f"{index}/training", one.training)
     files.make_directory(run.checkpoints)
     write_npz(run.checkpoints / _SEARCH.format(stage), stored | {KEY: _as_array(contents)})
 
@@ -65,7 +65,10 @@ def read_search(run: RunDirectory, stage: str) -> tuple[list[Candidate], bool]:
         return [], False
     stored = read_npz(path, [KEY, "is_whole"], None)
     return [
-        Candidate(**one | {"members": storage.unpacked(one["members"], stored, str(index))})
+        Candidate(**one)._replace(
+            members=storage.unpacked(one["members"], stored, str(index)),
+            training=storage.listed(f"{index}/training", stored),
+        )
         for index, one in enumerate(json.loads(stored[KEY].tobytes()))
     ], bool(stored["is_whole"])
 

@@ -1,0 +1,104 @@
+"""Trains a network law where a brief trial shows that it forecasts better than any formula."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ode2vae_tf.fitting import gauss_newton
+from ode2vae_tf.fitting.descent import Descent, Weights
+from ode2vae_tf.fitting.gauss_newton import Fit
+from ode2vae_tf.fitting.series import Series
+from ode2vae_tf.search import network_laws, parts, titles
+from ode2vae_tf.search.candidates import Candidate, Request
+from ode2vae_tf.search.judging import Judge
+from ode2vae_tf.search.network_laws import Scale
+
+_LEAST_FRAMES, _FULL_FRAMES, _MOST_FRAMES, _MOST_SIGNALS = 400, 3000, 40_000, 4
+_NUM_MEMBERS, _NUM_STATES = 2, 6
+_TRIAL_STEPS, _STEPS, _REFIT_STEPS = 600, 5000, 2500
+# A step is this share of the time in which the signals' correlation halves.
+_STEP_SHARE, _LONGEST_STEP = 0.1, 8
+_NOISE_FRAMES, _NOISE_STEPS = 1200, 12
+
+
+def candidate(series: Series, judge: Judge, to_beat: float, request: Request) -> Candidate | None:
+    """`to_beat` is the error that the brief trial must get below."""
+    train = parts.latest(series, _MOST_FRAMES)
+    train = train[~train.held_out]
+    if len(train) < _LEAST_FRAMES or len(train.names) > _MOST_SIGNALS or any(train.turns):
+        return None
+    count, skip = len(train.names), _skip(train)
+    for members, num_steps in ((1, _TRIAL_STEPS), (min(_NUM_MEMBERS, request.num_members), _STEPS)):
+        weights = Weights.initial(count, _NUM_STATES + count - 1, skip, members, request.seed)
+        found = _trained(weights, Scale.of(train), train, judge, request, num_steps, True)
+        if not found.error < to_beat:
+            break
+    return found
+
+
+def refitted(old: Candidate, series: Series, judge: Judge, request: Request) -> Candidate:
+    weights, scale = _unpacked(old.training)
+    train = parts.latest(series, _MOST_FRAMES)
+    return _trained(weights, scale, train, judge, request, _REFIT_STEPS, False)
+
+
+def _trained(
+    weights: Weights,
+    scale: Scale,
+    train: Series,
+    judge: Judge,
+    request: Request,
+    num_steps: int,
+    is_new: bool,
+) -> Candidate:
+    """A short series, or a low limit on the steps of a fit, gets a part of `num_steps`."""
+    share = min(len(train) / _FULL_FRAMES, 1) ** 0.5 * request.max_steps / gauss_newton.MAX_STEPS
+    num_steps = math.ceil(share * num_steps)
+    descent = Descent(weights, train, scale.standard(train), request.seed)
+    for step in descent.steps(num_steps, is_new):
+        if step % _TRIAL_STEPS == 0:
+            request.progress(f"Training a network: step {step:,} of {num_steps:,}")
+    weights = descent.weights
+    judged = Descent(weights, judge.series, scale.standard(judge.series), 0).path()
+    starts = network_laws.Form(weights, descent.path(), train, scale)
+    fits = [_with_noise(one) for one in starts.fits(descent.path(), train)]
+    forecasts = [
+        judge.forecasts(other.replace(law=fit.law), averaged=True)
+        for fit, other in zip(fits, starts.fits(judged, judge.series), strict=True)
+    ]
+    return Candidate(
+        titles.of(fits[0].law),
+        tuple(fit.law for fit in fits),
+        1,
+        math.inf,  # It has so many weights that only a clear lead in its forecasts counts.
+        judge.error_of(np.mean(forecasts, 0)),
+        averaged=True,
+        training=_packed(weights, scale),
+    )
+
+
+def _with_noise(start: Fit) -> Fit:
+    """The fitter sets the noise of the states and of the sensors, which the filter needs."""
+    ranges = parts.latest_frames(start.series, _NOISE_FRAMES)
+    part = Fit(start.law, start.series.windows(ranges), start.path[:, np.concatenate(ranges)])
+    fit = gauss_newton.fit(part, _NOISE_STEPS, enough=2.0)
+    return fit if math.isfinite(fit.loss) else start
+
+
+def _skip(series: Series) -> int:
+    values = (series.interpolated() - series.centre) / series.spread
+    lags = np.arange(1, round(_LONGEST_STEP / _STEP_SHARE) + 1)
+    correlations = np.array([(values[lag:] * values[:-lag]).mean(0) for lag in lags])
+    halved = (correlations < np.abs(correlations[0]) / 2).any(1)
+    return max(1, round(_STEP_SHARE * lags[halved.argmax() if halved.any() else -1]))
+
+
+def _packed(weights: Weights, scale: Scale) -> tuple[np.ndarray, ...]:
+    return np.array(weights.skip), np.array(scale, float), *weights.encoder, *weights.field
+
+
+def _unpacked(arrays: Sequence[np.ndarray]) -> tuple[Weights, Scale]:
+    skip, (rooted, centre, spread), *layers = arrays
+    half = len(layers) // 2
+    return Weights(layers[:half], layers[half:], int(skip)), Scale(rooted > 0, centre, spread)
