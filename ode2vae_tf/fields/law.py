@@ -23,6 +23,7 @@ Draw = dict[str, Any]
 _MANY_STATES = 8
 # Of a gap. So little more or less, as from rounded times, takes one step of Euler's.
 _JITTER = 5e-3
+_NUDGE, _NETWORK_NUDGE = 1e-6, 3e-3
 
 
 class Piece(NamedTuple):
@@ -40,6 +41,7 @@ class LawField:
     centre, scale: Of each member's states, `[member, 1, state]`.
     moving: Which states have a rate. The others are static.
     noisy: The indices of those that have process noise, or else of the first.
+    nudge: Of a state's scale: a step for differences, which stands out from the rounding.
     positions: The indices of those that move and are no other's velocity.
 
     Args:
@@ -76,10 +78,9 @@ class LawField:
         noisy = np.array([state.diffusion is not ZERO for state in law.states.values()])
         self.noisy = np.flatnonzero(noisy) if noisy.any() else np.zeros(1, int)
         layers = (one.field.layers for one in members if one.field)
-        self._layers = list(map(np.array, zip(*layers, strict=True)))
-        self._network = scanning.traced_once(
-            lambda layers, inputs: networks.evaluated(layers, inputs, tf.math)
-        )
+        self._layers = [np.array(one, np.float32) for one in zip(*layers, strict=True)]
+        self._network = scanning.traced_once(_network)
+        self.nudge = _NETWORK_NUDGE if law.has_network else _NUDGE
         self._calling: set[str] = set()
         self._formulas = self._compiled(law)
         self._traced = {
@@ -227,6 +228,11 @@ class LawField:
             state = self._formulas["field"](draw["field"], point)
             point = tf.concat([point, self._own_field.acceleration(draw["own"], state)], -1)
         return self._traced[name](draw[name], point)
+
+
+def _network(layers: Sequence[tf.Tensor], inputs: tf.Tensor) -> tf.Tensor:
+    """It was trained in float32, which is several times as fast."""
+    return tf.cast(networks.evaluated(layers, tf.cast(inputs, tf.float32), tf.math), tf.float64)
 
 
 def _factor(law: Law, names: Sequence[str]) -> np.ndarray:

@@ -22,7 +22,6 @@ from ode2vae_tf.solvers.drive import Drive
 
 # In a state's scales. A draw of the weights may be unstable, and its path stays so near the mean's.
 _FURTHEST = 30.0
-_DIFFERENCE = 1e-3  # Of a frame.
 _COMPILED_STEPS = 6000
 _NUM_AVERAGED = 32
 _DESCRIBED = ("position", "velocity", "acceleration")
@@ -55,13 +54,13 @@ class LawFlow:
     def __init__(
         self, field: LawField, filtered: Filtered, features: Sequence[Expression], averaged: bool
     ) -> None:
-        self._num_averaged = _NUM_AVERAGED * len(field.members) if averaged else 0
+        self._num_averaged = _NUM_AVERAGED if averaged else 0
         self.field, self.features, self._gap = field, tuple(features), filtered.gap
         self._order, self._num_members = filtered.order, len(field.members)
         self._stride, self._reach = filtered.stride, REACH * filtered.gap / filtered.stride
         self._traced_paths = scanning.traced_once(self._solved)
         self._features = Formulas(features, list(field.law.states), []) if features else None
-        self.state_size, self.difference = field.size, _DIFFERENCE * filtered.gap
+        self.state_size, self.difference = field.size, field.nudge**0.5 * filtered.gap
         self.compiles_from = _COMPILED_STEPS * filtered.stride / field.num_steps
 
     def follow(
@@ -289,7 +288,7 @@ class LawFlow:
         return -tf.reduce_sum(logs[..., :size], -1)[..., None] - area
 
     def _trace(self, draw: Draw, states: tf.Tensor, inputs: tf.Tensor) -> tf.Tensor:
-        field, nudges = self.field, 1e-6 * self.field.scale[0, 0].clip(1e-100)
+        field, nudges = self.field, self.field.nudge * self.field.scale[0, 0].clip(1e-100)
         rates = field.rates(draw, states, inputs)
 
         def add_slope(index: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -16,7 +16,7 @@ import tensorflow as tf
 from ode2vae_tf.fields.law import Draw, LawField, Piece
 
 # Of a state's scale: the step of the differences behind a Jacobian.
-_NUDGE, _LONGEST_NUDGE, _ROUNDED_LEVEL = 1e-6, 0.1, 1e-11
+_LONGEST_NUDGE, _ROUNDED_LEVEL = 0.1, 1e-11
 # A run of large errors means that the motion was disturbed, and the filter starts to forget.
 _MEMORY, _MOST_SURPRISE, _LOST_SURPRISE, _FORGETTING = 0.8, 25.0, 8.0, 0.2
 # Of a sensor's limit. A value in float32 may lie so far within the limit that it shows.
@@ -153,7 +153,7 @@ class Kalman:
         # A step must stand out from the rounding of a far level, such as 1e9.
         far = np.max(np.abs(self._field.centre[..., None]) / scale)
         nudges = scale * (
-            1.0 if is_linear else np.clip(_ROUNDED_LEVEL * far, _NUDGE, _LONGEST_NUDGE)
+            1.0 if is_linear else np.clip(_ROUNDED_LEVEL * far, self._field.nudge, _LONGEST_NUDGE)
         )
         points = [mean, mean + nudges * np.eye(size)]
         deviations = tf.sqrt(tf.abs(tf.linalg.diag_part(belief.covariance)))[..., None]

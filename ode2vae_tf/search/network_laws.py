@@ -65,9 +65,10 @@ class Form:
         self._pace = _brief(descent.PACE / self._step)
         self._walks = descent.level_diffusion(paths[..., size:], weights.skip) / series.gap
         low, high = paths.min(1), paths.max(1)
+        low, high = low.astype(float), high.astype(float)
         self._middle, self._half = (low + high) / 2, _MARGIN * (high - low) / 2 + 1e-6
         reach = _MARGIN * np.abs(paths[..., size:]).max((0, 1)) + _LEAST_LEVEL
-        self._middle[:, size:], self._half[:, size:] = 0, list(map(_brief, reach))
+        self._middle[:, size:], self._half[:, size:] = 0, [1 / _brief(1 / one) for one in reach]
         self._laws = [self._law(at, path) for at, path in enumerate(self._states(paths))]
 
     def fits(self, paths: np.ndarray, series: Series) -> list[Fit]:
