@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+import scipy
 
 from ode2vae_tf.data import angles, spectrum
 
@@ -69,6 +70,14 @@ class Series:
         spread = np.ma.masked_invalid(self.values).std(0).filled(0)
         spread = np.where(self.turns, np.minimum(spread, np.array(self.turns) / 4), spread)
         return np.where(spread > 0, spread, 1.0)
+
+    @functools.cached_property
+    def memory(self) -> int:
+        """The frames in which the quickest signal's correlation falls to half of the next frame's."""
+        values = (self.interpolated() - self.centre) / self.spread
+        power = np.square(np.abs(scipy.fft.rfft(values, 2 * len(self), axis=0)))
+        correlation = scipy.fft.irfft(power, axis=0)[1 : len(self) + 1]
+        return 1 + int((correlation < np.abs(correlation[0]) / 2).any(1).argmax())
 
     @property
     def progress(self) -> np.ndarray:

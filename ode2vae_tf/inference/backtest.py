@@ -141,7 +141,11 @@ def _row_sums(
         entropy = -truth / spec.peak * np.log(bright) - (1 - truth / spec.peak) * np.log1p(-bright)
         return sums | {"nll": total(entropy * (spec.likelihood == "bernoulli"))}
     scales = np.where(seen, draws["noise_scale"], 1)
-    densities = scipy.stats.norm.logpdf(np.nan_to_num(errors), scale=scales)
+    # Where the paths part far beyond the noise, a few of them would leave gaps in the density.
+    centre, blur = errors.mean(0), min(1, 1.06 * len(errors) ** -0.2)
+    drawn_in = np.nan_to_num(centre + (1 - blur**2) ** 0.5 * (errors - centre))
+    widths = np.hypot(scales, blur * np.nan_to_num(errors.std(0)))
+    densities = scipy.stats.norm.logpdf(drawn_in, scale=widths)
     sums["nll"] = total(np.log(len(errors)) - scipy.special.logsumexp(densities, 0))
     plain = error(gaussian[0])[None], gaussian[1][None, None]
     for name, mixture in (("model", (errors, scales)), ("training_gaussian", plain)):

@@ -14,7 +14,10 @@ _BETTER, _WORSE, _LEARNED = 0.95, 1.1, 0.75
 VALID_ERROR = 0.4
 _ENOUGH_VALUES = 300
 _NARROW, _WIDE = 0.8, 0.97
-_ADVICE = "a longer recording, --columns with only the values that matter, or --angle_columns"
+_ADVICE = "a longer recording, or --equations with the form that you expect"
+_COLUMNS_ADVICE = (
+    "a longer recording, --columns with only the values that matter, or --angle_columns"
+)
 _IMAGE_ADVICE = "--crop around what moves, a steadier camera, or a longer clip"
 
 
@@ -47,14 +50,15 @@ def judge(
     own, names = so_far.pop("model"), list(so_far)
     rivals = np.stack(list(so_far.values()))
     ratio = own / rivals.min(0)
-    against_trivial = own / np.minimum(*(so_far[name] for name in TRIVIAL))
     # The first spans hold few values, and chance decides them.
     enough = np.cumsum(counts) >= min(0.1 * counts.sum(), _ENOUGH_VALUES)
-    learned = bool((against_trivial[enough] < _LEARNED).any())
-    wins = np.flatnonzero(enough & (ratio < _BETTER)) if learned else np.array([], int)
+    # What noise drives beats the mean only at short leads, and the last value only at long ones.
+    learned = all((own < _LEARNED * so_far[name])[enough].any() for name in TRIVIAL)
+    wins = np.flatnonzero(enough & (ratio < _BETTER) & learned)
     at = wins[-1] if len(wins) else -1
     best = f"the {label(names[rivals[:, at].argmin()], spec)}"
-    advice, reach = _IMAGE_ADVICE if spec.is_image else _ADVICE, duration(leads[at], spec)
+    advice = _COLUMNS_ADVICE if spec.is_scored.sum() > 1 else _ADVICE
+    advice, reach = _IMAGE_ADVICE if spec.is_image else advice, duration(leads[at], spec)
     if not learned:
         trivial = " or ".join(f"the {label(name, spec)}" for name in TRIVIAL)
         sentence = f"Nothing was learned: the forecast does not beat {trivial}, so try {advice}."

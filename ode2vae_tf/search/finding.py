@@ -12,8 +12,9 @@ from ode2vae_tf.search.judging import Judge
 from ode2vae_tf.search.moves import slow_states
 from vae_zoo.core.errors import notice
 
-# Terms are sought on so many frames. The winner is then fitted to all.
-_SEARCHED_FRAMES = 3000
+# Terms are sought on so many frames, or on more if noise moves a signal slowly. The winner is then
+# fitted to all.
+_SEARCHED_FRAMES, _MEMORIES, _MOST_VALUES = 3000, 200, 40_000
 _BUDGET, _REFIT_BUDGET = 1.6e9, 2.5e8
 _FAR_BETTER = 2.0
 # A short series gets a part of the budget.
@@ -23,7 +24,8 @@ _WALKS, _WORTH_A_WALK = (3e-4, 1.5e-3, 6e-3), 0.9
 
 
 def find(series: Series, request: Request) -> list[Candidate]:
-    part = parts.latest(series.filled()[0], _SEARCHED_FRAMES)
+    series = series.filled()[0]
+    part = _searched(series)
     judge, train = Judge(part, request.components), part[~part.held_out]
     fits = free_laws.grown(
         train, Grower(_budget(_BUDGET, train), request.max_steps, request.progress)
@@ -39,14 +41,14 @@ def find(series: Series, request: Request) -> list[Candidate]:
     at = found.index(choose(found))
     if at < len(fits) and fits[at].process_freedom < free_laws.NEARLY_EXACT:
         return found
-    network = learning.candidate(series.filled()[0], judge, found[at].error, request)
+    network = learning.candidate(series, judge, found[at].error, request)
     return [*found, network] if network else found
 
 
 def refitted(found: Sequence[Candidate], series: Series, request: Request) -> list[Candidate]:
     """Fits the winner to a series that holds nothing out. More frames may let it grow."""
     chosen, series = choose(found), series.filled()[0]
-    part = parts.latest(series, _SEARCHED_FRAMES)
+    part = _searched(series)
     judge = Judge(part, request.components)
     if chosen.law.has_network:
         return [learning.refitted(chosen, series, judge, request)]
@@ -64,6 +66,11 @@ def refitted(found: Sequence[Candidate], series: Series, request: Request) -> li
         whole = _on(best, series, judge, request, "on all the rows")
         found.append(whole._replace(criterion=best.criterion - 1))
     return found
+
+
+def _searched(series: Series) -> Series:
+    count = min(_MEMORIES * series.memory, _MOST_VALUES // len(series.names) ** 2)
+    return parts.latest(series, max(count, _SEARCHED_FRAMES))
 
 
 def _is_doubtful(fit: Fit, linear: Candidate) -> bool:

@@ -18,6 +18,7 @@ ADDITIONS: tuple[tuple[Move, ...], ...] = (
     (
         noise.proportional,
         noise.with_amplitude,
+        noise.with_state,
         oscillator.forced,
         slow_states.levels,
         slow_states.wandering,
@@ -55,6 +56,8 @@ def grown(train: Series, grower: Grower) -> list[Fit]:
         for fit in _best_of(starts.modal(second), grower, criterion(still)):
             if fit.law.states.keys() != best.law.states.keys():
                 found += [fit, *continued(fit, grower)]
+        best = min([still, *found], key=criterion)
+        found += [grower.fitted(start) for start in noise.restrained(best)]
     chance = criterion(still) - 2 * price(still)
     return [fit for fit in dict.fromkeys(found) if criterion(fit) < chance] or [still]
 

@@ -28,7 +28,7 @@ def candidate(series: Series, judge: Judge, to_beat: float, request: Request) ->
     train = train[~train.held_out]
     if len(train) < _LEAST_FRAMES or len(train.names) > _MOST_SIGNALS or any(train.turns):
         return None
-    count, skip = len(train.names), _skip(train)
+    count, skip = len(train.names), int(np.clip(_STEP_SHARE * train.memory, 1, _LONGEST_STEP))
     for members, num_steps in ((1, _TRIAL_STEPS), (min(_NUM_MEMBERS, request.num_members), _STEPS)):
         weights = Weights.initial(count, _NUM_STATES + count - 1, skip, members, request.seed)
         found = _trained(weights, Scale.of(train), train, judge, request, num_steps, True)
@@ -84,14 +84,6 @@ def _with_noise(start: Fit) -> Fit:
     part = Fit(start.law, start.series.windows(ranges), start.path[:, np.concatenate(ranges)])
     fit = gauss_newton.fit(part, _NOISE_STEPS, enough=2.0)
     return fit if math.isfinite(fit.loss) else start
-
-
-def _skip(series: Series) -> int:
-    values = (series.interpolated() - series.centre) / series.spread
-    lags = np.arange(1, round(_LONGEST_STEP / _STEP_SHARE) + 1)
-    correlations = np.array([(values[lag:] * values[:-lag]).mean(0) for lag in lags])
-    halved = (correlations < np.abs(correlations[0]) / 2).any(1)
-    return max(1, round(_STEP_SHARE * lags[halved.argmax() if halved.any() else -1]))
 
 
 def _packed(weights: Weights, scale: Scale) -> tuple[np.ndarray, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 from ode2vae_tf.fitting.gauss_newton import Fit, inverse
 
 _NOISE_PRICE = 1.5
-_FREEDOM_PER_NAT = 80
+_FREEDOM_PER_NAT, _MOST_FREEDOM = 80, 3000
 _MAX_CHANGES = 60
 # Of a term's own curvature. What the others leave of it below this is rounding error.
 _COLLINEAR = 1e-10
@@ -25,7 +25,7 @@ def suspicion(fit: Fit) -> float:
     Where process noise stands in for what a law lacks, any odd term would earn its BIC by
     mimicking a part of that.
     """
-    return 1 + fit.process_freedom / _FREEDOM_PER_NAT
+    return 1 + min(fit.process_freedom, _MOST_FREEDOM) / _FREEDOM_PER_NAT
 
 
 def charge(fit: Fit, strict: bool = True) -> float:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from ode2vae_tf.equations.expressions import symbol
+from ode2vae_tf.equations.expressions import ONE, symbol
 from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.search import editing
+from ode2vae_tf.search.editing import Term
 
 _FEW_DEGREES = 12.0
 _SMOOTH = 0.5
@@ -56,6 +57,42 @@ def with_amplitude(fit: Fit) -> Iterator[Fit]:
                 states[target[:-1]] = state._replace(diffusion=state.diffusion + added)
     if len(noises) > len(law.noises):
         yield editing.changed(fit, states=states, signals=signals, noises=noises)
+
+
+def with_state(fit: Fit) -> Iterator[Fit]:
+    """Lets the process noise of a signal of first order grow with it, as a population's does."""
+    law = fit.law
+    states, noises = dict(law.states), dict(law.noises)
+    for name in [one for one in law.signals if one in law.states and one not in law.positions]:
+        own = f"noise of {name}'"
+        if fit.freedom.get(own, 0) > _SMOOTH * len(fit.series) and f"relative {own}" not in noises:
+            noises[own] /= 2**0.5
+            noises[f"relative {own}"] = noises[own] / (editing.size_of(fit.state(name)) or 1)
+            added = (symbol(f"relative {own}") * symbol(name)) ** 2
+            states[name] = states[name]._replace(diffusion=states[name].diffusion + added)
+    if len(noises) > len(law.noises):
+        yield editing.changed(fit, states=states, noises=noises)
+
+
+def restrained(fit: Fit) -> Iterator[Fit]:
+    """What noise drives would grow for ever without friction, however little that earns."""
+    law = fit.law
+    driven = [
+        name
+        for name in editing.moving(law)
+        if name not in law.positions
+        and name not in law.states[name].rate.symbols
+        and fit.freedom.get(f"noise of {name}'", 0) > _FEW_DEGREES
+    ]
+    if driven:
+        frictions = [Term(name, symbol(name)) for name in driven]
+        levels = [Term(name, ONE) for name in driven if not name.endswith("'")]
+        new = [term for term in [*frictions, *levels] if term.name not in law.parameters]
+        fit = editing.with_terms(fit, [(term, 0.0) for term in new])
+        kept = {
+            one.name: fit.law.parameters[one.name]._replace(optional=False) for one in frictions
+        }
+        yield editing.changed(fit, parameters={**fit.law.parameters, **kept})
 
 
 def quietened(fit: Fit) -> Iterator[Fit]:
