@@ -12,6 +12,50 @@ import vae_zoo
 from tests.helpers import ROOT
 from vae_zoo.core.io import saved_model
 
+README = (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+def section(page, anchor):
+    """Returns the text from that heading to the next."""
+    for part in re.split(r"^#+ ", page, flags=re.MULTILINE):
+        if re.sub(r"[^\w -]", "", part.partition("\n")[0]).lower().replace(" ", "-") == anchor:
+            return part
+    raise KeyError(anchor)
+
+
+def table_rows(text):
+    """Returns the cells of each row that is not a header."""
+    bodies = re.findall(r"^\| --- .*\n((?:\|.*\n)+)", text, re.MULTILINE)
+    return [line.split("|")[1:-1] for body in bodies for line in body.splitlines()]
+
+
+def numbers(cells):
+    return re.findall(r"-?\d+(?:\.\d+)?", " ".join(cells))
+
+
+def test_each_figure_of_the_readme_is_in_the_table_that_it_links_to():
+    rows = table_rows(section(README, "results"))
+    assert rows
+    for label, *figures, _ in rows:
+        path, anchor = re.search(r"\((\S+)#(\S+)\)", label).groups()
+        source = table_rows(section((ROOT / path).read_text(encoding="utf-8"), anchor))
+        names, wanted = re.findall(r"`\w+`", label), numbers(figures)
+        assert len(wanted) == len(figures), label
+        found = [iter(numbers(row[1:])) for row in source if all(one in row[0] for one in names)]
+        # Each search goes on from the last, so ours and the rival's cannot change places.
+        assert any(all(one in row for one in wanted) for row in found), label
+
+
+def test_the_readme_shows_the_table_and_the_equation_of_its_tutorial(in_tmp_path):
+    page = (ROOT / "docs" / "tutorials" / "equations.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    _, *head, _, equation = re.search(r"```text\n(.*?)```", README, re.DOTALL)[1].splitlines()
+    written = Path("pendulum.csv").read_text(encoding="utf-8").splitlines()[: len(head)]
+    assert head[0] == written[0]
+    shown, true = (np.loadtxt(lines[1:], delimiter=",") for lines in (head, written))
+    np.testing.assert_allclose(shown, true, atol=5e-5)
+    assert equation in page.splitlines()
+
 
 def test_the_library_page_runs_and_forecasts_well(tmp_path, monkeypatch, uncompiled):
     monkeypatch.chdir(tmp_path)
