@@ -210,7 +210,7 @@ class LawOptions(Options):
     )
     angle_columns: tuple[str, ...] = option((), "Values that are angles, in radians or degrees.")
     stride: int | None = option(
-        None, "Rows that are averaged to one frame; from the spectrum if not given.", minimum=1
+        None, "Rows averaged into one before fitting; from the spectrum if not given.", minimum=1
     )
     max_order: int = option(8, "The most states of a driven table's law.", minimum=2)
     num_members: int = option(
@@ -291,7 +291,7 @@ class Config(
 
     method: str = option(
         "auto",
-        "law: find equations, and forecast through a Kalman filter. networks: train an encoder, a "
+        "law: find differential equations, and forecast with them. networks: train an encoder, a "
         "field and a decoder. auto reads the data and the other options, and says why.",
         choices=("auto", "law", "networks"),
     )

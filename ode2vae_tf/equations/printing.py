@@ -128,7 +128,8 @@ class Description:
         """A long formula gives way to its value at the states' centres."""
         if len(in_order([self._deviation(variance)])) > _LONGEST_NOISE:
             centres = {name: state.centre for name, state in self._law.states.items()}
-            variance = substituted(variance, centres)
+            outputs = self._law.field.outputs if self._law.field else ()
+            variance = substituted(variance, centres | dict.fromkeys(outputs, 0.0))
         return self._deviation(variance)
 
     def _rows(self) -> list[tuple[str, Sequence[str]]]:
@@ -158,7 +159,7 @@ class Description:
         fitted = table.loc[[name for name in law.free if law.parameters[name].determined]]
         if vague := list(fitted.index[fitted["value"].abs() < 2 * fitted["std"]]):
             names = _listed(vague) if len(vague) <= 6 else f"{len(vague)} of the parameters"
-            yield f"Not determined, and within two deviations of zero: {names}."
+            yield f"Not determined, and within two standard errors of zero: {names}."
         yield from self._notes_on_noise()
 
     def _notes_on_noise(self) -> Iterator[str]:
@@ -168,9 +169,9 @@ class Description:
             return
         noisy = [name for name, state in law.states.items() if state.diffusion is not ZERO]
         if wandering := [name for name in noisy if law.states[name].is_slow]:
-            yield f"Wandering: {_listed(wandering)}. A forecast starts from the latest value."
+            yield f"Drifting: {_listed(wandering)}. A forecast starts from the latest value."
         if set(noisy) - set(law.positions):
-            yield f"{_NOISE} is white noise, whose integral over unit time has a deviation of 1."
+            yield f"{_NOISE} is white noise, whose integral over unit time has a variance of 1."
         kinds = {
             "Process noise in the position": {
                 name: law.states[name].diffusion for name in noisy if name in law.positions

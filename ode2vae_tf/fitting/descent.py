@@ -33,6 +33,8 @@ _AGREEMENT, _SHRINKAGE = 0.3, 2e-3
 _LEAST_ERROR = 0.005
 # In chaos, one forecast's gradient may dwarf all the others'.
 _MOST_PULL = 4.0
+# States are of size 1. One that runs away stops here, short of overflowing.
+_FURTHEST = 30.0
 _STEPS_PER_KNOT, _LEVEL_RATE, _LEVEL_STIFFNESS = 300, 0.3, 20.0
 
 
@@ -153,7 +155,7 @@ class Descent:
                     shown.append(rate[..., self._size :].copy())
                 rate[..., self._size :] = 0
                 after = after if length is None else after + (weight * length) * rate
-            state = after
+            state = after.clip(-_FURTHEST, _FURTHEST)
         return np.stack(states), np.stack(shown), tapes
 
     def _backwards(

@@ -10,6 +10,7 @@ import numpy as np
 
 Tape = list[tuple[np.ndarray, np.ndarray | None]]
 _MOMENTUM, _MEMORY, _STEPS_PER_BASIS, _DECAY = 0.9, 0.98, 20, 0.01
+_MOST_OVER_USUAL = 4.0
 
 
 def initial(rng: np.random.Generator, count: int, sizes: Sequence[int], gain: float) -> list:
@@ -81,10 +82,11 @@ class Soap:
     def __init__(self) -> None:
         self._count = 0
         self._mean = self._square = self._left = self._right = np.zeros((), np.float32)
+        self._usual = np.ones(1)
         self._bases: list[np.ndarray] = []
 
     def direction(self, gradient: np.ndarray) -> np.ndarray:
-        gradient = np.nan_to_num(gradient, posinf=0, neginf=0)
+        gradient = self._limited(np.nan_to_num(gradient, posinf=0, neginf=0))
         self._left = _MEMORY * self._left + gradient @ gradient.mT
         self._right = _MEMORY * self._right + gradient.mT @ gradient
         if self._count < _STEPS_PER_BASIS / 2 or self._count % _STEPS_PER_BASIS == 0:
@@ -96,6 +98,13 @@ class Soap:
         mean = left.mT @ self._mean @ right / (1 - _MOMENTUM**self._count)
         size = np.sqrt(self._square / (1 - _MEMORY**self._count)) + 1e-12
         return np.asarray(left @ (mean / size) @ right.mT)
+
+    def _limited(self, gradient: np.ndarray) -> np.ndarray:
+        """One wild gradient would stay in the running means for hundreds of steps."""
+        size = np.linalg.norm(gradient.astype(float), axis=(1, 2), keepdims=True) + 1e-30
+        allowed = np.minimum(size, _MOST_OVER_USUAL * self._usual)
+        self._usual = _MOMENTUM * self._usual + (1 - _MOMENTUM) * allowed
+        return np.asarray(gradient * (allowed / size), np.float32)
 
     def _turn(self) -> None:
         grams = self._left, self._right

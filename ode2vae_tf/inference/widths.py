@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy
 
 from ode2vae_tf.data import angles
 from ode2vae_tf.data.timelines import Timeline
@@ -24,13 +25,15 @@ _NUM_SAMPLES = 24
 _POWERS = (1.0, 0.5, 0.25, 1.5)
 # Growth is sought as if the furthest lead were so many frames.
 _FURTHEST = 100.0
+# Shares of the furthest lead. The spans between them count alike, each by its own errors' size.
+_SPANS = (0.005, 0.02, 0.06, 0.2, 0.5)
 # A few overlapping forecasts must gain clearly, to overrule the law's own noise.
-_WIDENS, _NARROWS, _NARROWING = 0.95, 0.85, 0.35
-# Paths that so many errors exceed by a deviation are not too wide. A Gaussian's share is 0.32.
-_MISSED = 0.25
-# The law has seen these rows, and errs more on new ones.
-_OPTIMISM = 1.15
-_MAX_COLUMNS, _MAX_VALUES = 12, 2**14
+_WIDENS, _NARROWS = 0.95, 0.9
+_NARROWING, _WIDENING, _MAX_CHANGES = 0.45, 1.6, 3
+# The shares of errors beyond a deviation, of paths that are too wide or too narrow. A Gaussian's
+# is 0.32.
+_FEW_MISSED, _MANY_MISSED = 0.25, 0.4
+_MAX_COLUMNS, _MAX_VALUES = 12, 2**12
 
 
 def tune(predictor: Predictor, known: Sequence[Timeline]) -> None:
@@ -69,7 +72,7 @@ def _memory(predictor: Predictor, known: Sequence[Timeline]) -> int:
 
 
 def _calibration(predictor: Predictor, groups: Sequence[Group]) -> Calibration:
-    """Narrows the paths where that is clearly better, and then adds noise where they fall short."""
+    """Scales the paths where that is clearly better, and then adds noise where they fall short."""
     model = predictor.network
     spec, scale, seed = model.spec, model.scaler.scale.numpy(), model.config.seed
     trials = [one for group in groups for one in group.trials]
@@ -92,6 +95,13 @@ def _calibration(predictor: Predictor, groups: Sequence[Group]) -> Calibration:
     # A few values each get their own numbers, and many share theirs.
     sets = scored[:, None] if len(scored) <= _MAX_COLUMNS else scored[None]
 
+    spans = np.searchsorted(leads.max() * np.array(_SPANS), leads[:, 0])
+    shares = np.concatenate([one.weights * np.ones(len(one.rows)) for one in trials])
+    shares /= np.bincount(spans, shares)[spans]
+    # A width that is measured on few forecasts is itself unsure, as in Student's t.
+    level = intervals.LEVELS[1]
+    doubt = scipy.stats.t.ppf(level, max(len(trials) - 1, 2)) / scipy.stats.norm.ppf(level)
+
     @functools.cache
     def sampled(spreads: tuple[float, ...]) -> list[np.ndarray]:
         """Returns the paths' deviations, and the noise."""
@@ -106,41 +116,56 @@ def _calibration(predictor: Predictor, groups: Sequence[Group]) -> Calibration:
         deviations, noise = sampled(spreads)
         numbers, total = np.array(Calibration()[:3])[:, None] + np.zeros(scale.size), 0.0
         for columns in sets:
-            own = [part[:, columns] for part in (errors, deviations, noise, leads + 0 * errors)]
+            own = [part[:, columns] for part in (errors, deviations, noise)]
+            own = np.broadcast_arrays(*own, leads, shares[:, None], spans[:, None])
             score, found = _widths(*(part[np.isfinite(sum(own))] for part in own))
             numbers[:, columns], total = np.array(found)[:, None], total + np.log(score + 1e-300)
+        numbers[1] *= doubt
         factor, growth, power = numbers.reshape(3, *spec.event_shape)
         if len(sets) == 1:
             factor, growth, power = numbers[:, scored[0]]
         return float(np.exp(total / len(sets))), Calibration(factor, growth, power, spreads)
 
+    def missed(spreads: tuple[float, ...], with_noise: bool) -> np.ndarray:
+        deviations, noise = sampled(spreads)
+        beyond = np.abs(errors) > np.hypot(deviations, with_noise * noise)
+        return np.asarray(np.average(beyond[:, scored], 0, shares))
+
     best = (1.0, 1.0, 1.0)
     # What is unknown of a driven law's weights shows under new controls, and not on known rows.
     of_weights = [] if spec.controls else [[_NARROWING, 1, 1]]
-    for narrowed in (*of_weights, [1, _NARROWING, _NARROWING]):
-        for _ in range(3):
-            if (np.abs(errors) > sampled(best)[0])[:, scored].mean(0).min() > _MISSED:
-                break
-            trial = tuple(np.multiply(best, narrowed).tolist())
-            if fitted(trial)[0] > _NARROWS * fitted(best)[0]:
+    for change in (*of_weights, [1, _NARROWING, _NARROWING], [1, _WIDENING, _WIDENING]):
+        for _ in range(_MAX_CHANGES):
+            # Paths keep to an attractor, and added noise would not, so they are widened first.
+            if widens := max(change) > 1:
+                is_off = model.finding.averaged and missed(best, True).mean() > _MANY_MISSED
+            else:
+                is_off = missed(best, False).min() < _FEW_MISSED
+            trial = tuple(np.multiply(best, change).tolist())
+            if not is_off or fitted(trial)[0] > (1 if widens else _NARROWS) * fitted(best)[0]:
                 break
             best = trial
     return fitted(best)[1]
 
 
 def _widths(*values: np.ndarray) -> tuple[float, tuple[float, ...]]:
-    """Takes errors, the paths' deviations, the noise and the leads. Also returns the score."""
+    """Returns the score too.
+
+    Args:
+        values: The errors, the paths' deviations, the noise, the leads, each one's share of its
+            span of leads, and that span.
+    """
     count = len(values[0])
     if not count:
         return 1.0, Calibration()[:3]
     picks = np.random.default_rng(0).permutation(count)[:_MAX_VALUES]
-    errors, deviations, noise, leads = (part[picks] for part in values)
+    errors, deviations, noise, leads, shares, spans = (part[picks] for part in values)
+    weights = shares / (np.bincount(spans, shares * np.abs(errors))[spans] + 1e-300)
     known = errors, deviations, noise
-    best = intervals.score(Calibration(), *known, leads), Calibration()[:3]
+    best = intervals.score(Calibration(), *known, leads, weights), Calibration()[:3]
     for power in _POWERS:
         frames = _FURTHEST * (leads / leads.max()) ** power
-        found = intervals.calibrate(*known, frames, count)
-        if (score := intervals.score(found, *known, frames)) < _WIDENS * best[0]:
-            growth = _OPTIMISM * found.growth * _FURTHEST / leads.max() ** power
-            best = score, (found.factor, growth, power)
+        found = intervals.calibrate(*known, frames, count, weights)
+        if (score := intervals.score(found, *known, frames, weights)) < _WIDENS * best[0]:
+            best = score, (found.factor, found.growth * _FURTHEST / leads.max() ** power, power)
     return best

@@ -53,7 +53,7 @@ def fit(
         return _checkpointed(run, record, name, stage, request)
 
     found = searched("search", functools.partial(search.find, study.series(known)))
-    console.print_candidates(job.console, "Training part", found, search.choose(found))
+    console.print_candidates(job.console, found, search.choose(found))
     best = Position(config.num_steps, search.choose(found).error)
     series = study.series(timelines.all_fitted(known))
     found = searched("before_test", functools.partial(search.refitted, found, series))

@@ -28,7 +28,7 @@ class Calibration(NamedTuple):
     Each of the three is a number, or has a frame's shape.
 
     Attributes:
-        spreads: Narrow a law's sampled paths, as in `Sampling`.
+        spreads: Narrow or widen a law's sampled paths, as in `Sampling`.
     """
 
     factor: Any = 1.0
@@ -69,6 +69,7 @@ def calibrate(
     noise: np.ndarray,
     frames: np.ndarray,
     num_distinct: int,
+    weights: Any = 1.0,
 ) -> Calibration:
     """Returns the calibration with the best interval score (Gneiting and Raftery 2007).
 
@@ -79,11 +80,11 @@ def calibrate(
         num_distinct: How many different values those are, since windows overlap.
     """
     kept = slice(None, None, 1 + len(errors) // _MAX_FITTED_VALUES)
-    errors, spreads, noise, frames = (part[kept] for part in (errors, spreads, noise, frames))
+    known = [part[kept] for part in np.broadcast_arrays(errors, spreads, noise, frames, weights)]
 
     factors = _FACTORS if num_distinct >= _ENOUGH_TO_NARROW else [1.0, *_FACTORS[_FACTORS > 1]]
     options = (Calibration(float(a), float(b)) for a in factors for b in _GROWTHS)
-    return min(options, key=lambda one: score(one, errors, spreads, noise, frames))
+    return min(options, key=lambda one: score(one, *known))
 
 
 def score(
@@ -92,12 +93,14 @@ def score(
     spreads: np.ndarray,
     noise: np.ndarray,
     frames: np.ndarray,
+    weights: Any = 1.0,
 ) -> float:
     """It is least at the errors' own quantile, so an outlier counts as any other miss."""
     widened = noise * np.hypot(calibration.factor, calibration.growth * frames)
     scale = np.hypot(spreads, np.minimum(widened, np.maximum(noise, WIDEST_NOISE)))
     half_width = scipy.special.ndtri(LEVELS[1]) * scale
-    return float(np.mean(half_width + np.maximum(0, np.abs(errors) - half_width) / (2 * LEVELS[0])))
+    misses = np.maximum(0, np.abs(errors) - half_width)
+    return float(np.mean(weights * (half_width + misses / (2 * LEVELS[0]))))
 
 
 def _mean_distance(mean: np.ndarray, scale: np.ndarray) -> np.ndarray:

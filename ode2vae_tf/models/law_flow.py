@@ -23,7 +23,7 @@ from ode2vae_tf.solvers.drive import Drive
 # In a state's scales. A draw of the weights may be unstable, and its path stays so near the mean's.
 _FURTHEST = 30.0
 _COMPILED_STEPS = 6000
-_NUM_AVERAGED = 32
+_NUM_AVERAGED, _NUM_AVERAGED_NETWORKS = 128, 32
 _DESCRIBED = ("position", "velocity", "acceleration")
 _NAN = np.float64("nan")
 
@@ -54,7 +54,8 @@ class LawFlow:
     def __init__(
         self, field: LawField, filtered: Filtered, features: Sequence[Expression], averaged: bool
     ) -> None:
-        self._num_averaged = _NUM_AVERAGED if averaged else 0
+        count = _NUM_AVERAGED_NETWORKS if field.law.has_network else _NUM_AVERAGED
+        self._num_averaged = count if averaged else 0
         self.field, self.features, self._gap = field, tuple(features), filtered.gap
         self._order, self._num_members = filtered.order, len(field.members)
         self._stride, self._reach = filtered.stride, REACH * filtered.gap / filtered.stride

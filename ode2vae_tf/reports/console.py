@@ -24,10 +24,10 @@ _COLUMNS = {
     "mse": ("MSE", ".3g"),
     "psnr": ("PSNR", ".2f"),
     "nll": ("NLL/frame", ".2f"),
-    "mse_forecast": ("MSE after context", ".3g"),
+    "mse_forecast": ("Forecast MSE", ".3g"),
 }
 _MOST_ROWS = 30
-_INTERVAL_COLUMNS = {"coverage": ("90% cover", ".1%"), "crps": ("CRPS", ".3g")}
+_INTERVAL_COLUMNS = {"coverage": ("90% coverage", ".1%"), "crps": ("CRPS", ".3g")}
 
 
 def print_figures(
@@ -55,11 +55,16 @@ def print_figures(
     if "crps" in figures:  # PSNR says little of values that are not pixels.
         columns = {key: form for key, form in _COLUMNS.items() if key != "psnr"} | _INTERVAL_COLUMNS
 
+    if "backtest" in figures:  # All that it scores is a forecast.
+        columns = {key: form for key, form in columns.items() if key != "mse_forecast"}
+
     def cells(row: dict[str, float]) -> list[str]:
         return [format(row[key], form) if key in row else "" for key, (_, form) in columns.items()]
 
     header = [title, *(label for label, _ in columns.values())]
     display.print_table(console, header, ([name, *cells(row)] for name, row in rows.items()))
+    if "backtest" in figures and "crps" in figures:
+        console.print("MSE is in the data's units squared, CRPS in its units, and NLL in nats.")
     if published:
         console.print("Published rows come from their authors' own data, which ours follows.")
 
@@ -67,7 +72,7 @@ def print_figures(
 def _print_free_run(console: Console, title: str, figures: dict[str, Any]) -> None:
     rows = [["This run", f"{figures['rmse']:.4g}", f"{figures['coverage']:.1%}"]]
     rows += [[_label(name), f"{row['rmse']:.4g}", ""] for name, row in figures["baselines"].items()]
-    display.print_table(console, [title, "Free-run RMSE", "90% cover"], rows)
+    display.print_table(console, [title, "RMS error of a simulation", "90% coverage"], rows)
 
 
 def _label(baseline: str) -> str:
@@ -113,8 +118,8 @@ def print_analysis(console: Console, analysis: dict[str, Any]) -> None:
 
 def print_calibration(console: Console, calibration: Calibration) -> None:
     console.print(
-        f"Intervals, fitted on the validation part: the noise counts {calibration.factor:.2g} "
-        f"times, and {calibration.growth:.2g} times more for each frame ahead."
+        f"Intervals, fitted on the validation part: the noise is scaled by "
+        f"{calibration.factor:.2g}, and by {calibration.growth:.2g} more for each frame ahead."
     )
 
 
@@ -160,22 +165,20 @@ def describe_data(console: Console, spec: DataSpec, splits: Splits) -> None:
 
 
 def describe_signals(console: Console, signals: Signals, stride: int) -> None:
-    thinned = f", in frames of {stride} rows each" if stride > 1 else ""
-    console.print(f"Seeking a law for {', '.join(signals.names()[0])}{thinned}.")
+    thinned = f", averaging {stride} rows at a time" if stride > 1 else ""
+    console.print(f"Searching for the equation of {', '.join(signals.names()[0])}{thinned}.")
 
 
-def print_candidates(
-    console: Console, title: str, found: Sequence[Candidate], chosen: Candidate
-) -> None:
+def print_candidates(console: Console, found: Sequence[Candidate], chosen: Candidate) -> None:
     rows = (
         [
             one.title + (" (chosen)" if one is chosen else ""),
-            str(len(one.law.free)),
+            "" if one.order or one.law.has_network else str(len(one.law.free)),
             f"{one.error:.3g}",
         ]
         for one in found
     )
-    display.print_table(console, [title, "Parameters", "Forecast error"], rows)
+    display.print_table(console, ["Candidate", "Parameters", "Validation MSE / variance"], rows)
 
 
 def print_own_parameters(console: Console, table: Mapping[str, Mapping[str, Any]]) -> None:
@@ -192,13 +195,13 @@ def print_motion(console: Console, motion: Mapping[str, Any]) -> None:
     if exponent := motion.get("lyapunov_exponent"):
         console.print(
             f"The motion is chaotic. Its largest Lyapunov exponent is {exponent:.3g} per unit of "
-            f"time, so a small error doubles in {math.log(2) / exponent:.3g}."
+            f"time, so a small error doubles in {math.log(2) / exponent:.3g} units."
         )
         return
     if "kind" in motion:
         console.print(f"The motion is {motion['kind']}.")
     if motion["period"] is None:
-        console.print("No period is given: no model that forecasts well swings steadily.")
+        console.print("No period is given, since no steady oscillation was found.")
         return
     console.print(
         "At the end of the data, the period is {period:.5g} +- {period_std:.2g}, and the damping "

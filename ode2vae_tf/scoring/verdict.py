@@ -9,7 +9,7 @@ from ode2vae_tf.data.spec import DataSpec
 from ode2vae_tf.scoring.rivals import TRIVIAL
 
 # Shares of a baseline's error. A few overlapping forecasts cannot tell smaller differences.
-_BETTER, _WORSE, _LEARNED = 0.95, 1.1, 0.75
+_BETTER, _WORSE, _FAR_WORSE, _LEARNED = 0.95, 1.1, 1.4, 0.75
 # In standard deviations: a forecast is valid until its RMS error passes this.
 VALID_ERROR = 0.4
 _ENOUGH_VALUES = 300
@@ -55,7 +55,8 @@ def judge(
     # What noise drives beats the mean only at short leads, and the last value only at long ones.
     learned = all((own < _LEARNED * so_far[name])[enough].any() for name in TRIVIAL)
     wins = np.flatnonzero(enough & (ratio < _BETTER) & learned)
-    at = wins[-1] if len(wins) else -1
+    ties = np.flatnonzero(enough & (ratio < _WORSE) & (ratio[-1] < _FAR_WORSE))
+    at = wins[-1] if len(wins) else ties[-1] if len(ties) else -1
     best = f"the {label(names[rivals[:, at].argmin()], spec)}"
     advice = _COLUMNS_ADVICE if spec.is_scored.sum() > 1 else _ADVICE
     advice, reach = _IMAGE_ADVICE if spec.is_image else advice, duration(leads[at], spec)
@@ -104,7 +105,7 @@ def _of_valid_time(times: Mapping[str, float], reach: float, spec: DataSpec) -> 
 
 def _of_coverage(shares: Sequence[float]) -> str:
     low, high = min(shares), max(shares)
-    found = f"Its 90% intervals cover {100 * low:.0f} to {high:.0%} of the values, by lead"
+    found = f"From short forecasts to long, its 90% intervals cover {100 * low:.0f} to {high:.0%}"
     if low < _NARROW:
         return f"{found}, so they are too narrow."
     return f"{found}, so they are wider than they need be." if low > _WIDE else f"{found}."

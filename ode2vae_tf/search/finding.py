@@ -27,14 +27,17 @@ def find(series: Series, request: Request) -> list[Candidate]:
     series = series.filled()[0]
     part = _searched(series)
     judge, train = Judge(part, request.components), part[~part.held_out]
+    sparse = _sparse(train)
     fits = free_laws.grown(
-        train, Grower(_budget(_BUDGET, train), request.max_steps, request.progress)
+        sparse, Grower(_budget(_BUDGET, sparse), request.max_steps, request.progress)
     )
     found = finishing.candidates(fits, judge, request)
     if request.painted:
         return found
     linear = autoregression.candidate(train, judge, request.components, selection.price(fits[0]))
-    for at, fit in enumerate(fits):
+    if linear and len(sparse) < len(train):
+        linear = linear._replace(criterion=math.inf)  # It is of other frames.
+    for at, fit in enumerate(fits if len(sparse) == len(train) else ()):
         if linear and _is_doubtful(fit, linear):
             found[at] = found[at]._replace(criterion=max(found[at].criterion, linear.criterion + 1))
     found += [linear] if linear else []
@@ -63,7 +66,7 @@ def refitted(found: Sequence[Candidate], series: Series, request: Request) -> li
     if len(part) < len(series) and math.isfinite(best.criterion):
         request.keep(found)
         request.progress(f"Fitting all {len(series):,} frames")
-        whole = _on(best, series, judge, request, "on all the rows")
+        whole = _on(best, _sparse(series), judge, request, "on all the rows")
         found.append(whole._replace(criterion=best.criterion - 1))
     return found
 
@@ -73,13 +76,21 @@ def _searched(series: Series) -> Series:
     return parts.latest(series, max(count, _SEARCHED_FRAMES))
 
 
+def _sparse(series: Series) -> Series:
+    return series[:: parts.diffusive_skip(series)]
+
+
 def _is_doubtful(fit: Fit, linear: Candidate) -> bool:
     """On few frames that noise drives, nonlinear terms are likely by chance, and the BIC
     overprices a long memory. Only forecasts can then put a formula before the autoregression.
     """
     law, count = fit.law, len(fit.series)
     is_rough = fit.process_freedom > finishing.ROUGH * count and count < _FULL_VALUES
-    return is_rough and (finishing.is_nonlinear(law) or linear.order > 2 * len(law.states))
+    size, spared = len(law.signals), selection.price(fit) - 1
+    akaike = linear.criterion - spared * size * (size * linear.order + (size + 1) / 2)
+    forgets = akaike < fit.loss + len(law.free) + len(law.noises)
+    forgets &= linear.order > 2 * len(law.states)
+    return is_rough and (finishing.is_nonlinear(law) or forgets)
 
 
 def _budget(whole: float, series: Series) -> float:
@@ -87,14 +98,16 @@ def _budget(whole: float, series: Series) -> float:
 
 
 def _grown(old: Candidate, judge: Judge, request: Request) -> list[Candidate]:
-    part, grower = judge.series, Grower(_budget(_REFIT_BUDGET, judge.series), request.max_steps)
+    part = _sparse(judge.series)
+    grower = Grower(_budget(_REFIT_BUDGET, part), request.max_steps)
     fit = grower.fitted(finishing.moved(old, part))
     if not math.isfinite(fit.loss):
         notice("The law could not be fitted to the later rows, so it keeps its earlier values.")
         return [old]
     fits = [fit, free_laws.continued(fit, grower)[-1]]
     found = finishing.candidates(list(dict.fromkeys(fits)), judge, request)
-    if fit.process_freedom > free_laws.NEARLY_EXACT and part.first.sum() == 1:
+    is_diffusive = len(part) < len(judge.series)
+    if fit.process_freedom > free_laws.NEARLY_EXACT and part.first.sum() == 1 and not is_diffusive:
         # Where a law holds only roughly, the strong early motion of a decay would rule its fit.
         recent = part[part.progress > 1 - _RECENT]
         if len(recent) >= _LEAST_RECENT:

@@ -11,7 +11,7 @@ from ode2vae_tf.search import selection, starts, titles
 from ode2vae_tf.search.candidates import Candidate, Request, choose
 from ode2vae_tf.search.growth import Grower
 from ode2vae_tf.search.judging import Judge
-from ode2vae_tf.search.moves import noise, terms
+from ode2vae_tf.search.moves import noise, slow_states, terms
 
 _FINAL_TOLERANCE = 0.03
 _RUNAWAY_FACTOR = 10.0
@@ -38,12 +38,14 @@ def polished(fit: Fit, request: Request) -> Fit:
     """Finishes a fit with finer steps, and drops the noise and the terms that it does not need."""
     grower = Grower(math.inf, request.max_steps, tolerance=_FINAL_TOLERANCE)
     best = grower.fitted(starts.rescaled(fit), ENOUGH_NATS)
+    for start in slow_states.fixed_levels(best) if math.isfinite(best.loss) else ():
+        best = grower.fitted(start, ENOUGH_NATS)
     for move in (noise.quietened, terms.pruned):
         for start in move(best) if math.isfinite(best.loss) else ():
             to_beat = selection.criterion(best) + 1
             trial = grower.fitted(start, ENOUGH_NATS, to_beat)
             best = trial if selection.criterion(trial) < to_beat else best
-    return best if math.isfinite(best.loss) else fit
+    return slow_states.recentred(best if math.isfinite(best.loss) else fit)
 
 
 def judged(fit: Fit, judge: Judge) -> Candidate:

@@ -10,7 +10,7 @@ from ode2vae_tf.fitting.problem import Problem
 from ode2vae_tf.fitting.series import Series
 from ode2vae_tf.search import editing
 
-_NUM_STARTS, _NUM_PATHS = 16, 24
+_NUM_STARTS, _MOST_STARTS, _NUM_PATHS = 16, 48, 24
 # Shares of a stretch: how far each forecast reaches, and where the first and the last begin.
 _REACH, _STARTS = 0.17, (0.7, 0.92)
 _MAX_REACH, _HISTORY = 600, 400
@@ -40,8 +40,11 @@ class Judge:
             is_new = series.held_out[frames].all()
             known = float(np.mean(~series.held_out[frames]))
             ends = (known, (3 + 2 * known) / 5) if 0 < known < 1 else _STARTS
-            shares = np.linspace(*((0.1, 0.6) if is_new else ends), _NUM_STARTS // len(stretches))
+            first, last = (0.1, 0.6) if is_new else ends
             reach = min(int((0.5 if is_new else _REACH) * len(frames)) + 1, _MAX_REACH)
+            # A long stretch has room for more forecasts that overlap little.
+            count = np.clip(8 * (last - first) * len(frames) // reach, _NUM_STARTS, _MOST_STARTS)
+            shares = np.linspace(first, last, int(count) // len(stretches))
             for start in np.unique((shares * len(frames)).astype(int).clip(3, len(frames) - 1)):
                 self.pasts.append(frames[max(0, start - _HISTORY) : start])
                 self.futures.append(frames[start : start + reach])

@@ -20,6 +20,7 @@ _TRIAL_STEPS, _STEPS, _REFIT_STEPS = 600, 5000, 2500
 # A step is this share of the time in which the signals' correlation halves.
 _STEP_SHARE, _LONGEST_STEP = 0.1, 8
 _NOISE_FRAMES, _NOISE_STEPS = 1200, 12
+_PROMISING = 1.1
 
 
 def candidate(series: Series, judge: Judge, to_beat: float, request: Request) -> Candidate | None:
@@ -32,7 +33,7 @@ def candidate(series: Series, judge: Judge, to_beat: float, request: Request) ->
     for members, num_steps in ((1, _TRIAL_STEPS), (min(_NUM_MEMBERS, request.num_members), _STEPS)):
         weights = Weights.initial(count, _NUM_STATES + count - 1, skip, members, request.seed)
         found = _trained(weights, Scale.of(train), train, judge, request, num_steps, True)
-        if not found.error < to_beat:
+        if not _PROMISING * found.error < to_beat:
             break
     return found
 

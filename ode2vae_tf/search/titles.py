@@ -18,10 +18,10 @@ def of(law: Law) -> str:
         "a wall": law.walls,
         "a periodic force": any(TIME in state.rate.symbols for state in law.states.values()),
         f"{len(hidden)} hidden oscillator{'s' if len(hidden) > 1 else ''}": hidden and seen,
-        "wandering levels": any(name.startswith("level") for name in slow),
-        "wandering constants": any(name.startswith("drift") for name in slow),
+        "drifting offsets": any(name.startswith("level") for name in slow),
+        "drifting coefficients": any(name.startswith("drift") for name in slow),
         "each sequence's own constants": any(law.states[name].diffusion is ZERO for name in slow),
-        "noise that grows": any(name.startswith(("relative", "swing")) for name in law.noises),
+        "state-dependent noise": any(name.startswith(("relative", "swing")) for name in law.noises),
     }
     order = "second" if set(seen) & set(law.positions) else "first"
     names = ", ".join(seen) if len(seen) <= 3 else f"{len(seen)} values"

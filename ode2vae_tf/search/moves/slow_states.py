@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ode2vae_tf.equations.expressions import ZERO, derivative, symbol, terms_of
+from ode2vae_tf.equations.expressions import ONE, ZERO, Expression, derivative, symbol, terms_of
 from ode2vae_tf.equations.law import State
 from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.search import editing
@@ -42,6 +42,22 @@ def wandering(fit: Fit) -> Iterator[Fit]:
             drift = editing.fresh_name(law, "drift")
             grown = editing.with_state(fit, drift, state, 0, 5e-4 * size / fit.series.gap**0.5)
             yield grown.replace(law=grown.law.substituted({name: symbol(name) + symbol(drift)}))
+
+
+def recentred(fit: Fit) -> Fit:
+    """The data see only the sum of a coefficient and its drift. The coefficient gets its mean."""
+    law, path, parameters = fit.law, fit.path.copy(), dict(fit.law.parameters)
+
+    def slopes(name: str) -> list[Expression]:
+        return [derivative(formula, name) for formula in law.formulas]
+
+    for row, (drift, state) in enumerate(law.states.items()):
+        is_drift = state.is_slow and state.diffusion is not ZERO
+        for name in [one for one in law.free if is_drift and slopes(one) == slopes(drift)][:1]:
+            shift = float(path[row].mean() - state.centre)
+            parameters[name] = parameters[name]._replace(value=parameters[name].value + shift)
+            path[row] -= shift
+    return fit.replace(law=law.replace(parameters=parameters), path=path)
 
 
 def forgetful(fit: Fit, damping: bool, walk: float) -> Fit:
@@ -94,7 +110,24 @@ def each_its_own(fit: Fit, parameter: str, name: str) -> Fit:
 
 def stilled(fit: Fit) -> Iterator[Fit]:
     """Removes the slow states that hardly wander."""
-    idle = [
+    if idle := _idle(fit):
+        yield editing.without(fit, idle)
+
+
+def fixed_levels(fit: Fit) -> Iterator[Fit]:
+    """In one stretch, a level that hardly wanders is a constant, which no context need find anew."""
+    names = [name for name in fit.law.signals if f"level_{name}" in _idle(fit)]
+    if names and fit.series.first.sum() == 1:
+        terms = [Term(name, ONE, in_signal=True) for name in names]
+        values = [fit.state(f"level_{name}").mean() for name in names]
+        old = [one.name for one in terms if one.name in fit.law.parameters]
+        sums = [(t, v + fit.law.values.get(t.name, 0)) for t, v in zip(terms, values, strict=True)]
+        fit = editing.without(fit, [*old, *(f"level_{name}" for name in names)])
+        yield editing.with_terms(fit, sums)
+
+
+def _idle(fit: Fit) -> list[str]:
+    return [
         name
         for name, state in fit.law.states.items()
         if state.is_slow
@@ -102,8 +135,6 @@ def stilled(fit: Fit) -> Iterator[Fit]:
         and fit.freedom.get(f"noise of {name}'", 0) < _IDLE_FREEDOM
         and state.rate is ZERO
     ]
-    if idle:
-        yield editing.without(fit, idle)
 
 
 def _by_strength(fit: Fit, state: str) -> list[str]:
