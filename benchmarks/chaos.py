@@ -8,8 +8,10 @@ starts in the rest. A forecast is valid until it is first 0.4 standard deviation
 """
 
 import dataclasses
+import json
+import os
+import subprocess
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -47,6 +49,15 @@ def _rival(make: Callable[..., chaos_rivals.Forecaster], signal: np.ndarray, cut
     return valid_steps(make(signal[:cut], *best), signal, cut, len(signal), CONTEXT)
 
 
+def _chronos(python: str, signal: np.ndarray, cut: int) -> float:
+    def forecast(contexts: np.ndarray) -> np.ndarray:
+        task = json.dumps({"contexts": contexts.tolist(), "horizon": HORIZON})
+        command = [python, "-m", "benchmarks.peers.chronos_bolt"]
+        return np.array(json.loads(subprocess.check_output(command, input=task, text=True)))
+
+    return valid_steps(forecast, signal, cut, len(signal), _HISTORY)
+
+
 def _fitted(signal: np.ndarray, seed: int) -> ode2vae_tf.Forecaster:
     data = ode2vae_tf.Sequences(signal[None, :, None], np.arange(len(signal), dtype=float))
     return ode2vae_tf.fit(data, ode2vae_tf.Config(seed=seed), verbose=False)
@@ -59,7 +70,6 @@ def _ours(signal: np.ndarray, cut: int, seed: int) -> float:
     def forecast(contexts: np.ndarray) -> np.ndarray:
         return np.asarray(model.mean_path(contexts[..., None], past, future)["mean"][..., 0])
 
-    print("   ", model.backtest and model.backtest["verdict"])
     return valid_steps(forecast, signal, cut, len(signal), _HISTORY)
 
 
@@ -71,9 +81,9 @@ def _santa_fe(signal: np.ndarray, seed: int) -> float:
 
 
 def _report(name: str, measure: Callable[..., float], *arguments: object) -> None:
-    began = time.process_time()
+    began = sum(os.times()[:4])
     figure = measure(*arguments)
-    print(f"  {name:<24}{figure:8.3f}{time.process_time() - began:8.0f} CPU s", flush=True)
+    print(f"  {name:<24}{figure:8.3f}{sum(os.times()[:4]) - began:8.0f} CPU s", flush=True)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -81,6 +91,7 @@ class Flags(Options):
     files: tuple[str, ...] = option((), "CSV files with a header.")
     seeds: tuple[int, ...] = option((0, 1, 2), "Of our fits.")
     rivals: bool = option(True, "Whether the rivals run too.")
+    peer_python: str = option("", "An interpreter with chronos-forecasting, to run that too.")
     santa_fe: bool = option(False, "Instead, the NMSE of rows 1,001 to 1,100 from the first 1,000.")
 
 
@@ -92,6 +103,8 @@ def _run(given: cli.Given) -> None:
         print(path.name)
         for make in chaos_rivals.SETTINGS if flags.rivals and not flags.santa_fe else ():
             _report(make.__name__, _rival, make, signal, cut)
+        if flags.peer_python:
+            _report("chronos-bolt-small", _chronos, flags.peer_python, signal, cut)
         for seed in flags.seeds:
             if flags.santa_fe:
                 _report(f"ours, seed {seed}: NMSE", _santa_fe, signal, seed)

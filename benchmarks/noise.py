@@ -46,7 +46,7 @@ def _autoregression(train: np.ndarray, order: int, pasts: np.ndarray, truth: np.
 
 def wells(paths: np.ndarray) -> tuple[float, float, float] | None:
     """Returns the two highest peaks of the density, if it has two, and the hops in 1,000 rows."""
-    grid = np.linspace(*np.quantile(paths, [0.001, 0.999]), 400)
+    grid = np.linspace(np.quantile(paths, 0.001), np.quantile(paths, 0.999), 400)
     density = scipy.ndimage.gaussian_filter1d(np.histogram(paths, grid)[0].astype(float), 10)
     peaks = scipy.signal.find_peaks(density, prominence=0.2 * density.max())[0]
     if len(peaks) < 2:

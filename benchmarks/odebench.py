@@ -67,13 +67,13 @@ def r_squared(path: np.ndarray, truth: np.ndarray) -> float:
     return float(np.nan_to_num(found, nan=-np.inf))
 
 
-def ours(values: np.ndarray, names: tuple[str, ...]) -> Law:
+def ours(times: np.ndarray, values: np.ndarray, names: tuple[str, ...]) -> Law:
     """The stages of `train`: choose on the validation rows, then refit twice."""
-    rows = np.arange(len(TIMES))
+    rows = np.arange(len(times))
     whole = Series(
         values,
         np.ones_like(values),
-        TIMES,
+        times,
         values[:, :0],
         0 * rows,
         rows < 0,
@@ -81,7 +81,7 @@ def ours(values: np.ndarray, names: tuple[str, ...]) -> Law:
         (0.0,) * len(names),
     )
     known, request = whole[rows < 0.85 * len(rows)], search.Request()
-    found = search.find(known.replace(held_out=known.times > 7), request)
+    found = search.find(known.replace(held_out=known.times > 0.7 * times[-1]), request)
     found = search.refitted(search.refitted(found, known, request), whole, request)
     return search.choose(found).law
 
@@ -137,7 +137,7 @@ def score(entry: Mapping[str, Any], noise: float, seed: int) -> dict[str, float]
     paths = [solved(truth, start) for start in entry["initial_conditions"]]
     rng, began = np.random.default_rng([seed, entry["id"]]), time.process_time()
     values = paths[0] * (1 + noise * rng.normal(size=paths[0].shape))
-    law = ours(values, names)
+    law = ours(TIMES, values, names)
     row = {"seconds": time.process_time() - began}
     row["exact terms"] = has_exact_terms(law, truth, paths[0], names)
     methods = {"ours": rates_of(law, names)}

@@ -55,26 +55,25 @@ def simulate(index: int, seed: int) -> Recording:
     return Recording(description, times * rng.uniform(0.1, 10), rng.normal(0, 3) + values[:, None])
 
 
+def rivals(past: np.ndarray, count: int) -> list[np.ndarray]:
+    """Returns the next rows by a damped sinusoid, and by each order of autoregression."""
+    centred, steps = past - past.mean(), np.arange(count) + 1.0
+    linear = (curves.fit_autoregression([centred], order) for order in curves.ORDERS)
+    found = [
+        curves.damped_oscillation(centred, steps),
+        *(a.forecast(centred, steps) for a in linear),
+    ]
+    return [past.mean() + one for one in found]
+
+
 def score(recording: Recording) -> dict[str, float]:
     """Trains with the defaults on the first 85%, and forecasts the rest in one piece."""
     cut = round(0.85 * len(recording.times))
     past, truth = recording.values[:cut], recording.values[cut:]
-    data, steps = (
-        ode2vae_tf.Sequences(past[None], recording.times[:cut]),
-        np.arange(len(truth)) + 1.0,
-    )
+    data = ode2vae_tf.Sequences(past[None], recording.times[:cut])
     _, mean, lower, upper = ode2vae_tf.fit(data, verbose=False).extend(data, len(truth))
-    centred = past - past.mean()
-    baselines = [
-        0 * truth,
-        centred[-1:],
-        curves.damped_oscillation(centred, steps),
-        *(
-            curves.fit_autoregression([centred], order).forecast(centred, steps)
-            for order in curves.ORDERS
-        ),
-    ]
-    best = min(np.square(past.mean() + forecast - truth).mean() for forecast in baselines)
+    baselines = [past.mean(), past[-1], *rivals(past, len(truth))]
+    best = min(np.square(forecast - truth).mean() for forecast in baselines)
     return {
         "ratio": float(np.square(mean[0] - truth).mean() / best),
         "coverage": float(np.mean((lower[0] <= truth) & (truth <= upper[0]))),

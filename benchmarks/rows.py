@@ -4,8 +4,6 @@ python -m benchmarks.rows
 """
 
 import dataclasses
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.commands import cost
 from vae_zoo.core import cli
 from vae_zoo.core.options import Options, option
 
@@ -26,12 +25,7 @@ def measure(num_rows: int, folder: Path) -> tuple[float, float]:
     values += np.random.default_rng(0).normal(0, 0.05, num_rows)
     path = folder / f"{num_rows}.csv"
     pd.DataFrame({"time": times, "x": values}).to_csv(path, index=False)
-    flags = [f"--data={path}", f"--run_dir={path.with_suffix('')}"]
-    command = [sys.executable, "-m", "ode2vae_tf.train", *flags]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        raise RuntimeError(f"{' '.join(command)} failed.")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
+    return cost(["ode2vae_tf.train", f"--data={path}", f"--run_dir={path.with_suffix('')}"])
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

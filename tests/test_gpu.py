@@ -18,7 +18,6 @@ from vae_zoo.core import cli
 from vae_zoo.core.training import job
 from vae_zoo.core.training.step import TrainingStep
 from vae_zoo.core.training.team import Team
-from vae_zoo.store import runs
 
 
 @pytest.mark.parametrize("build", [helpers.small_model, zoo_helpers.small_model])

@@ -148,13 +148,14 @@ class Descent:
         for length in [*lengths, None]:
             states.append(state)
             after = rate = state
+            step = 0.0 if length is None else length
             for place, weight in STAGES[: 1 if length is None else None]:
-                rate, tape = self._field(state + (place * length) * rate if place else state)
+                rate, tape = self._field(state + (place * step) * rate if place else state)
                 tapes.append(tape)
                 if not place:
                     shown.append(rate[..., self._size :].copy())
                 rate[..., self._size :] = 0
-                after = after if length is None else after + (weight * length) * rate
+                after = after + (weight * step) * rate
             state = after.clip(-_FURTHEST, _FURTHEST)
         return np.stack(states), np.stack(shown), tapes
 
@@ -178,7 +179,7 @@ class Descent:
         return np.asarray(adjoint)
 
     def _scaled(self, errors: np.ndarray) -> np.ndarray:
-        """The gradient of sqrt(1 + (error / usual)^2), under which a lost forecast counts little."""
+        """The gradient of sqrt(1 + (error / usual)^2), in which a lost forecast counts little."""
         seen, leads = np.isfinite(errors), len(errors)
         errors = np.where(seen, errors, 0)
         counts = seen.sum((1, 2), keepdims=True, dtype=np.float32).clip(1)

@@ -73,7 +73,7 @@ class Series:
 
     @functools.cached_property
     def memory(self) -> int:
-        """The frames in which the quickest signal's correlation falls to half of the next frame's."""
+        """The lag at which the quickest signal's correlation is half of what it is at lag 1."""
         values = (self.interpolated() - self.centre) / self.spread
         power = np.square(np.abs(scipy.fft.rfft(values, 2 * len(self), axis=0)))
         correlation = scipy.fft.irfft(power, axis=0)[1 : len(self) + 1]

@@ -27,6 +27,7 @@ from ode2vae_tf.posteriors.filtered import TOLERATED
 from ode2vae_tf.scoring import calibration, verdict
 from ode2vae_tf.scoring.metrics import NUM_SAMPLES, Evaluator
 from ode2vae_tf.store import seen
+from vae_zoo.core import waiting
 from vae_zoo.core.errors import InputError, located, notice
 from vae_zoo.core.io import files, saved_model
 from vae_zoo.core.io.arrays import Arrays
@@ -92,6 +93,7 @@ class Forecaster:
         """Whether it is scored by free runs, as a driven table is."""
         return bool(self.network.spec.controls) and not self.network.spec.is_image
 
+    @waiting.shown("Forecasting")
     def forecast(
         self,
         context: ArrayLike,
@@ -125,6 +127,7 @@ class Forecaster:
         source = Sequences(*inputs[:2]).labelled(dataclasses.replace(labels, dates=dates))
         return self._forecast(self._belief(inputs, drive), inputs[2], num_samples, seed, source)
 
+    @waiting.shown("Forecasting")
     def solve(
         self,
         initial: Mapping[str, float],
@@ -158,6 +161,7 @@ class Forecaster:
         source = Sequences(belief.context, start).labelled(spec.labels)
         return self._forecast(belief, stamps, num_samples, seed, source)
 
+    @waiting.shown("Forecasting")
     def extend(
         self,
         data: SequencesOrFrame,
@@ -185,6 +189,7 @@ class Forecaster:
             part[~asked] = np.nan
         return Prediction(inputs[2], *bands).about(data)
 
+    @waiting.shown("Forecasting")
     def simulate(self, plan: SequencesOrFrame, num_samples: int = 50, seed: int = 0) -> Prediction:
         """Predicts the rows after each sequence's last observation, from their controls.
 
@@ -200,6 +205,7 @@ class Forecaster:
             raise InputError("Only a run with controls simulates a plan. Use 'extend'.")
         return self.extend(plan, None, None, num_samples, seed)
 
+    @waiting.shown("Forecasting")
     def rates(
         self, data: SequencesOrFrame, horizon: int | None = None, times: ArrayLike | None = None
     ) -> PredictedRows:
@@ -222,6 +228,7 @@ class Forecaster:
         rows = np.repeat(np.arange(len(times)), times.shape[1])
         return PredictedRows(source, rows, times.ravel(), mean, rates[0], rates[1], names)
 
+    @waiting.shown("Forecasting")
     def fill_gaps(self, data: SequencesOrFrame, num_samples: int = 50, seed: int = 0) -> Prediction:
         """Returns `data` with each missing value predicted from the observations near it.
 
@@ -235,6 +242,7 @@ class Forecaster:
         )
         return Prediction(data.times, *(part.padded(data.length) for part in filled)).about(data)
 
+    @waiting.shown("Forecasting")
     def filled_rows(self, data: Sequences, num_samples: int = 50, seed: int = 0) -> PredictedRows:
         """Returns what `fill_gaps` does as a table, and never pads the sequences."""
         data = self._on_own_clock(data)
@@ -242,6 +250,7 @@ class Forecaster:
         known = padding.observed(filled[0])
         return PredictedRows(data, *(part[known] for part in (data.rows, data.stamps, *filled)))
 
+    @waiting.shown("Forecasting")
     def mean_path(
         self, context: ArrayLike, context_times: ArrayLike, times: ArrayLike, **drive: ArrayLike
     ) -> Arrays:
@@ -257,6 +266,7 @@ class Forecaster:
         self.predictor.report_unsolved(path["position"])
         return path
 
+    @waiting.shown("Forecasting")
     def sample(
         self,
         context: ArrayLike,
@@ -309,6 +319,7 @@ class Forecaster:
         self.predictor.report_unsolved(frames)
         return frames
 
+    @waiting.shown("Scoring")
     def evaluate(
         self,
         data: SequencesOrFrame,

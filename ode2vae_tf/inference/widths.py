@@ -15,6 +15,7 @@ from ode2vae_tf.inference.predictor import Predictor
 from ode2vae_tf.inference.trials import Group, Trial
 from ode2vae_tf.models import intervals
 from ode2vae_tf.models.intervals import Calibration
+from vae_zoo.core import waiting
 
 # Where in a recording its forecasts begin, and how many frames they reach at most.
 _FROM, _DRIVEN_FROM, _REACH = 0.7, 0.05, 4096
@@ -36,6 +37,7 @@ _FEW_MISSED, _MANY_MISSED = 0.25, 0.4
 _MAX_COLUMNS, _MAX_VALUES = 12, 2**12
 
 
+@waiting.shown("Calibrating the intervals")
 def tune(predictor: Predictor, known: Sequence[Timeline]) -> None:
     """Changes the predictor's model, and its finding."""
     model: Any = predictor.network
@@ -117,7 +119,7 @@ def _calibration(predictor: Predictor, groups: Sequence[Group]) -> Calibration:
         numbers, total = np.array(Calibration()[:3])[:, None] + np.zeros(scale.size), 0.0
         for columns in sets:
             own = [part[:, columns] for part in (errors, deviations, noise)]
-            own = np.broadcast_arrays(*own, leads, shares[:, None], spans[:, None])
+            own = list(np.broadcast_arrays(*own, leads, shares[:, None], spans[:, None]))
             score, found = _widths(*(part[np.isfinite(sum(own))] for part in own))
             numbers[:, columns], total = np.array(found)[:, None], total + np.log(score + 1e-300)
         numbers[1] *= doubt

@@ -25,7 +25,7 @@ from ode2vae_tf.reports.console import print_figures, print_verdict, print_writt
 from ode2vae_tf.scoring import baselines, calibration, published
 from ode2vae_tf.scoring.metrics import NUM_SAMPLES
 from ode2vae_tf.store import runs, seen, weights
-from vae_zoo.core import display
+from vae_zoo.core import display, waiting
 from vae_zoo.core.errors import DivergenceError
 from vae_zoo.core.io import files
 from vae_zoo.core.training.fingerprints import Match
@@ -110,6 +110,7 @@ def evaluate_run(
     return figures
 
 
+@waiting.shown("Testing")
 def test(
     model: Forecaster,
     splits: Splits,

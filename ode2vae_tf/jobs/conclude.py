@@ -11,6 +11,7 @@ from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.reports import console, recording
 from ode2vae_tf.scoring import published
 from ode2vae_tf.store import runs, seen, weights
+from vae_zoo.core import waiting
 from vae_zoo.core.training import job as jobs
 from vae_zoo.core.training import watchers
 from vae_zoo.core.training.checkpoints import Position
@@ -32,7 +33,7 @@ def publish(
     console.print_figures(job.console, "Test", figures, published.for_config(model.config))
     _add_test(model, figures, model.network.spec.frame_gap)
     if model.backtest:
-        _describe_motion(job, model, splits, model.backtest)
+        console.print_motion(job.console, _measure_motion(job, model, splits, model.backtest))
     if model.law:
         _describe_law(job, model, splits)
     job.finish(figures, score, best)
@@ -87,7 +88,8 @@ def _describe_law(job: jobs.Job, model: Forecaster, splits: Splits) -> None:
         own_parameters.write(job.run.path / "per_sequence.csv", own)
 
 
-def _describe_motion(job: jobs.Job, model: Forecaster, splits: Splits, backtest: Any) -> None:
+@waiting.shown("Simulating")
+def _measure_motion(job: jobs.Job, model: Forecaster, splits: Splits, backtest: Any) -> Any:
     """Takes the end of the first recording, or of the longest if that is too short."""
     usable = [
         one
@@ -111,4 +113,4 @@ def _describe_motion(job: jobs.Job, model: Forecaster, splits: Splits, backtest:
     if found.get("kind") == "chaotic":
         found |= dict.fromkeys(motion.NAMES)
     job.run.update_metrics({"motion": found})
-    console.print_motion(job.console, found)
+    return found

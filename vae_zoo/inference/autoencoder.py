@@ -11,6 +11,7 @@ import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from vae_zoo.config import Config
+from vae_zoo.core import waiting
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.io import files, saved_model
 from vae_zoo.core.options import require_count
@@ -124,6 +125,7 @@ class Autoencoder:
         self._require_classes()
         return self._in_batches("classify", "probabilities", self._checked(observations))
 
+    @waiting.shown("Imputing")
     def impute(self, data: Any, num_samples: int = 50, seed: int = 0) -> Any:
         """Fills each missing cell with its mean given the row's others, or its likeliest category.
 
@@ -164,6 +166,7 @@ class Autoencoder:
         ]
         return np.stack([self.network.decode_mean(latents) for latents in steps], 1)
 
+    @waiting.shown("Scoring")
     def log_weights(
         self, observations: ArrayLike, num_samples: int = 1, seed: int = 0
     ) -> np.ndarray:
@@ -176,6 +179,7 @@ class Autoencoder:
         inputs = self._checked(observations), *_sampling(num_samples, seed)
         return np.asarray(self._signatures["log_weights"](*inputs)["log_weights"])
 
+    @waiting.shown("Scoring")
     def score(
         self,
         data: ArrayLike | Examples,
@@ -194,6 +198,7 @@ class Autoencoder:
         self.require_fit(examples, "data")
         return self.evaluator(examples, num_samples, seed, advance)
 
+    @waiting.shown("Scoring")
     def evaluate(
         self, data: ArrayLike | Examples, num_samples: int = NUM_SAMPLES, seed: int = 0
     ) -> dict[str, Any]:

@@ -115,7 +115,7 @@ def stilled(fit: Fit) -> Iterator[Fit]:
 
 
 def fixed_levels(fit: Fit) -> Iterator[Fit]:
-    """In one stretch, a level that hardly wanders is a constant, which no context need find anew."""
+    """In one stretch, a level that hardly wanders is a constant, which no context need find."""
     names = [name for name in fit.law.signals if f"level_{name}" in _idle(fit)]
     if names and fit.series.first.sum() == 1:
         terms = [Term(name, ONE, in_signal=True) for name in names]

@@ -8,11 +8,13 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from vae_zoo.core import waiting
 from vae_zoo.core.io import files
 
 _GRAPH = "saved_model.pb"
 
 
+@waiting.shown("Exporting")
 def write(path: Path, model: keras.Layer, signatures: Mapping[str, Any]) -> None:
     """Saves `signatures`, `tf.function`s with input signatures, with `model`'s weights."""
     files.make_directory(path)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import keras
 from rich.console import Console
 
-from vae_zoo.core import devices, display
+from vae_zoo.core import devices, display, waiting
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.io import files
 from vae_zoo.core.training import loop, watchers
@@ -100,6 +100,7 @@ def start(
         path = stack.enter_context(tempfile.TemporaryDirectory()) if kept is None else kept
         run = open_run(path)
         stack.enter_context(run.claim())
+        stack.enter_context(waiting.hidden(console.quiet))
         yield Job(run, team, console, kept is not None, run.exists(), started, callbacks)
 
 
