@@ -25,7 +25,7 @@ def _row(path: Path) -> str:
     data, began = ode2vae_tf.Sequences(known[None, :, 1:], known[:, 0]), time.process_time()
     model = ode2vae_tf.fit(data, verbose=False)
     seconds, truth = time.process_time() - began, rest[:, 1:2]
-    mean, lower, upper = (one[0, :, :1] for one in tuple(model.extend(data, len(rest)))[1:])
+    mean, lower, upper = (one[0, :, :1] for one in tuple(model.extend(data, times=rest[:, 0]))[1:])
     forecasts = mean, *rivals(known[:, 1:2], len(rest))
     ours, sinusoid, *linear = (np.square(one - truth).mean() for one in forecasts)
     return (

@@ -38,6 +38,8 @@ def measure(
         if _LEAST_PERIODS * 2 * math.pi / frequency <= len(even):
             guess = 2 * math.pi / frequency * model.network.spec.frame_gap
             found = _of_law(model, belief, timeline.times[-1], guess)
+        if found is not None and model.network.finding.law.shocks is not None:
+            found = _with_doubt(found[0], float(np.ptp(timeline.times)))
     if found is None and any(verdict.holds_its_own(backtest, name) for name in _CURVES):
         found = _of_curve(even, model.network.spec.frame_gap)
     if found is None or not np.isfinite(found[0]).all() or np.isnan(found).mean() > 0.5:
@@ -64,6 +66,15 @@ def _of_law(model: Forecaster, belief: Belief, end: float, guess: float) -> np.n
     ):
         return None
     return turns[:, 0]
+
+
+def _with_doubt(found: np.ndarray, duration: float) -> np.ndarray:
+    """An autoregression's weights are fixed numbers. Where noise drives a mode, its damping and
+    its angular frequency each have the variance damping / duration.
+    """
+    period, damping = found
+    doubt = math.sqrt(abs(damping) / duration) * np.array([period**2 / (2 * math.pi), 1])
+    return np.stack([found, found - doubt, found + doubt])
 
 
 def _phasor(states: np.ndarray) -> np.ndarray:

@@ -23,7 +23,9 @@ from ode2vae_tf.solvers.drive import Drive
 # In a state's scales. A draw of the weights may be unstable, and its path stays so near the mean's.
 _FURTHEST = 30.0
 _COMPILED_STEPS = 6000
-_NUM_AVERAGED, _NUM_AVERAGED_NETWORKS = 128, 32
+# The paths behind a mean, and their share of the noise. A network's noise stands for its errors at
+# a few hard turns, so in full it would blur the mean long before the forecast fails.
+_AVERAGED, _AVERAGED_NETWORK = (128, 1.0), (32, 0.3)
 _DESCRIBED = ("position", "velocity", "acceleration")
 _NAN = np.float64("nan")
 
@@ -54,7 +56,7 @@ class LawFlow:
     def __init__(
         self, field: LawField, filtered: Filtered, features: Sequence[Expression], averaged: bool
     ) -> None:
-        count = _NUM_AVERAGED_NETWORKS if field.law.has_network else _NUM_AVERAGED
+        count, self._share = _AVERAGED_NETWORK if field.law.has_network else _AVERAGED
         self._num_averaged = count if averaged else 0
         self.field, self.features, self._gap = field, tuple(features), filtered.gap
         self._order, self._num_members = filtered.order, len(field.members)
@@ -115,7 +117,7 @@ class LawFlow:
         sampling: Sampling | None,
         compiled: bool,
     ) -> _Paths:
-        spreads = belief["doubt"] * tf.constant([0, 1, 1], tf.float64)
+        spreads = belief["doubt"] * tf.constant([0, self._share, self._share], tf.float64)
         fixed = Sampling(tf.constant(self._num_averaged), tf.zeros(2, tf.int32), spreads)
         is_fixed = tf.constant(sampling is None)
         return self._traced_paths(belief, times, drive, sampling or fixed, is_fixed, compiled)

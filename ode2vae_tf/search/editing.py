@@ -23,6 +23,7 @@ class Term(NamedTuple):
     Attributes:
         complexity: What it costs beyond any other parameter, in nats.
         inner: The parameters within the shape, which are fitted once it is in the law.
+        high: The most that its coefficient may be.
     """
 
     target: str
@@ -30,6 +31,7 @@ class Term(NamedTuple):
     complexity: float = 0.0
     in_signal: bool = False
     inner: Mapping[str, Parameter] = {}
+    high: float = np.inf
 
     @property
     def name(self) -> str:
@@ -84,8 +86,9 @@ def with_terms(fit: Fit, coefficients: Iterable[tuple[Term, float]], trusted: bo
     for (term, value), spread in zip(pairs, prior_spreads(fit, (t for t, _ in pairs)), strict=True):
         parameters = {**term.inner, **parameters} if term.inner else parameters
         parameters[term.name] = Parameter(
-            float(value),
+            float(min(value, term.high)),
             float(np.fmax(spread, _PRIOR_WIDTH * abs(value) if trusted else 0)) or 1.0,
+            high=term.high,
             optional=True,
             complexity=term.complexity,
         )

@@ -20,7 +20,9 @@ _TRIAL_STEPS, _STEPS, _REFIT_STEPS = 600, 5000, 2500
 # A step is this share of the time in which the signals' correlation halves.
 _STEP_SHARE, _LONGEST_STEP = 0.1, 8
 _NOISE_FRAMES, _NOISE_STEPS = 1200, 12
-_PROMISING = 1.1
+# Ratios of errors: a formula's to a trial's that is worth training on, and a member's that is left
+# out to the best one's.
+_PROMISING, _FAILED = 1.1, 2.5
 
 
 def candidate(series: Series, judge: Judge, to_beat: float, request: Request) -> Candidate | None:
@@ -68,12 +70,14 @@ def _trained(
         judge.forecasts(other.replace(law=fit.law), averaged=True)
         for fit, other in zip(fits, starts.fits(judged, judge.series), strict=True)
     ]
+    errors = np.array([judge.error_of(one) for one in forecasts])
+    sound = np.flatnonzero(errors <= _FAILED * errors.min())
     return Candidate(
         titles.of(fits[0].law),
-        tuple(fit.law for fit in fits),
+        tuple(fits[at].law for at in sound),
         1,
         math.inf,  # It has so many weights that only a clear lead in its forecasts counts.
-        judge.error_of(np.mean(forecasts, 0)),
+        judge.error_of(np.array(forecasts)[sound].mean(0)),
         averaged=True,
         training=_packed(weights, scale),
     )

@@ -23,6 +23,7 @@ class Shape(NamedTuple):
     formula: Expression
     complexity: float
     inner: Mapping[str, Parameter] = {}
+    high: float = math.inf
 
 
 class Variables(NamedTuple):
@@ -81,13 +82,15 @@ def waves(of: Variables) -> Iterator[Shape]:
 
 
 def friction(of: Variables) -> Iterator[Shape]:
+    """It only brakes. Kinds that cancel could mimic any flaw of a sensor."""
     if f"{of.own}'" in of.velocities:
         velocity = symbol(f"{of.own}'")
         sticking = float(f"{_STICKING_SPEED * editing.size_of(of.values[velocity.leaf]):.1g}")
-        yield Shape(velocity * call("abs", velocity), 1.5)
-        yield Shape(call("tanh", velocity / (sticking or 1)), 2)
+        yield Shape(velocity * call("abs", velocity), 1.5, high=0)
+        yield Shape(call("tanh", velocity / (sticking or 1)), 2, high=0)
         if len(of.velocities) in (2, 3):
-            yield Shape(velocity * call("sqrt", total(symbol(v) ** 2 for v in of.velocities)), 2)
+            speed = call("sqrt", total(symbol(name) ** 2 for name in of.velocities))
+            yield Shape(velocity * speed, 2, high=0)
 
 
 def central_forces(of: Variables) -> Iterator[Shape]:
@@ -139,7 +142,10 @@ def terms(fit: Fit, families: Sequence[Family] = FAMILIES) -> list[Term]:
         if name not in law.positions:
             of = _variables(fit, name.removesuffix("'"))
             shapes = [shape for family in families for shape in family(of)]
-            found += [Term(name, one.formula, one.complexity, False, one.inner) for one in shapes]
+            found += [
+                Term(name, one.formula, one.complexity, False, one.inner, one.high)
+                for one in shapes
+            ]
     for name in law.signals:
         found.append(Term(name, ONE, 1.0 if name in law.states else 0.0, in_signal=True))
         if name not in law.states and editing.moving(law):

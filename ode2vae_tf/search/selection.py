@@ -9,7 +9,7 @@ from ode2vae_tf.fitting.gauss_newton import Fit, inverse
 
 _NOISE_PRICE = 1.5
 _FREEDOM_PER_NAT, _MOST_FREEDOM = 80, 3000
-_MAX_CHANGES = 60
+_MAX_CHANGES, _PROHIBITIVE = 60, 1e12
 # Of a term's own curvature. What the others leave of it below this is rounding error.
 _COLLINEAR = 1e-10
 
@@ -64,6 +64,11 @@ class Quadratic:
         other = copy.copy(self)
         cheapest = self._prices[self._optional].min(initial=np.inf)
         other._prices = self._prices * (1 + max(nats, 0) / cheapest)
+        return other
+
+    def barring(self, barred: np.ndarray) -> "Quadratic":
+        other = copy.copy(self)
+        other._prices = np.where(barred, _PROHIBITIVE, self._prices)
         return other
 
     def cost(self, subset: np.ndarray) -> float:

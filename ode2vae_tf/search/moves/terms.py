@@ -13,7 +13,7 @@ from ode2vae_tf.search.editing import Term
 
 # Of the Jacobian of all the residuals by all the weights.
 _MAX_VALUES, _MAX_TERMS = 12_000_000, 400
-_MOST_ADDED, _NUM_SINGLES = 8, 4
+_MOST_ADDED, _NUM_SINGLES, _MAX_BARRINGS = 8, 4, 3
 _SHARE_OF_BEST = 0.08
 _MOST_FREEDOM, _TIGHTENING = 0.2, 0.15
 
@@ -28,8 +28,10 @@ def changed(fit: Fit, offered: Callable[[Fit], list[Term]] = library.terms) -> I
         added = (subset & ~now).sum()
         if subset.tobytes() not in seen and (subset != now).any():
             seen.add(subset.tobytes())
-            if added <= _MOST_ADDED + 2 * len(fit.law.states):
-                yield _with_subset(fit, terms, subset, model.weights(subset))
+            weights = model.weights(subset)
+            is_allowed = (weights[~now] <= [term.high for term in terms]).all()
+            if is_allowed and added <= _MOST_ADDED + 2 * len(fit.law.states):
+                yield _with_subset(fit, terms, subset, weights)
 
 
 def searched(fit: Fit, offered: Callable[[Fit], list[Term]]) -> Iterator[Fit]:
@@ -66,7 +68,14 @@ def _scored(fit: Fit, terms: list[Term]) -> tuple[list[Term], selection.Quadrati
     terms = terms[: min(room, _MAX_TERMS)]
     spreads = editing.prior_spreads(fit, terms)
     terms = [term for term, spread in zip(terms, spreads, strict=True) if np.isfinite(spread)]
-    return terms, _quadratic(fit, terms, spreads[np.isfinite(spreads)])
+    model = _quadratic(fit, terms, spreads[np.isfinite(spreads)])
+    now = np.arange(len(fit.law.free) + len(terms)) < len(fit.law.free)
+    highs = np.array([np.inf] * len(fit.law.free) + [term.high for term in terms])
+    for _ in range(_MAX_BARRINGS) if np.isfinite(highs).any() else ():
+        if model is None or not (barred := model.weights(model.improved(now)) > highs).any():
+            break
+        model = model.barring(barred)
+    return terms, model
 
 
 def _subsets(model: selection.Quadratic, now: np.ndarray) -> Iterator[np.ndarray]:
