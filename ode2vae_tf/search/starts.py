@@ -16,7 +16,7 @@ from ode2vae_tf.search.editing import Term
 from ode2vae_tf.search.moves import oscillator
 
 # In spreads: a signal whose mean is nearer to zero needs no level, and one further must have it.
-_NEAR, _FAR = 0.5, 30.0
+_NEAR, _APART, _FAR = 0.5, 2.0, 30.0
 _UNEXPLAINED = 0.05
 _FEW_POSITIONS, _MAX_POSITIONS = 4, 12
 _AS_STRONG, _SAME = 0.9, 0.997
@@ -88,7 +88,17 @@ def forms(first: Fit, second: Fit) -> Iterator[Fit]:
         if distance[own].max() < _FAR:
             yield fit
         if distance[own].max() > _NEAR:
-            yield centred(fit)
+            yield _anchored(centred(fit)) if distance[own].max() < _FAR else centred(fit)
+
+
+def _anchored(fit: Fit) -> Fit:
+    """A constant force could stand in for a far level, and then no power is about the middle."""
+    series, parameters = fit.series, dict(fit.law.parameters)
+    for name, centre, spread in zip(series.names, series.centre, series.spread, strict=True):
+        level = Term(name, ONE, in_signal=True).name
+        if abs(centre) > _APART * spread and level in parameters:
+            parameters[level] = parameters[level]._replace(optional=False)
+    return editing.changed(fit, parameters=parameters)
 
 
 def modal(second: Fit) -> Iterator[Fit]:

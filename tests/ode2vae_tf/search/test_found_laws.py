@@ -141,3 +141,18 @@ def test_a_column_that_stands_still_leaves_the_other_its_law():
     series = series_of(times, values, "x y", held_out=0.2)
     laws = [one.law for one in search.find(series, search.Request())]
     assert any(law.values.get("x'': x") == pytest.approx(-4, rel=0.02) for law in laws)
+
+
+def test_in_pixels_far_from_the_origin_powers_are_about_the_middle():
+    times = 0.05 * np.arange(500)
+    path = solution(lambda x, v: [v, -4 * x - x**3 / 2500 - 0.1 * v], [100, 0], times)
+    expected = {"x: 1": 400, "x'': x": -4, "x'': x**3": -1 / 2500, "x'': x'": -0.1}
+    assert terms(found(times, noisy(400 + path[:, 0], 0.3))) == pytest.approx(expected, rel=0.02)
+
+
+def test_dry_friction_is_found_and_only_ever_brakes():
+    times = 0.05 * np.arange(500)
+    for push, count in ((-0.05, 1), (0.05, 0)):
+        path = solution(lambda x, v, f=push: [v, -4 * x + f * np.tanh(25 * v)], [1, 0], times)
+        dry = [v for k, v in terms(found(times, noisy(path[:, 0], 0.002))).items() if "tanh" in k]
+        assert dry == pytest.approx([push] * count, rel=0.1)
