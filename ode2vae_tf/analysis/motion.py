@@ -25,12 +25,16 @@ _CURVES = ("damped_oscillation", "repeated_last_period")
 
 
 def measure(
-    model: Forecaster, timeline: Timeline, belief: Belief, backtest: Mapping[str, Any]
+    model: Forecaster,
+    timeline: Timeline,
+    belief: Belief,
+    backtest: Mapping[str, Any],
+    duration: float,
 ) -> dict[str, Any]:
     """Returns them in the data's unit of time, with the amplitude going as exp(-damping t).
 
     They come from the law, or else from a fitted curve, but only from one that forecasts well.
-    `belief` is the model's at the end of `timeline`.
+    `belief` is the model's at the end of `timeline`, and `duration` that of all the data.
     """
     even, found = _on_grid(model, timeline), None
     if model.network.finding and verdict.holds_its_own(backtest, "model"):
@@ -39,7 +43,7 @@ def measure(
             guess = 2 * math.pi / frequency * model.network.spec.frame_gap
             found = _of_law(model, belief, timeline.times[-1], guess)
         if found is not None and model.network.finding.law.shocks is not None:
-            found = _with_doubt(found[0], float(np.ptp(timeline.times)))
+            found = _with_doubt(found[0], duration)
     if found is None and any(verdict.holds_its_own(backtest, name) for name in _CURVES):
         found = _of_curve(even, model.network.spec.frame_gap)
     if found is None or not np.isfinite(found[0]).all() or np.isnan(found).mean() > 0.5:

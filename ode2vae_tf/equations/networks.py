@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 NAME = "network"
+# Of its process noise: what moves the paths behind a mean. That noise stands for its errors at a
+# few hard turns, so in full it would blur the mean long before the forecast fails.
+NOISE_IN_MEAN = 0.3
 
 
 def evaluated(layers: Sequence[Any], inputs: Any, math: Any) -> Any:

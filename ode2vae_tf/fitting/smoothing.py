@@ -98,11 +98,11 @@ def free_runs(
     num_steps: int,
     starts: np.ndarray,
     ranges: Sequence[np.ndarray],
-    noisy: bool = False,
+    noise_share: float = 0.0,
 ) -> np.ndarray:
     """Runs each start, `[state, run]`, through its range of frames. Returns `[state, frame]`.
 
-    If `noisy`, process noise moves the first half of the runs, and its negative the second.
+    That share of the process noise moves the first half of the runs, and its negative the second.
     """
     diffusions = Formulas([state.diffusion for state in law.states.values()], law)
     rng = np.random.default_rng(0)
@@ -113,8 +113,8 @@ def free_runs(
     for step, at in enumerate(frames):
         ahead = span.at(at)
         after = flow.advance(values, starts, ahead)
-        if noisy:
-            noise = rng.normal(size=(len(starts), len(ranges) // 2))
+        if noise_share:
+            noise = noise_share * rng.normal(size=(len(starts), len(ranges) // 2))
             variances = ahead.gap * diffusions(flow.given(values, ahead, 0.0), starts)
             after += np.sqrt(variances) * np.hstack([noise, -noise])
         states[step] = starts = after

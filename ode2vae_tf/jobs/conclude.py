@@ -101,7 +101,8 @@ def _measure_motion(job: jobs.Job, model: Forecaster, splits: Splits, backtest: 
     timeline = last if 4 * last.size > longest.size else longest
     history = model.network.posterior.history
     belief = trials.infer(model.predictor, [trials.Trial.at_end(timeline)], history)
-    found = motion.measure(model, timeline, belief, backtest)
+    duration = sum(one.times[-1] - one.times[0] for one in usable)
+    found = motion.measure(model, timeline, belief, backtest, duration)
     recording.write_kinematics(model, timeline, belief, job.run.path, job.run.figures)
     if model.law:
         simulation = None

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from ode2vae_tf.equations import networks
 from ode2vae_tf.equations.expressions import Expression
 from ode2vae_tf.fields.formulas import Formulas
 from ode2vae_tf.fields.law import Draw, LawField, Piece
@@ -23,9 +24,8 @@ from ode2vae_tf.solvers.drive import Drive
 # In a state's scales. A draw of the weights may be unstable, and its path stays so near the mean's.
 _FURTHEST = 30.0
 _COMPILED_STEPS = 6000
-# The paths behind a mean, and their share of the noise. A network's noise stands for its errors at
-# a few hard turns, so in full it would blur the mean long before the forecast fails.
-_AVERAGED, _AVERAGED_NETWORK = (128, 1.0), (32, 0.3)
+# The paths behind a mean, and their share of the noise.
+_AVERAGED, _AVERAGED_NETWORK = (128, 1.0), (32, networks.NOISE_IN_MEAN)
 _DESCRIBED = ("position", "velocity", "acceleration")
 _NAN = np.float64("nan")
 
@@ -85,6 +85,9 @@ class LawFlow:
         outputs = self._described(paths, times) if described else {}
         if described and sampling:
             outputs["log_density"] = self._log_density(belief, paths, times, drive, sampling)
+        # The members of a network each have their own hidden states, which have no common mean.
+        if self._num_averaged and not sampling and not self.field.law.has_network:
+            outputs = {name: self._mean(value) for name, value in outputs.items()}
         rows = slice(count, None) if sampling else slice(1)
         outputs = {name: value[rows] for name, value in outputs.items()}
         return outputs | {"latents": latents, "content": _content(belief, latents)}

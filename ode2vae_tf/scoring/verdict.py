@@ -104,8 +104,8 @@ def _of_valid_time(times: Mapping[str, float], reach: float, spec: DataSpec) -> 
 
 
 def _of_coverage(shares: Sequence[float]) -> str:
-    low, high = min(shares), max(shares)
-    found = f"From short forecasts to long, its 90% intervals cover {100 * low:.0f} to {high:.0%}"
+    low, listed = min(shares), ", ".join(f"{one:.0%}" for one in shares)
+    found = f"From short forecasts to long, its 90% intervals cover {listed}"
     if low < _NARROW:
         return f"{found}, so they are too narrow."
     return f"{found}, so they are wider than they need be." if low > _WIDE else f"{found}."

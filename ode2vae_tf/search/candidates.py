@@ -47,8 +47,8 @@ class Candidate(NamedTuple):
     criterion: The BIC, in nats: on the frames that were fitted, or with controls of its free runs.
     error: Of its forecasts, as a share of the signals' variance: see `judging`.
     order: Of an autoregression, or 0 for a formula.
-        averaged: Whether its forecast is the mean of many paths that noise moves.
-        training: What a network needs to train on.
+    averaged: Whether its forecast is the mean of many paths that noise moves.
+    training: What a network needs to train on.
     """
 
     title: str

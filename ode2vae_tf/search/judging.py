@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ode2vae_tf.equations import networks
 from ode2vae_tf.fitting import gauss_newton, smoothing
 from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.problem import Problem
@@ -64,7 +65,8 @@ class Judge:
         ends = (point.path + point.correction)[:, np.cumsum([len(one) for one in self.pasts]) - 1]
         count = _NUM_PATHS if averaged else 1
         ends, futures = np.tile(ends, count), self.futures * count
-        states = smoothing.free_runs(law, series, fit.num_steps, ends, futures, averaged)
+        share = averaged * (networks.NOISE_IN_MEAN if law.has_network else 1.0)
+        states = smoothing.free_runs(law, series, fit.num_steps, ends, futures, share)
         shown = editing.shown(Fit(law, series.windows(futures), states))
         return np.asarray(shown.reshape(count, -1, shown.shape[1]).mean(0))
 

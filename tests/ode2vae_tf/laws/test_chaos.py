@@ -30,6 +30,7 @@ def test_between_two_wells_the_mean_fades_but_a_stated_state_stays():
     grid = np.linspace(-3, 3, 601)
     boltzmann = np.exp((grid**2 / 2 - grid**4 / 4) / 0.25)
     assert abs(forecast.mean.item()) < 0.25
+    assert forecast.position.item() == pytest.approx(forecast.mean.item(), abs=1e-5)
     assert forecast.samples.var() == pytest.approx(np.average(grid**2, weights=boltzmann), rel=0.1)
     assert model.solve({"x": 1}, [0.0, 40.0]).mean[0, -1, 0] == pytest.approx(1)
 

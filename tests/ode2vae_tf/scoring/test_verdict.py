@@ -30,7 +30,7 @@ def test_no_advice_is_given_at_the_limit_that_noise_sets():
     [
         ([0.9, 0.6, None], "too narrow"),
         ([1, 0.99, 1], "wider than"),
-        ([0.88, 0.9, 0.93], "88 to 93%."),
+        ([0.88, 0.9, 0.93], "88%, 90%, 93%."),
     ],
 )
 def test_coverage_is_judged(shares, words):
