@@ -1,9 +1,10 @@
 """Decodes one animation or video: its frames as a player shows them, and their stamps."""
 
 import contextlib
+import functools
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,12 +27,13 @@ class Frame(NamedTuple):
     """One frame, with what its clip says about all of them.
 
     Attributes:
+        draw: Converts it, which takes longer than decoding does. Call it before the next frame.
         total: The clip's number of frames, or 0 if it does not say.
         tick: The seconds to which its stamps are rounded.
         rates: The frames a second that the clip claims, the likeliest first.
     """
 
-    image: Image.Image
+    draw: Callable[[], Image.Image]
     time: float | None
     total: int
     tick: float
@@ -61,7 +63,7 @@ def _animation_frames(path: Path) -> Iterator[Frame]:
         has_poster = animation.info.get("default_image", False)
         for index, frame in enumerate(ImageSequence.Iterator(animation)):
             if index or not has_poster:
-                yield Frame(frame, milliseconds / 1000, count, tick)
+                yield Frame(frame.copy, milliseconds / 1000, count, tick)
                 milliseconds += frame.info.get("duration", 0)
 
 
@@ -82,7 +84,8 @@ def _video_frames(path: Path) -> Iterator[Frame]:
                     matrix = bytes(frame.side_data.get("DISPLAYMATRIX") or b"")
                 count += 1
                 time = None if frame.pts is None else float(frame.pts * stream.time_base)
-                yield Frame(_as_shown(frame, aspect, matrix), time, stream.frames, tick, rates)
+                draw = functools.partial(_as_shown, frame, aspect, matrix)
+                yield Frame(draw, time, stream.frames, tick, rates)
         if not count:
             raise ValueError("it has no whole frame")
         claimed = (container.duration or 0) / 1e6

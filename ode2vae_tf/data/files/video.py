@@ -1,17 +1,24 @@
 """Reads animations, videos and folders of frames as sequences of uint8 images."""
 
 import dataclasses
+import functools
 import itertools
 import math
+import sys
+import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from ode2vae_tf.config import DataOptions
 from ode2vae_tf.data.files import clip_times
 from ode2vae_tf.data.files import clips as decoding
 from ode2vae_tf.data.sequences import Labels, Sequences
-from vae_zoo.core.errors import InputError, located, notice
+from vae_zoo.core import display
+from vae_zoo.core.errors import InputError, Notice, located, notice
 from vae_zoo.core.io import array_files, arrays, images
 
 SUFFIXES = (
@@ -27,6 +34,13 @@ TRAINING_SIDE = 128
 Clip = tuple[np.ndarray, np.ndarray | None]
 
 
+class Footage(NamedTuple):
+    """A clip that is not held in memory. `frames` yields those at increasing rows, as uint8 RGB."""
+
+    length: int
+    frames: Callable[[np.ndarray], Iterator[np.ndarray]]
+
+
 def read(
     path: Path, options: DataOptions, channels: int | None = None, longest: int = 0
 ) -> Sequences:
@@ -38,11 +52,7 @@ def read(
     """
     stills_of = _sources(path)
     sources = list(stills_of)
-    peaks = (
-        images.deep_peaks(stills) if stills else decoding.deep_peaks(source)
-        for source, stills in stills_of.items()
-    )
-    white = images.common_white(itertools.chain.from_iterable(peaks))
+    white = _white(stills_of)
     grey = options.grey or channels == 1
     clips: list[Clip] = []
     for source in sources:
@@ -78,6 +88,47 @@ def read(
     return data.labelled(Labels(pixel_bytes=True), [source.name for source in sources])
 
 
+def streams(path: Path, options: DataOptions) -> dict[str, Callable[..., Iterator[np.ndarray]]]:
+    """Returns a `Footage`'s `frames` for each sequence that `read` names, cropped and not resized.
+
+    It is empty if the names do not tell them apart.
+    """
+    stills_of = _sources(path)
+    with warnings.catch_warnings(action="ignore", category=Notice):
+        white = _white(stills_of)
+    found = {
+        source.name: functools.partial(_streamed, source, stills, options.crop, white)
+        for source, stills in stills_of.items()
+    }
+    return dict(found) if len(found) == len(stills_of) else {}
+
+
+def _streamed(
+    source: Path, stills: list[Path], box: tuple[int, ...], white: int, rows: np.ndarray
+) -> Iterator[np.ndarray]:
+    def converted(image: Image.Image) -> np.ndarray:
+        return np.asarray(images.Layout((1, 1, 3), white=white, box=box).unsized(image))
+
+    if stills:
+        yield from (images.decoded(stills[row], converted) for row in rows)
+        return
+    if source.suffix.lower() in decoding.ANIMATIONS:
+        stamps, ticks = np.array([(one.time, one.tick) for one in decoding.frames(source)]).T
+        rows = clip_times.with_held_frames(stamps, ticks[0])[0][rows]
+    with arrays.reading(source, decoding.EXPECTED):
+        for count, frame in zip(np.bincount(rows), decoding.frames(source), strict=False):
+            if count:
+                yield from [converted(frame.draw())] * count
+
+
+def _white(stills_of: dict[Path, list[Path]]) -> int:
+    peaks = (
+        images.deep_peaks(stills) if stills else decoding.deep_peaks(source)
+        for source, stills in stills_of.items()
+    )
+    return images.common_white(itertools.chain.from_iterable(peaks))
+
+
 def is_clip(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES or images.is_animation(path)
 
@@ -110,12 +161,13 @@ def _read_clip(
     frames: list[np.ndarray] = []
     times = []
     with arrays.reading(path, decoding.EXPECTED):
-        for frame in decoding.frames(path):
+        for frame in _with_progress(path):
+            image = frame.draw()
             with located(path):
-                sides = _sides(options, longest, *frame.image.size[::-1])
+                sides = _sides(options, longest, *image.size[::-1])
                 layout = images.Layout((*sides, 1 if grey else 3), white=white, box=options.crop)
             _require_room(path, max(frame.total, len(frames) + 1), layout, room)
-            frames.append(layout.convert(frame.image))
+            frames.append(layout.convert(image))
             times.append(frame.time)
         stamps = np.array(times, float)
         if path.suffix.lower() in decoding.ANIMATIONS:
@@ -124,6 +176,16 @@ def _read_clip(
             frames = [frames[index] for index in shown]
         values = np.stack(frames)
     return values, clip_times.times(path, stamps, frame.tick, frame.rates)
+
+
+def _with_progress(path: Path) -> Iterator[decoding.Frame]:
+    """Only a terminal is shown the bar, since a reader has no log."""
+    frames, console = decoding.frames(path), display.make_console(sys.stdout.isatty())
+    for first in frames:
+        with display.counting(console, f"Reading {path.name}", first.total) as advance:
+            for frame in itertools.chain([first], frames):
+                yield frame
+                advance(1)
 
 
 def _require_room(source: Path, count: int, layout: images.Layout, room: int) -> None:

@@ -44,7 +44,15 @@ class Layout:
 
     def convert(self, image: Image.Image) -> np.ndarray:
         """Returns uint8 of this shape."""
-        height, width, channels = self.shape
+        image, (height, width, _) = self.unsized(image), self.shape
+        if self.crop:
+            image = ImageOps.fit(image, (min(image.size),) * 2, Image.Resampling.NEAREST)
+        return np.asarray(image.resize((width, height), Image.Resampling.LANCZOS)).reshape(
+            self.shape
+        )
+
+    def unsized(self, image: Image.Image) -> Image.Image:
+        """Returns its box, opaque and of 8 bits, at the image's own size."""
         if self.box:
             rows, columns = box_within(self.box, *image.size[::-1])
             image = image.crop((columns.start, rows.start, columns.stop, rows.stop))
@@ -59,19 +67,18 @@ class Layout:
             image = Image.alpha_composite(
                 Image.new("RGBA", image.size, "white"), image.convert("RGBA")
             )
-        image = image.convert("L" if channels == 1 else "RGB")
-        if self.crop:
-            image = ImageOps.fit(image, (min(image.size),) * 2, Image.Resampling.NEAREST)
-        return np.asarray(image.resize((width, height), Image.Resampling.LANCZOS)).reshape(
-            self.shape
-        )
+        return image.convert("L" if self.shape[2] == 1 else "RGB")
 
     def read(self, file: File) -> np.ndarray:
-        with _opened(file) as image:
-            paged = image.format in ("TIFF", "GIF") and getattr(image, "is_animated", False)
-            if paged or _is_animation(image):
-                raise ValueError("it holds several; save each as a file of its own")
-            return self.convert(ImageOps.exif_transpose(image))
+        return decoded(file, self.convert)
+
+
+def decoded(file: File, convert: Callable[[Image.Image], np.ndarray]) -> np.ndarray:
+    with _opened(file) as image:
+        paged = image.format in ("TIFF", "GIF") and getattr(image, "is_animated", False)
+        if paged or _is_animation(image):
+            raise ValueError("it holds several; save each as a file of its own")
+        return convert(ImageOps.exif_transpose(image))
 
 
 def is_image_name(name: str) -> bool:
