@@ -212,6 +212,16 @@ class LawOptions(Options):
     stride: int | None = option(
         None, "Rows averaged into one before fitting; from the spectrum if not given.", minimum=1
     )
+    objects: int | None = option(
+        None,
+        "How many moving things to track in a video; found if not given. With 0, its strongest "
+        "periodic motion is followed instead.",
+        minimum=0,
+        maximum=6,
+    )
+    pixels_per_unit: float | None = option(
+        None, "The video file's pixels in a unit of length, for tracks and equations.", above=0
+    )
     max_order: int = option(8, "The most states of a driven table's law.", minimum=2)
     num_members: int = option(
         8, "The most networks that the forecast of a law may average.", minimum=1

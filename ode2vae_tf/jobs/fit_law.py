@@ -13,9 +13,10 @@ from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.fields import choice, own
 from ode2vae_tf.fields.base import Field
 from ode2vae_tf.inference.forecaster import Forecaster
-from ode2vae_tf.jobs import assess, conclude
+from ode2vae_tf.jobs import assess, conclude, filming
+from ode2vae_tf.jobs.object_study import ObjectStudy
 from ode2vae_tf.jobs.study import Study
-from ode2vae_tf.reports import console
+from ode2vae_tf.reports import console, objects
 from ode2vae_tf.search import Candidate, Request
 from ode2vae_tf.store import findings, fingerprints, runs, seen, weights
 from vae_zoo.core.training import job as jobs
@@ -23,6 +24,8 @@ from vae_zoo.core.training.checkpoints import Position
 from vae_zoo.core.training.run_dir import RunDirectory
 
 Stage = Callable[[Request], list[Candidate]]
+# An object's law says more than a swing's, which must forecast the frames clearly better.
+_SWING_WINS = 0.85
 
 
 def fit(
@@ -45,15 +48,30 @@ def fit(
     known = timelines.before_test(whole)
     job.console.print(reason)
     console.describe_data(job.console, spec, splits)
-    study = Study(splits.train, known, config, spec, own_field)
-    console.describe_signals(job.console, study.signals, study.stride)
-    request = _request(job, config, study, own_field)
+    film = filming.tracked(job.console, whole, config, spec)
+    given = splits.train, known, config, spec, own_field
+    if film:
+        objects.describe(job.console, film)
 
     def searched(name: str, stage: Stage) -> list[Candidate]:
-        return _checkpointed(run, record, name, stage, request)
+        return _checkpointed(run, record, name, stage, _request(job, config, study, own_field))
 
-    found = searched("search", functools.partial(search.find, study.series(known)))
-    console.print_candidates(job.console, found, search.choose(found))
+    def first_search(name: str) -> list[Candidate]:
+        console.describe_signals(job.console, study.signals, study.stride)
+        found = searched(name, functools.partial(search.find, study.series(known)))
+        console.print_candidates(job.console, found, search.choose(found))
+        return found
+
+    study = ObjectStudy(film, *given) if film else Study(*given)
+    found = first_search("search_of_objects" if film else "search")
+    if isinstance(study, ObjectStudy) and study.is_doubtful:
+        error, kept = study.frame_error(search.choose(found), known), (study, found)
+        study = Study(*given)
+        found = first_search("search")
+        rival = study.frame_error(search.choose(found), known)
+        if not rival < _SWING_WINS * min(error, 1):
+            study, found = kept
+        objects.print_choice(job.console, error, rival, study is kept[0])
     best = Position(config.num_steps, search.choose(found).error)
     series = study.series(timelines.all_fitted(known))
     found = searched("before_test", functools.partial(search.refitted, found, series))
@@ -62,6 +80,8 @@ def fit(
     figures = {}
     if job.publishes:
         figures = assess.test(model, splits, run.figures, config, seed=config.seed)
+        if film:
+            run.update_metrics({"objects": objects.write(film, model, run.path, run.figures)})
     if config.refit and splits.recording is not None:
         job.console.print("The law is fitted to the whole recording. --norefit skips this.")
         series = study.series(timelines.all_fitted(whole))
@@ -108,7 +128,7 @@ def _request(job: jobs.Job, config: Config, study: Study, own_field: str) -> Req
         per_sequence=config.per_sequence,
         field=field if own_field else None,
         components=study.signals.are_components,
-        painted=study.signals.need_painting,
+        painted=study.is_painted,
         max_steps=min(config.num_steps, Request.max_steps),
         max_order=config.max_order,
         num_members=config.num_members,

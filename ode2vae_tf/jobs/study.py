@@ -1,7 +1,7 @@
 """From timelines to a law's model: the signals, the series for the search, and the sensor."""
 
+import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from ode2vae_tf.scoring import arx
 from ode2vae_tf.search import Candidate
 from ode2vae_tf.sensors import painting, signals
 from vae_zoo.core.errors import DivergenceError
+from vae_zoo.core.io.arrays import Arrays
 
 
 class Study:
@@ -34,11 +35,12 @@ class Study:
         own_field: str,
     ) -> None:
         fitted = [one.until(one.validation_from) for one in known if one.validation_from]
-        statistics = specs.measure(train, spec, config.scaling)
+        self._statistics = statistics = specs.measure(train, spec, config.scaling)
         most = system.MAX_STATES if config.equations else signals.MAX_COLUMNS
         self.signals = signals.choose(fitted, spec, statistics, train.feature_names, most)
         self.stride = config.stride or thinning.choose_stride(fitted, self.signals)
         self._config, self._spec, self._own_field = config, spec, own_field
+        self.is_painted = self.signals.need_painting
 
     def series(self, timelines: Sequence[Timeline]) -> Series:
         held = self._config.control_interpolation == "hold"
@@ -48,31 +50,10 @@ class Study:
         """Its sensor and its intervals are fitted to all of `timelines`."""
         if not np.isfinite(found.error):
             raise DivergenceError("No law gave a finite forecast. Check the data for wild values.")
-        # Its states then have the names that are printed.
-        found = found._replace(members=tuple(map(naming.unambiguous, found.members)))
-        used, timelines = self.signals.leading(len(found.law.signals)), all_fitted(timelines)
-        arrays = {"readout": used.readout, "direct": used.direct}
-        painted: dict[str, Any] = {}
-        if used.need_painting:
-            painter = painting.fit(
-                found.law, found.num_steps, self.series(timelines), timelines, used
-            )
-            painted = {"features": painter.features, "painting": painter.painting}
-            arrays |= {"kernel": painter.kernel, "residual": painter.residual}
-        else:
-            arrays["residual"] = used.residual(np.concatenate([one.frames for one in timelines]))
-        finding = lawful.Finding(
-            found.title,
-            found.members,
-            found.num_steps,
-            tuple(used.shift.tolist()),
-            Pace(stride=self.stride if self.stride > 1 else 0),
-            own_field=self._own_field,
-            averaged=found.averaged,
-            **painted,
-        )
+        timelines = all_fitted(timelines)
+        finding, arrays, _ = self._sensed(_as_printed(found), timelines)
         network = lawful.build(self._config, self._spec, finding)
-        network.scaler.adapt(used.statistics)
+        network.scaler.adapt(self._statistics)
         for name, values in arrays.items():
             getattr(network.sensor, name).assign(values)
         model = Forecaster(network)
@@ -80,3 +61,40 @@ class Study:
         if model.runs_free:
             network.baseline = arx.fit(timelines, self._spec.frame_gap)
         return model
+
+    def frame_error(self, found: Candidate, timelines: Sequence[Timeline]) -> float:
+        """Of painted forecasts of the later rows, as a share of the mean image's."""
+        return self._sensed(_as_printed(found), all_fitted(timelines))[2]
+
+    def _sensed(
+        self, found: Candidate, timelines: Sequence[Timeline]
+    ) -> tuple[lawful.Finding, Arrays, float]:
+        """Also returns the sensor's arrays, and any painter's error."""
+        used = self.signals.leading(len(found.law.signals))
+        arrays = {"readout": used.readout, "direct": used.direct}
+        finding = self._finding(found, tuple(used.shift.tolist()))
+        if not used.need_painting:
+            arrays["residual"] = used.residual(np.concatenate([one.frames for one in timelines]))
+            return finding, arrays, np.nan
+        series = self.series(timelines)
+        painter = painting.fit(found.law, found.num_steps, series, timelines, used.scaled)
+        finding = dataclasses.replace(finding, features=painter.features, painting=painter.painting)
+        arrays |= {"kernel": painter.kernel, "residual": painter.residual}
+        return finding, arrays, painter.error
+
+    def _finding(self, found: Candidate, shift: tuple[float, ...]) -> lawful.Finding:
+        pace = Pace(stride=self.stride if self.stride > 1 else 0)
+        return lawful.Finding(
+            found.title,
+            found.members,
+            found.num_steps,
+            shift,
+            pace,
+            own_field=self._own_field,
+            averaged=found.averaged,
+        )
+
+
+def _as_printed(found: Candidate) -> Candidate:
+    """Its states then have the names that are printed."""
+    return found._replace(members=tuple(map(naming.unambiguous, found.members)))

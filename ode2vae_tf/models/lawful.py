@@ -17,6 +17,7 @@ from ode2vae_tf.models.intervals import Calibration
 from ode2vae_tf.models.law_flow import LawFlow
 from ode2vae_tf.posteriors.filtered import Filtered, Pace
 from ode2vae_tf.posteriors.kalman import Tuning
+from ode2vae_tf.sensors.objects import Objects, Stage
 from ode2vae_tf.sensors.readout import Painting, Readout
 
 
@@ -27,7 +28,7 @@ class Finding:
     Attributes:
         members: Laws that share their formulas.
         num_steps: Of RK4, in a frame.
-        shift, features, painting: The sensor's.
+        shift, features, painting: The sensor's. One that has a `stage` finds and paints objects.
         own_field: The name of the user's `Field`, if the law calls one.
         averaged: Whether the mean path is the mean of many that noise moves.
     """
@@ -43,6 +44,7 @@ class Finding:
     calibration: Calibration = dataclasses.field(default_factory=Calibration)
     own_field: str = ""
     averaged: bool = False
+    stage: Stage | None = None
 
     @property
     def law(self) -> Law:
@@ -70,7 +72,12 @@ def build(config: Config, spec: DataSpec, finding: Finding) -> Model:
     gap = spec.frame_gap * max(1, finding.pace.stride)
     field = LawField(finding.members, gap, finding.num_steps, own)
     shift = np.array(finding.shift, float)
-    model.sensor = sensor = Readout(model.scaler, shift, len(finding.features), finding.painting)
+    painted = len(finding.features), finding.painting
+    model.sensor = sensor = (
+        Objects(model.scaler, finding.stage, *painted)
+        if finding.stage
+        else Readout(model.scaler, shift, *painted)
+    )
     model.posterior = posterior = Filtered(field, sensor.read, spec, finding.pace, finding.tuning)
     model.flow = LawFlow(field, posterior, finding.features, finding.averaged)
     model.finding, model.description = finding, finding.title

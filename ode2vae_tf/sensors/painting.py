@@ -4,7 +4,7 @@ It is a ridge regression, with the resolution and memory that best forecast the 
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,12 +17,13 @@ from ode2vae_tf.equations.programs import Program
 from ode2vae_tf.fitting import smoothing
 from ode2vae_tf.fitting.series import Series
 from ode2vae_tf.sensors.readout import Painting, design
-from ode2vae_tf.sensors.signals import Signals
 
 _NUM_BUMPS = (1, 6, 9, 13, 18, 25, 35, 48)
 # Shares of a stretch, over which a frame's weight halves.
 _HALF_LIVES = (np.inf, 0.3, 0.1, 0.04, 0.015)
 _RIDGES, _FEATURE_RIDGE = (1e-4, 5e-4, 2e-3, 8e-3), 100
+# Objects may leave nothing that their place explains.
+_FIRM_RIDGES = (0.05, 1e3)
 _SETTLED, _JUDGED_FROM = 0.03, (0.6, 0.7, 0.8)
 # Radians of doubt about the phase, a whole stretch ahead.
 _BLURS = (0.0, 0.1, 0.2, 0.4, 0.8, 1.6)
@@ -33,12 +34,13 @@ _MAX_ROWS = 8192
 
 
 class Painter(NamedTuple):
-    """What a `Readout` paints with."""
+    """What a `Readout` paints with. `error` is its forecasts', as a share of the mean image's."""
 
     features: tuple[Expression, ...]
     painting: Painting
     kernel: np.ndarray
     residual: np.ndarray
+    error: float
 
 
 class _Choice(NamedTuple):
@@ -50,16 +52,26 @@ class _Choice(NamedTuple):
 
 
 def fit(
-    law: Law, num_steps: int, series: Series, timelines: Sequence[Timeline], signals: Signals
+    law: Law,
+    num_steps: int,
+    series: Series,
+    timelines: Sequence[Timeline],
+    scaled: Callable[[np.ndarray], np.ndarray],
+    drawn: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Painter:
-    """`series` has a stretch for each of `timelines`, and holds nothing out."""
-    size = len(signals.readout)
+    """`series` has a stretch for each of `timelines`, and holds nothing out.
+
+    Args:
+        scaled: Maps frames to flat ones, as the model scales them.
+        drawn: Maps rows of signals to flat frames, to which only the rest is then added.
+    """
+    size = timelines[0].frames[0].size
     room = max(16, min(_MAX_ROWS, _MAX_VALUES // size))
     share, rng = room / sum(one.size for one in timelines), np.random.default_rng(0)
     picks = [rng.random(one.size) < share for one in timelines]
     times = [one.times[pick] for one, pick in zip(timelines, picks, strict=True)]
     frames = np.concatenate(
-        [signals.scaled(one.frames[pick]) for one, pick in zip(timelines, picks, strict=True)]
+        [scaled(one.frames[pick]) for one, pick in zip(timelines, picks, strict=True)]
     )
     paths = [smoothing.path(law, series, num_steps)]
     paths += [
@@ -70,9 +82,19 @@ def fit(
     progress = _at(times, series, series.progress[:, None])[:, 0]
     usable = ~np.isnan(frames).all(1) & (progress > _SETTLED)
     frames = np.nan_to_num(frames, copy=False)
+    rests = [frames[usable & (progress > start)] for start in _JUDGED_FROM]
+    variances = [np.square(rest).sum() for rest in rests]
+    if drawn:
+        means = [substituted(one.mean, law.values) for one in law.signals.values()]
+        shown = [_at(times, series, _evaluated(means, law, path)) for path in paths]
+        for rest, start, values in zip(rests, _JUDGED_FROM, shown[1:], strict=True):
+            rest -= drawn(values[usable & (progress > start)])
+        frames -= drawn(shown[0])
     swing = np.abs(known[progress > 0.5, 1])
     reach = float(np.quantile(swing, 0.995) if len(swing) else 0) or 1.0
-    scores = components.principal([frames], np.zeros(size), np.ones(1), 200).scores(frames)
+    basis = components.principal([frames], np.zeros(size), np.ones(1), 200)
+    scores, targets = basis.scores(frames), [rest @ basis.directions for rest in rests]
+    beyond = sum(np.square(a).sum() - np.square(b).sum() for a, b in zip(rests, targets, strict=True))
 
     def inputs_of(choice: _Choice, rows: np.ndarray, doubt: Any = 0.0) -> np.ndarray:
         return np.asarray(design(rows, Painting(choice.num_bumps, reach), doubt))
@@ -97,17 +119,17 @@ def fit(
     @functools.cache
     def error(choice: _Choice) -> float:
         total = 0.0
-        for start, forecast in zip(_JUDGED_FROM, forecasts, strict=True):
+        for start, forecast, target in zip(_JUDGED_FROM, forecasts, targets, strict=True):
             judged = usable & (progress > start)
             kernel = solver(choice, usable & ~judged) @ scores
             doubt = choice.blur * (progress[judged, None] - start)
             painted = inputs_of(choice, forecast[judged], doubt) @ kernel
-            total += np.square(painted - scores[judged]).sum()
+            total += np.square(painted - target).sum()
         return float(np.nan_to_num(total, nan=np.inf))
 
     counts = [count for count in _NUM_BUMPS if 4 * count < room]
     best = _Choice(counts[0], _RIDGES[0], np.inf, np.inf, 0.0)
-    options = counts, _RIDGES, _HALF_LIVES, _HALF_LIVES, _BLURS
+    options = counts, _RIDGES + (_FIRM_RIDGES if drawn else ()), _HALF_LIVES, _HALF_LIVES, _BLURS
     for name, values in 2 * list(zip(_Choice._fields, options, strict=True)):
         changes: list[dict[str, Any]] = [{name: value} for value in values]
         best = min((best._replace(**change) for change in changes), key=error)
@@ -116,7 +138,8 @@ def fit(
     misses = inputs_of(best, known[late]).astype(np.float32) @ kernel - frames[late]
     blur = best.blur / np.mean([one.size for one in timelines])
     painting = Painting(best.num_bumps, reach, float(blur))
-    return Painter(features, painting, kernel, np.sqrt(np.square(misses).mean(0)))
+    missed = float((error(best) + beyond) / (sum(variances) + 1e-30))
+    return Painter(features, painting, kernel, np.sqrt(np.square(misses).mean(0)), missed)
 
 
 def _features(law: Law, path: np.ndarray, series: Series) -> tuple[Expression, ...]:

@@ -64,8 +64,7 @@ class Readout(keras.Layer):
         count, spec = len(self.shift), self._scaler.spec
         # A pixel needs no more than float32, and there are many.
         exact = tf.float32 if spec.is_image else tf.float64
-        direct = tf.cast(self.direct.value, exact)
-        flat = tf.cast(latents[..., :count] - self.shift, exact) @ direct
+        flat = self._direct(latents[..., :count], exact)
         if self.painting.num_bumps:
             doubt = tf.cast(self.painting.blur * rows_ahead[..., None], exact)
             inputs = design(tf.cast(latents[..., 2 * count :], exact), self.painting, doubt)
@@ -83,6 +82,9 @@ class Readout(keras.Layer):
         if spec.likelihood == "bernoulli":
             return tf.clip_by_value(frames, 0, spec.peak), None
         return frames, shaped(noise)
+
+    def _direct(self, signals: tf.Tensor, exact: tf.DType) -> tf.Tensor:
+        return tf.cast(signals - self.shift, exact) @ tf.cast(self.direct.value, exact)
 
 
 def read_signals(frames: Any, readout: Any, shift: Any) -> tf.Tensor:

@@ -44,7 +44,7 @@ class Signals(NamedTuple):
         return names[: len(self.labels)], names[len(self.labels) :]
 
     def scaled(self, frames: np.ndarray) -> np.ndarray:
-        return _scaled(frames, self.spec, self.statistics)
+        return scaled(frames, self.spec, self.statistics)
 
     def read(self, frames: np.ndarray) -> np.ndarray:
         parts = np.array_split(frames, 1 + frames.size // _VALUES_AT_ONCE)
@@ -107,7 +107,7 @@ def choose(
     )
 
 
-def _scaled(frames: np.ndarray, spec: DataSpec, statistics: Statistics) -> np.ndarray:
+def scaled(frames: np.ndarray, spec: DataSpec, statistics: Statistics) -> np.ndarray:
     """Rounds as a model does, in float32."""
     mean, scale = np.float32(statistics.mean), np.float32(statistics.scale)
     return np.asarray((spec.centred(frames) - mean) / scale).reshape(len(frames), -1)

@@ -12,6 +12,7 @@ from ode2vae_tf.models.lawful import Finding
 from ode2vae_tf.posteriors.filtered import Pace
 from ode2vae_tf.posteriors.kalman import Tuning
 from ode2vae_tf.search import Candidate
+from ode2vae_tf.sensors.objects import Stage
 from ode2vae_tf.sensors.readout import Painting
 from vae_zoo.core.io import files
 from vae_zoo.core.io.arrays import Arrays, read_npz, write_npz
@@ -39,6 +40,7 @@ def from_arrays(arrays: Arrays) -> Finding:
     parts = {
         "members": storage.unpacked(content["members"], arrays, KEY),
         "features": tuple(formulas[place] for place in places),
+        "stage": content.get("stage") and Stage.from_json(*content["stage"]),
         **{name: kind(**content[name]) for name, kind in _RECORDS.items()},
     }
     return Finding(**content | parts)

@@ -58,7 +58,10 @@ def discover(
         chosen += [one for one in found + limbs if not any(one is other for other in chosen)]
     chosen = chosen[:count]
     # The background is now as clean as it will be, and each object knows of the others.
-    for at, one in enumerate(chosen if len(chosen) > 1 else ()):
+    if len(chosen) < 2:
+        return chosen, background
+    background = background.without(samples, _covered(chosen, shape, 4))
+    for at, one in enumerate(chosen):
         others = _covered(chosen[:at] + chosen[at + 1 :], shape, 0) & ~_covered([one], shape, 0)
         chosen[at] = _refined(one, _pictures(samples, background, others), background.least) or one
     return chosen, background
@@ -105,11 +108,13 @@ def _fitted(
 ) -> Found | None:
     """It turns only if that explains clearly more."""
     options = []
-    for turns in {False, may_turn}:
+    for turns in (False, True) if may_turn else (False,):
         best: Found | None = _located(Sprite(sprite.layers, sprite.origin, turns), pictures, blobs)
         best = best and _refined(best, pictures, faintest)
         best = best and _refined(_located(best.sprite, pictures, blobs), pictures, faintest)
         options += [best] if best else []
+    if options and max(one.rigidity for one in options) < _SHAPELESS:
+        return options[0]
     return max(options, key=lambda one: one.total / _TURNING_GAIN**one.sprite.turns, default=None)
 
 

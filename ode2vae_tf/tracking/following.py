@@ -58,9 +58,9 @@ class Follower:
 
     def _centre(self, picture: Picture, pose: np.ndarray, radius: float) -> np.ndarray:
         blobs = self._background.blobs(picture.difference)
-        blobs = [one for one in blobs if np.hypot(*(one.pixels - pose[:2]).T).min() < radius]
-        total = sum(one.energy for one in blobs) or np.nan
-        return np.asarray(sum(one.sizes**2 @ one.pixels for one in blobs) / total)
+        blobs = [one for one in blobs if np.hypot(*(one.pixels - pose[:2]).T).min() < 1.5 * radius]
+        total = sum(one.sizes.sum() for one in blobs) or np.nan
+        return np.asarray(sum(one.sizes @ one.pixels for one in blobs) / total)
 
     def _near(self, picture: Picture, at: int, expected: np.ndarray) -> tuple[float, np.ndarray]:
         """It has kept its speed, or lost it, or bounced back."""
@@ -90,7 +90,7 @@ class Follower:
         radius = self._objects[at].sprite.radius
         reach = 2 * radius + np.hypot(*self._speeds[at, :2]) * self._ages[at]
         jump = np.hypot(np.hypot(*(pose - expected)[:2]) / reach, np.sin((pose - expected)[2] / 2))
-        return self._share(picture, at, pose) * (1 - 0.5 * np.nan_to_num(jump**2 / (1 + jump**2)))
+        return self._share(picture, at, pose) * (1 - 0.65 * np.nan_to_num(jump**2 / (1 + jump**2)))
 
     def _share(self, picture: Picture, at: int, pose: np.ndarray) -> float:
         one = self._objects[at]

@@ -1,6 +1,6 @@
 """From footage to tracks, in two passes: a few frames show the objects, and all show their paths."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -58,17 +58,14 @@ def track(
     if not objects:
         return None
 
-    def followed(clip: Footage) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        follower = Follower(objects, background)
-        for frame in clip.frames(np.arange(clip.length)):
-            frame, view = steady.steadied(_resized(frame))
-            yield follower.poses(steady.relit(frame)), view
-            advance(1)
-
-    poses, views = map(np.array, zip(*(row for clip in clips for row in followed(clip)), strict=True))
-    whole = [sifting.along(one, poses[:, at]) for at, one in enumerate(objects)]
-    whole = [one for one in whole if one.seen.sum() > 3]
-    whole = whole if count else [whole[at] for at in sifting.standing_out(whole, in_order=True)]
+    whole, views = _followed(clips, steady, objects, background, advance)
+    kept = sifting.standing_out(whole, in_order=True)
+    if not count and len({0, *kept}) < len(objects):
+        # What proved to be no object may have taken an object's pixels.
+        objects = [objects[at] for at in sorted({0, *kept})]
+        whole, views = _followed(clips, steady, objects, background, lambda _: None)
+        kept = sifting.standing_out(whole, in_order=True)
+    whole = [one for at, one in enumerate(whole) if at in kept or (count and one.moves)]
     if not whole:
         return None
     whole.sort(key=lambda one: one.poses[one.seen.argmax(), 0])
@@ -78,6 +75,25 @@ def track(
     sprites = [one.sprite for one in whole]
     shapes = [(np.argwhere(one.mask)[:, ::-1] - one.origin) * factors for one in sprites]
     return Tracks(poses, tuple(one.turns for one in sprites), tuple(shapes), views, size)
+
+
+def _followed(
+    clips: Sequence[Footage],
+    steady: camera.Camera,
+    objects: Sequence[sifting.Found],
+    background: Background,
+    advance: Callable[[int], None],
+) -> tuple[list[sifting.Found], np.ndarray]:
+    """Also returns each frame's view."""
+    rows, views = [], []
+    for clip in clips:
+        follower = Follower(objects, background)
+        for frame in clip.frames(np.arange(clip.length)):
+            frame, view = steady.steadied(_resized(frame))
+            rows.append(follower.poses(steady.relit(frame)))
+            views.append(view)
+            advance(1)
+    return list(map(sifting.along, objects, np.stack(rows, 1))), np.array(views)
 
 
 def _spread(length: int, count: int) -> np.ndarray:

@@ -35,6 +35,8 @@ _OPTIONS: dict[str, Any] = {
     "static_dim": 0,
     "stride": 1,
     "angle_columns": [],
+    "objects": None,
+    "pixels_per_unit": None,
     "dynamics": "dense",
     "damping": False,
     "control_interpolation": "linear",

@@ -1,0 +1,129 @@
+"""The study of a clip's objects: its signals are their coordinates, and its sensor paints them."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from ode2vae_tf.config import Config
+from ode2vae_tf.data import spec as specs
+from ode2vae_tf.data import angles
+from ode2vae_tf.data.sequences import Labels, Sequences
+from ode2vae_tf.data.timelines import Timeline
+from ode2vae_tf.equations.law import Law
+from ode2vae_tf.fitting.series import Series
+from ode2vae_tf.jobs.study import Study
+from ode2vae_tf.models.lawful import Finding
+from ode2vae_tf.networks.scaler import Scaler
+from ode2vae_tf.search import Candidate
+from ode2vae_tf.sensors import painting, signals, staging
+from ode2vae_tf.sensors.objects import Objects
+from ode2vae_tf.sensors.readout import Painting
+from ode2vae_tf.tracking.films import Film
+from vae_zoo.core.io.arrays import Arrays
+
+# Places are so exact that older frames would add little, and reading each takes time.
+_HISTORY = 384
+# Sprites that leave more than this share of the frames' variance may not suit the motion.
+_LOOSE = 0.25
+_ROWS_AT_ONCE = 64
+
+
+class ObjectStudy(Study):
+    """The law is fitted to the tracks, as if they were a table.
+
+    Attributes:
+        is_loose: Whether the objects, painted where they were tracked, miss much of the motion.
+        is_doubtful: Whether a swing should compete with them.
+    """
+
+    def __init__(
+        self,
+        film: Film,
+        train: Sequences,
+        known: Sequence[Timeline],
+        config: Config,
+        spec: specs.DataSpec,
+        own_field: str,
+    ) -> None:
+        self._film, chart = film, film.chart
+        rows = [one.until(one.validation_from) for one in self._tabled(known) if one.validation_from]
+        table = Sequences.of_unequal_length([r.frames for r in rows], [r.times for r in rows])
+        table = table.labelled(Labels(columns=chart.names))
+        turns = tuple((at, turn) for at, turn in enumerate(chart.turns) if turn)
+        own = specs.DataSpec((len(chart.names),), spec.frame_gap, "gaussian", angles=turns)
+        own = dataclasses.replace(own, labels=table.labels)
+        super().__init__(table, self._tabled(known), Config(stride=config.stride, equations=config.equations), own, own_field)
+        self._config, self._spec, self._scaler = config, spec, Scaler(spec)
+        self._statistics = specs.measure(train, spec, config.scaling)
+        self._scaler.adapt(self._statistics)
+        frames, values = self._examples(known)
+        scaled = self._scaled(frames)
+        misses = scaled - _drawn(self._sensor(frames, values)[1], values)
+        self.is_loose = bool(misses.var(0).sum() > _LOOSE * scaled.var(0).sum())
+        is_asked = config.objects or config.pixels_per_unit or config.equations or own_field
+        self.is_painted, self.is_doubtful = True, self.is_loose and not is_asked
+
+    def series(self, timelines: Sequence[Timeline]) -> Series:
+        return super().series(self._tabled(timelines))
+
+    def _sensed(self, found: Candidate, timelines: Sequence[Timeline]) -> tuple[Finding, Arrays, float]:
+        frames, values = self._examples(timelines)
+        scenery, sensor = self._sensor(frames, values)
+        paint = functools.partial(
+            painting.fit, found.law, found.num_steps, self.series(timelines), timelines, self._scaled
+        )
+        painter, arrays = paint(functools.partial(_drawn, sensor)), scenery._asdict()
+        stage = arrays.pop("stage")
+        if self.is_loose and (plain := paint()).error < painter.error:
+            painter, arrays["sprites"] = plain, 0 * scenery.sprites
+            sensor.sprites.assign(arrays["sprites"])
+            # It paints the whole frame, so its constant takes the stage's background away.
+            painter.kernel[len(painter.features)] -= _drawn(sensor, values[:1])[0]
+        arrays |= {"kernel": painter.kernel, "residual": painter.residual}
+        read = tf.function(sensor.read, autograph=False)(self._spec.centred(frames[None]))[0].numpy()
+        errors = angles.wrapped(read - values, np.array(self._film.chart.turns))
+        deviations = np.ma.masked_invalid(np.abs(errors))
+        noise = [np.quantile(np.append(one.compressed(), 0), 0.9) / 1.645 for one in deviations.T]
+        finding = self._finding(found._replace(members=tuple(_noisier(law, noise) for law in found.members)), (0.0,) * len(noise))
+        pace = finding.pace._replace(history=_HISTORY, memory=_HISTORY)
+        painted = {"features": painter.features, "painting": painter.painting}
+        return dataclasses.replace(finding, pace=pace, stage=stage, **painted), arrays, painter.error
+
+    def _scaled(self, frames: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(signals.scaled(frames, self._spec, self._statistics), copy=False)
+
+    def _tabled(self, timelines: Sequence[Timeline]) -> list[Timeline]:
+        return [one._replace(frames=self._film.values[self._film.rows_of(one)]) for one in timelines]
+
+    def _examples(self, timelines: Sequence[Timeline]) -> tuple[np.ndarray, np.ndarray]:
+        """Returns some frames, and the coordinates in them."""
+        values = np.concatenate([one.frames for one in self._tabled(timelines)])
+        frames = [frame for one in timelines for frame in one.frames]
+        rows = staging.rows_to_fit(values, frames[0].size)
+        return np.stack([frames[row] for row in rows]), values[rows]
+
+    def _sensor(self, frames: np.ndarray, values: np.ndarray) -> tuple[staging.Scenery, Objects]:
+        shares = self._spec.centred(frames)
+        shares = np.where(np.isnan(shares), np.float32(self._statistics.mean), shares) / self._spec.peak
+        scenery = staging.fit(shares, values, *self._film.at_size(frames.shape[2:0:-1]))
+        sensor = Objects(self._scaler, scenery.stage, 0, Painting())
+        for name in ("background", "sprites", "templates"):
+            getattr(sensor, name).assign(getattr(scenery, name))
+        return scenery, sensor
+
+
+def _drawn(sensor: Objects, values: np.ndarray) -> np.ndarray:
+    parts = np.array_split(np.float32(values), 1 + len(values) // _ROWS_AT_ONCE)
+    return np.concatenate([sensor.drawn(tf.constant(part)) for part in parts])
+
+
+def _noisier(law: Law, deviations: Sequence[float]) -> Law:
+    """The model reads its small frames less exactly than the tracker read the file."""
+    signals = {
+        name: signal._replace(variance=signal.variance + float(deviation) ** 2)
+        for (name, signal), deviation in zip(law.signals.items(), deviations, strict=True)
+    }
+    return law.replace(signals=signals)
