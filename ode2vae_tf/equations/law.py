@@ -8,13 +8,13 @@ Time and the signals are in the data's units.
 
 import dataclasses
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ode2vae_tf.equations import expressions
-from ode2vae_tf.equations.expressions import ZERO, Expression, call, symbol
+from ode2vae_tf.equations.expressions import ONE, ZERO, Expression, call, symbol, total
 
 TIME = "t"
 
@@ -68,12 +68,51 @@ class Signal(NamedTuple):
 
 
 class Wall(NamedTuple):
-    """Turns `position` back at `place`. `side` is 1 for a floor and -1 for a ceiling."""
+    """Turns `position` back at `place`. `side` is 1 for a floor and -1 for a ceiling.
+
+    Attributes:
+        others: If the wall is another body, its position, from which `place` is then measured.
+            Discs in a plane add the second coordinate of each, and `place` is their distance.
+        ratio: The mass of this body, divided by the other's.
+    """
 
     position: str
     side: float
     place: Expression
     restitution: Expression
+    others: Sequence[str] = ()
+    ratio: Expression | None = None
+
+    @property
+    def positions(self) -> list[str]:
+        return [self.position, *self.others]
+
+    def apart(self, end: str = "") -> list[Expression]:
+        """Returns this body's coordinates less the other's, or with a prime their rates."""
+        own = [symbol(name + end) for name in self.positions]
+        return [a - b for a, b in zip(own[::2], own[1::2], strict=True)] if self.others else own
+
+    @property
+    def distance(self) -> Expression:
+        """What is compared with `place`."""
+        apart = self.apart()
+        return call("sqrt", total(one**2 for one in apart)) if apart[1:] else apart[0]
+
+    @property
+    def normal(self) -> list[Expression]:
+        return [one / self.distance for one in self.apart()] if self.others[1:] else [ONE]
+
+    @property
+    def rate(self) -> Expression:
+        """Of `distance`."""
+        return _dot(self.normal, self.apart("'"))
+
+    def shared(self, normal: Sequence[Expression]) -> dict[str, Expression]:
+        """Returns each position's part in a change of `distance`. They keep the momentum."""
+        if self.ratio is None:
+            return {self.position: ONE}
+        parts = [way * share / (1 + self.ratio) for way in normal for share in (1, -self.ratio)]
+        return dict(zip(self.positions, parts, strict=True))
 
 
 class FieldCall(NamedTuple):
@@ -138,18 +177,19 @@ class Law:
 
     def bounces(self) -> list[dict[str, Expression]]:
         """Returns, for each wall in turn, the new position and velocity after a solver's step."""
-        return [_bounce(wall, self.states[f"{wall.position}'"].rate) for wall in self.walls]
+        return [_bounce(wall, self.states) for wall in self.walls]
 
     def mapped(self, change: Callable[[Expression], Any]) -> Self:
         """Returns the law with `change` applied to each of its formulas."""
 
         def changed(part: Any, *names: str) -> Any:
+            names = tuple(name for name in names if getattr(part, name) is not None)
             return part._replace(**{name: change(getattr(part, name)) for name in names})
 
         return self.replace(
             states={k: changed(v, "rate", "diffusion") for k, v in self.states.items()},
             signals={k: changed(v, "mean", "variance") for k, v in self.signals.items()},
-            walls=tuple(changed(wall, "place", "restitution") for wall in self.walls),
+            walls=tuple(changed(wall, "place", "restitution", "ratio") for wall in self.walls),
             field=self.field and self.field._replace(inputs=tuple(map(change, self.field.inputs))),
             energy=None if self.energy is None else change(self.energy),
         )
@@ -172,17 +212,36 @@ class Law:
         )
 
 
-def _bounce(wall: Wall, acceleration: Expression) -> dict[str, Expression]:
+def _bounce(wall: Wall, states: Mapping[str, State]) -> dict[str, Expression]:
     """Exact under a constant acceleration. All is measured away from the wall."""
-    position, velocity = symbol(wall.position), symbol(f"{wall.position}'")
-    depth = call("max", wall.side * (wall.place - position), 0.0)
-    speed, pull = -wall.side * velocity, wall.side * acceleration
+    depth = call("max", wall.side * (wall.place - wall.distance), 0.0)
+    normal = wall.normal
+    if normal[1:]:  # Discs touched a little earlier, and along another line.
+        back = depth / call("max", -wall.rate, 1e-9 * _length(wall.apart("'")) + 1e-150)
+        back = call("min", back, wall.place / (4 * _length(wall.apart("'")) + 1e-150))
+        then = [a - back * b for a, b in zip(wall.apart(), wall.apart("'"), strict=True)]
+        normal = [one / _length(then) for one in then]
+        depth *= call("max", _dot(normal, wall.apart("'")) / (wall.rate - 1e-150), 0.0)
+    forces = [states[f"{name}'"].rate for name in wall.positions]
+    if wall.others:
+        forces = [a - b for a, b in zip(forces[::2], forces[1::2], strict=True)]
+    speed, pull = -wall.side * _dot(normal, wall.apart("'")), wall.side * _dot(normal, forces)
     hits = call("sign", depth) * call("max", call("sign", speed), 0.0)
     impact = call("sqrt", call("max", speed**2 + 2 * pull * depth, 1e-6 * speed**2 + 1e-300))
     since = 2 * depth / (call("abs", speed) + impact)
-    height = wall.restitution * impact * since + pull * since**2 / 2
+    height = call("max", wall.restitution * impact * since + pull * since**2 / 2, 0.0)
+    # What would be back at the wall within the step has come to rest there.
+    leaving = call("sign", height) * (wall.restitution * impact + pull * since)
     return {
-        wall.position: position + hits * wall.side * (depth + call("max", height, 0.0)),
-        f"{wall.position}'": velocity
-        + hits * wall.side * (speed + wall.restitution * impact + pull * since),
+        name + end: symbol(name + end) + hits * wall.side * share * change
+        for name, share in wall.shared(normal).items()
+        for end, change in (("", depth + height), ("'", speed + leaving))
     }
+
+
+def _dot(one: Sequence[Expression], other: Sequence[Expression]) -> Expression:
+    return total(a * b for a, b in zip(one, other, strict=True))
+
+
+def _length(parts: Sequence[Expression]) -> Expression:
+    return call("sqrt", _dot(parts, parts) + 1e-300)

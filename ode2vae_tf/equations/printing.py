@@ -236,7 +236,7 @@ def _in_latex(statement: Statement) -> str:
     if statement.function:
         return rf"{left} &= {latex.words(statement.function)}\left({right}\right)"
     if statement.wall:
-        position, _, place = statement.wall
-        where = f"{latex.name(position)} = {latex.latex(place)}"
+        distance, _, place = statement.wall
+        where = f"{latex.latex(distance)} = {latex.latex(place)}"
         return rf"{left} &\to {right} \quad \text{{at }} {where}"
     return f"{left} &= {right}"

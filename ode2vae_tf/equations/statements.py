@@ -16,7 +16,7 @@ from ode2vae_tf.equations.expressions import (
     terms_of,
     total,
 )
-from ode2vae_tf.equations.law import TIME, Law
+from ode2vae_tf.equations.law import TIME, Law, Wall
 
 # A part with so many operands, which is used twice, gets a name.
 _LARGE = 10
@@ -27,22 +27,24 @@ class Statement(NamedTuple):
 
     Attributes:
         state: The one whose rate it is, if any.
-        wall: For a bounce: the position, "<" or ">", and the place.
+        wall: For a bounce: the position or the distance, "<" or ">", and the place.
         function: The `Field` that is called with `right`.
     """
 
     left: str
     right: tuple[Expression, ...]
     state: str = ""
-    wall: tuple[str, str, Expression] | None = None
+    wall: tuple[Expression, str, Expression] | None = None
     function: str = ""
 
     def written(self, write: Callable[[Expression], str]) -> str:
         right = ", ".join(map(write, self.right))
         if self.function:
             return f"{self.left} = {self.function}({right})"
-        when = f"if {self.wall[0]} {self.wall[1]} {write(self.wall[2])}: " if self.wall else ""
-        return f"{when}{self.left} = {right}"
+        if self.wall:
+            distance, relation, place = self.wall
+            return f"if {write(distance)} {relation} {write(place)}: {self.left} = {right}"
+        return f"{self.left} = {right}"
 
 
 def per_sequence(law: Law) -> list[str]:
@@ -68,16 +70,25 @@ def statements(law: Law, values: Mapping[str, Operand]) -> list[Statement]:
         for name, state in law.states.items()
         if name not in unsaid
     ]
-    for position, side, place, restitution in law.walls:
-        after = -restitution * symbol(f"{position}'")
-        wall = position, "<" if side > 0 else ">", place
-        found.append(Statement(f"{position}'", (after,), wall=wall))
+    found += map(_bounce, law.walls)
     found += [
         Statement(name, (signal.mean,))
         for name, signal in law.signals.items()
         if signal.mean is not symbol(name)
     ]
     return _with_definitions(found, naming.names_in(law))
+
+
+def _bounce(wall: Wall) -> Statement:
+    names, when = [f"{name}'" for name in wall.positions], "<" if wall.side > 0 else ">"
+    after = [-wall.restitution * symbol(names[0])]
+    if wall.others:
+        shares = wall.shared(wall.normal).values()
+        after = [
+            symbol(name) - (1 + wall.restitution) * share * wall.rate
+            for name, share in zip(names, shares, strict=True)
+        ]
+    return Statement(", ".join(names), tuple(after), wall=(wall.distance, when, wall.place))
 
 
 def _sorted(formula: Expression, law: Law) -> Expression:
@@ -119,5 +130,5 @@ def _with_definitions(found: list[Statement], taken: set[str]) -> list[Statement
             definitions.append(Statement(name, (short[node],)))
             short[node], sizes[node] = symbol(name), 1
     calls = [one for one in found if one.function]
-    others = [one._replace(right=(short[one.right[0]],)) for one in found if not one.function]
+    others = [one._replace(right=tuple(map(short.__getitem__, one.right))) for one in found if not one.function]
     return [*calls, *definitions, *others]

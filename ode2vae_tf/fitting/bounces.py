@@ -1,11 +1,12 @@
 """A velocity jumps at a wall, which small steps of a path cannot find. These put it in place."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
+from ode2vae_tf.equations.law import Wall
 from ode2vae_tf.equations.programs import Program
 from ode2vae_tf.fitting.problem import Problem
 from ode2vae_tf.fitting.series import Series
@@ -36,12 +37,12 @@ def corners(series: Series, values: np.ndarray, side: float) -> list[Corner]:
         for low, free in zip(frames[lows], np.minimum(room[:-1], room[1:]), strict=True):
             if free >= _SIDE_FRAMES[0]:
                 found.append(
-                    _corner(series.times, values, low, int(np.clip(free // 10, *_SIDE_FRAMES)))
+                    corner(series.times, values, low, int(np.clip(free // 10, *_SIDE_FRAMES)))
                 )
     return found
 
 
-def _corner(times: np.ndarray, values: np.ndarray, low: int, width: int) -> Corner:
+def corner(times: np.ndarray, values: np.ndarray, low: int, width: int) -> Corner:
     frames = np.arange(low - width, low + width + 1)
     since = times[frames] - times[low]
     (before, first), (after, second) = (
@@ -61,14 +62,34 @@ def sharpen(
         position[corner.frames] = corner.place + velocity[corner.frames] * since
 
 
+def sharpen_all(series: Series, walls: Sequence[Wall], path: Mapping[str, np.ndarray]) -> None:
+    """Puts the bounces at all the walls into a path, whose positions are the measured ones."""
+    seen, found = {name: values.copy() for name, values in path.items()}, []
+    for wall in walls:
+        (distance,) = Program([wall.distance])(seen)
+        found += [(wall, one) for one in corners(series, distance, wall.side)]
+    # A frame between two close bounces belongs to the nearer.
+    nearest = {name: np.full(len(series), np.inf) for wall in walls for name in wall.positions}
+    for wall, whole in found:
+        since, width = series.times[whole.frames] - whole.time, len(whole.frames) // 2
+        for name in wall.positions:
+            own = corner(series.times, seen[name], whole.frames[width], width)
+            ours = np.abs(since) < nearest[name][whole.frames]
+            frames, speeds = whole.frames[ours], np.where(since < 0, *own.speeds)[ours]
+            place = own.place + own.speeds[int(whole.time > own.time)] * (whole.time - own.time)
+            path[name][frames], path[f"{name}'"][frames] = place + speeds * since[ours], speeds
+            nearest[name][frames] = np.abs(since[ours])
+
+
 def rebounced(problem: Problem, values: Mapping[str, float], path: np.ndarray) -> np.ndarray:
     """Where a bounce has moved to the other side of a frame, that frame follows the flow."""
     names = list(problem.law.states)
     for wall in problem.law.walls:
-        position, velocity = names.index(wall.position), names.index(f"{wall.position}'")
         after = problem.flow.advance(values, np.roll(path, 1, 1), problem.span)
-        (place,) = Program([wall.place])({**values, **dict(zip(names, path, strict=True))})
-        reach = 2 * problem.series.gaps * np.abs(path[velocity])
-        flipped = (after[velocity] * path[velocity] < 0) & (np.abs(path[position] - place) < reach)
+        program = Program([wall.distance - wall.place, wall.rate])
+        (gap, rate), (_, later) = (
+            program({**values, **dict(zip(names, one, strict=True))}) for one in (path, after)
+        )
+        flipped = (later * rate < 0) & (np.abs(gap) < 2 * problem.series.gaps * np.abs(rate))
         path = np.where(flipped, after, path)
     return path

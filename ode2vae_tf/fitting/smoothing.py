@@ -44,13 +44,10 @@ def forecast(law: Law, series: Series, num_steps: int, given: np.ndarray) -> np.
 def found_path(law: Law, series: Series, num_steps: int) -> np.ndarray:
     """Returns `[state, frame]`. It follows the data first, and then ever more closely the law."""
     states, problem = _following(law, series), Problem(law, series, num_steps)
-    for wall in law.walls:
-        position, velocity = (
-            states[list(law.states).index(wall.position + end)] for end in ("", "'")
-        )
-        seen = dict(zip(series.names, series.interpolated().T, strict=True)).get(
-            wall.position, position
-        )
+    rows = dict(zip(law.states, states, strict=True))
+    for name in dict.fromkeys(name for wall in law.walls for name in wall.positions):
+        position, velocity = rows[name], rows[f"{name}'"]
+        seen = dict(zip(series.names, series.interpolated().T, strict=True)).get(name, position)
         position[:] = seen + np.median(position - seen)
         velocity[:] = (
             np.concatenate(
@@ -58,7 +55,7 @@ def found_path(law: Law, series: Series, num_steps: int) -> np.ndarray:
             )
             / series.gap
         )
-        bounces.sharpen(series, bounces.corners(series, position, wall.side), position, velocity)
+    bounces.sharpen_all(series, law.walls, rows)
     for slack in _SLACKS[bool(law.walls) :]:
         point, _ = settled(problem.loosened(slack), law.values, states)
         states = problem.moved(point.path, point.correction) if np.isfinite(point.loss) else states

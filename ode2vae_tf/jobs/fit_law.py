@@ -129,6 +129,7 @@ def _request(job: jobs.Job, config: Config, study: Study, own_field: str) -> Req
         field=field if own_field else None,
         components=study.signals.are_components,
         painted=study.is_painted,
+        bodies=study.bodies,
         max_steps=min(config.num_steps, Request.max_steps),
         max_order=config.max_order,
         num_members=config.num_members,

@@ -63,6 +63,7 @@ class ObjectStudy(Study):
         scaled = self._scaled(frames)
         misses = scaled - _drawn(self._sensor(frames, values)[1], values)
         self.is_loose = bool(misses.var(0).sum() > _LOOSE * scaled.var(0).sum())
+        self.bodies = chart.bodies
         is_asked = config.objects or config.pixels_per_unit or config.equations or own_field
         self.is_painted, self.is_doubtful = True, self.is_loose and not is_asked
 

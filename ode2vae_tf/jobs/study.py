@@ -41,6 +41,7 @@ class Study:
         self.stride = config.stride or thinning.choose_stride(fitted, self.signals)
         self._config, self._spec, self._own_field = config, spec, own_field
         self.is_painted = self.signals.need_painting
+        self.bodies: tuple[tuple[str, ...], ...] = ()
 
     def series(self, timelines: Sequence[Timeline]) -> Series:
         held = self._config.control_interpolation == "hold"

@@ -60,7 +60,7 @@ def _summaries(film: Film) -> list[dict[str, Any]]:
     return [
         {
             "motion": note,
-            "coordinates": [n for n, owner in zip(chart.names, chart.owners, strict=True) if owner == at],
+            "coordinates": list(chart.bodies[at]),
             "arm": chart.pivots[at] or None,
             "seen": float(np.isfinite(film.tracks.poses[:, at, 0]).mean()),
         }

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ode2vae_tf.fitting.series import Series
-from ode2vae_tf.search import finding
+from ode2vae_tf.search import finding, mechanics
 from ode2vae_tf.search.candidates import Candidate, Request, choose
 from ode2vae_tf.search.driven import finding as driven
 from ode2vae_tf.search.typed import finding as typed
@@ -25,4 +25,6 @@ def refitted(found: Sequence[Candidate], series: Series, request: Request) -> li
 def _search(series: Series, request: Request) -> Any:
     if request.equations or request.field:
         return typed
+    if request.bodies:
+        return mechanics
     return driven if series.control_names else finding

@@ -22,6 +22,7 @@ class Request:
     components: Whether the signals are principal components, of which the last may be left out.
     painted: Whether frames will be painted from the state, which an autoregression's many modes
         do not suit.
+    bodies: If the signals are the coordinates of tracked objects, the names of each one's.
     max_steps: Of each fit.
     keep, resume: Stores the candidates so far; and those that a stopped search had stored.
     """
@@ -31,6 +32,7 @@ class Request:
     field: Callable[[int], Any] | None = None
     components: bool = False
     painted: bool = False
+    bodies: tuple[tuple[str, ...], ...] = ()
     max_steps: int = MAX_STEPS
     max_order: int = 8
     num_members: int = 8

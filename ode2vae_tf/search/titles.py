@@ -15,7 +15,8 @@ def of(law: Law) -> str:
     hidden = [name for name in law.positions if name not in law.signals]
     features = {
         "a chain of links": "gravity1" in law.parameters,
-        "a wall": law.walls,
+        "a wall": any(not wall.others for wall in law.walls),
+        "collisions": any(wall.others for wall in law.walls),
         "a periodic force": any(TIME in state.rate.symbols for state in law.states.values()),
         f"{len(hidden)} hidden oscillator{'s' if len(hidden) > 1 else ''}": hidden and seen,
         "drifting offsets": any(name.startswith("level") for name in slow),

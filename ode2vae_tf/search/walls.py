@@ -11,7 +11,7 @@ from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.search import editing
 from ode2vae_tf.search.editing import Term
 
-_LEAST_SHARPNESS = 2.5
+LEAST_SHARPNESS = 2.5
 
 
 def starts(unforced: Fit) -> Iterator[Fit]:
@@ -20,14 +20,14 @@ def starts(unforced: Fit) -> Iterator[Fit]:
     for name, values in zip(series.names, series.interpolated().T, strict=True):
         for side in (1.0, -1.0):
             found = bounces.corners(series, values, side)
-            if found and _sharpness(series.times, values, found) > _LEAST_SHARPNESS:
+            if found and sharpness(series.times, values, found) > LEAST_SHARPNESS:
                 bounces.sharpen(series, found, fit.state(name), fit.state(f"{name}'"))
-                fit = _with_wall(fit, name, side, found)
+                fit = with_wall(fit, name, side, found)
     if fit.law.walls:
         yield _with_forces(fit)
 
 
-def _sharpness(times: np.ndarray, values: np.ndarray, found: list[bounces.Corner]) -> float:
+def sharpness(times: np.ndarray, values: np.ndarray, found: list[bounces.Corner]) -> float:
     """Returns how many times better corners fit the turns than parabolas do."""
     ratios = []
     for corner in found:
@@ -41,7 +41,7 @@ def _sharpness(times: np.ndarray, values: np.ndarray, found: list[bounces.Corner
     return float(np.median(ratios))
 
 
-def _with_wall(fit: Fit, position: str, side: float, found: list[bounces.Corner]) -> Fit:
+def with_wall(fit: Fit, position: str, side: float, found: list[bounces.Corner]) -> Fit:
     name = f"{'floor' if side > 0 else 'ceiling'} of {position}"
     place = float(np.median([corner.place for corner in found]))
     ratio = float(np.median([-corner.speeds[1] / corner.speeds[0] for corner in found]))

@@ -39,6 +39,12 @@ class Chart(NamedTuple):
     pivots: tuple[float, ...]
     notes: tuple[str, ...]
 
+    @property
+    def bodies(self) -> tuple[tuple[str, ...], ...]:
+        """The names of each object's coordinates."""
+        pairs = list(zip(self.names, self.owners, strict=True))
+        return tuple(tuple(n for n, owner in pairs if owner == at) for at in range(len(self.notes)))
+
     def poses(self, values: np.ndarray) -> np.ndarray:
         """Maps `[..., coordinate]` to `[..., object, 3]`, which is NaN for a hidden object."""
         terms = np.concatenate([values[..., :1] ** 0, values, np.cos(values), np.sin(values)], -1)

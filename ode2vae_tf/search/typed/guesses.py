@@ -189,7 +189,7 @@ class Guesses:
         """Also puts the bounces into the path, where smoothing has rounded them."""
         series, paths = self._series, self._seen
         columns = dict(zip(series.names, series.interpolated().T, strict=True))
-        for name, side, place, restitution in self._law.walls:
+        for name, side, place, restitution, *_ in self._law.walls:
             if name in columns and (found := bounces.corners(series, columns[name], side)):
                 bounces.sharpen(series, found, paths[name], paths[f"{name}'"])
                 ratio = np.median([-one.speeds[1] / one.speeds[0] for one in found])

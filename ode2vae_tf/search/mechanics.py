@@ -1,0 +1,117 @@
+"""The search for tracked bodies. It begins with the laws of a first course in mechanics.
+
+Each coordinate gets a constant force, a spring or a pendulum's pull, and friction, with walls and
+collisions. The whole search follows only if such a law is not exact.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from ode2vae_tf.equations.expressions import ONE, call, symbol
+from ode2vae_tf.fitting import bounces, smoothing
+from ode2vae_tf.fitting.gauss_newton import Fit
+from ode2vae_tf.fitting.series import Series
+from ode2vae_tf.search import contacts, editing, finding, finishing, library, parts, starts, titles
+from ode2vae_tf.search.candidates import Candidate, Request, choose
+from ode2vae_tf.search.editing import Term
+from ode2vae_tf.search.growth import Grower
+from ode2vae_tf.search.judging import Judge
+from ode2vae_tf.search.moves import terms
+from ode2vae_tf.search.selection import criterion
+
+_TITLE = "plain mechanics"
+_SEARCHED_FRAMES, _BUDGET = 3000, 6e8
+# A forecast error, as a share of the variance, that leaves nothing to explain.
+_EXACT = 1e-4
+# Free terms can mimic a bounce, and forecast a little better for a while.
+_FAR_BETTER = 3.0
+# Of a coordinate's usual acceleration. A term that changes it by less may be the tracker's bias.
+_SLIGHT = 0.004
+
+
+def find(series: Series, request: Request) -> list[Candidate]:
+    return _with_rivals(_plain(series, request), lambda: finding.find(series, request))
+
+
+def refitted(found: Sequence[Candidate], series: Series, request: Request) -> list[Candidate]:
+    """The plain law is sought anew, since later frames may show a new wall or collision."""
+    plain, chosen = _plain(series, request), choose(found)
+    if not chosen.title.startswith(_TITLE):
+        rivals = [one for one in found if not one.title.startswith(_TITLE)]
+        return _with_rivals(plain, lambda: finding.refitted(rivals, series, request))
+    if plain.error < _FAR_BETTER * chosen.error:
+        return [plain]
+    part = parts.latest(series.filled()[0], _SEARCHED_FRAMES)
+    old = finishing.polished(finishing.moved(chosen, part), request)
+    return [plain, _judged(old, Judge(part))]
+
+
+def _with_rivals(plain: Candidate, search: Callable[[], list[Candidate]]) -> list[Candidate]:
+    if plain.error < _EXACT:
+        return [plain]
+    rivals = search()
+    if plain.law.walls and plain.error < _FAR_BETTER * choose(rivals).error:
+        return [plain]
+    return [plain, *rivals]
+
+
+def _plain(series: Series, request: Request) -> Candidate:
+    part = parts.latest(series.filled()[0], _SEARCHED_FRAMES)
+    grower = Grower(_BUDGET, request.max_steps, request.progress)
+    unforced = starts.unforced(part[~part.held_out], 2)
+    touching = contacts.with_contacts(unforced, request.bodies)
+    fits = [grower.fitted(_with_forces(one)) for one in dict.fromkeys([touching, unforced])]
+    fit = grower.best(fits[0], [contacts.softened]) or fits[0]
+    fit = min([fit, *fits[1:]], key=criterion)
+    for move in (_terms, contacts.yielding, _terms) if math.isfinite(fit.loss) else ():
+        fit = [fit, *grower.improved(fit, move)][-1]
+    return _judged(finishing.polished(fit, request), Judge(part))
+
+
+def _judged(fit: Fit, judge: Judge) -> Candidate:
+    return finishing.judged(fit, judge)._replace(title=f"{_TITLE}: {titles.of(fit.law)}")
+
+
+def _with_forces(fit: Fit) -> Fit:
+    """Starts each force from the path's usual acceleration, which bounces do not sway."""
+    series, fit = fit.series, fit.replace(path=fit.path.copy())
+    rows = dict(zip(fit.law.states, fit.path, strict=True))
+    bounces.sharpen_all(series, fit.law.walls, rows)
+    found, noises = [], {}
+    for name, turn in zip(series.names, series.turns, strict=True):
+        shapes = [ONE, call("sin", symbol(name)) if turn else symbol(name)]
+        if any(name in wall.positions for wall in fit.law.walls):
+            scatter = 0.01 * fit.law.states[f"{name}'"].scale
+            noises[f"noise of {name}''"] = scatter / series.gap**0.5
+            noises[f"noise of {name}'"] = scatter * series.gap**0.5
+        inputs = np.stack(editing.evaluated(fit, shapes), 1)[~series.first]
+        changes = np.diff(rows[f"{name}'"])[~series.first[1:]] / series.gaps[~series.first]
+        weights = np.ones(len(changes))
+        for _ in range(20):
+            forces = np.linalg.lstsq(inputs * weights[:, None], changes * weights)[0]
+            weights = (np.abs(changes - inputs @ forces) + 1e-3 * changes.std() + 1e-300) ** -0.5
+        found += [(Term(f"{name}'", one, float(one is not ONE)), by) for one, by in zip(shapes, forces, strict=True)]
+    return editing.with_values(editing.with_terms(fit, found), noises)
+
+
+def _terms(fit: Fit) -> Iterator[Fit]:
+    return terms.searched(fit, _offered)
+
+
+def _offered(fit: Fit) -> list[Term]:
+    turns = dict(zip(fit.series.names, fit.series.turns, strict=True))
+    found = library.terms(fit, [library.friction])
+    for name, turn in turns.items():
+        pulls = [call(wave, symbol(name)) for wave in ("sin", "cos")] if turn else [symbol(name)]
+        found += [Term(f"{name}'", one, 1.0) for one in (*pulls, symbol(f"{name}'"))]
+        found += [Term(f"{name}'", ONE)]
+    bodies = {name: name.lstrip("abcdefghijklmnopqrstuvwxyz").rstrip("'") for name in fit.law.states}
+    return [
+        one
+        for one in found
+        if not one.in_signal
+        and one.name not in fit.law.parameters
+        and {bodies[name] for name in one.shape.symbols} <= {bodies[one.target]}
+    ]
