@@ -110,7 +110,7 @@ class Description:
         return [self._abridged(one) for one in others[: self._room] + read_outs[: self._room]]
 
     def _abridged(self, statement: Statement) -> Statement:
-        if statement.function:
+        if statement.function or statement.wall:
             return statement
         terms, law = list(terms_of(statement.right[0])), self._law
         if len(terms) > self._room + 1:

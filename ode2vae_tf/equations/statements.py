@@ -70,25 +70,29 @@ def statements(law: Law, values: Mapping[str, Operand]) -> list[Statement]:
         for name, state in law.states.items()
         if name not in unsaid
     ]
-    found += map(_bounce, law.walls)
+    taken = naming.names_in(law)
+    found += [one for wall in law.walls for one in _bounce(wall, taken)]
     found += [
         Statement(name, (signal.mean,))
         for name, signal in law.signals.items()
         if signal.mean is not symbol(name)
     ]
-    return _with_definitions(found, naming.names_in(law))
+    return _with_definitions(found, taken)
 
 
-def _bounce(wall: Wall) -> Statement:
-    names, when = [f"{name}'" for name in wall.positions], "<" if wall.side > 0 else ">"
-    after = [-wall.restitution * symbol(names[0])]
-    if wall.others:
-        shares = wall.shared(wall.normal).values()
-        after = [
-            symbol(name) - (1 + wall.restitution) * share * wall.rate
-            for name, share in zip(names, shares, strict=True)
-        ]
-    return Statement(", ".join(names), tuple(after), wall=(wall.distance, when, wall.place))
+def _bounce(wall: Wall, taken: set[str]) -> list[Statement]:
+    """A collision changes this body's velocity by a kick, and the other's by the ratio times it."""
+    names = [f"{name}'" for name in wall.positions]
+    when = wall.distance, "<" if wall.side > 0 else ">", wall.place
+    if wall.ratio is None:
+        return [Statement(names[0], (-wall.restitution * symbol(names[0]),), wall=when)]
+    taken.add(kick := naming.fresh("kick", taken))
+    shares = [way * share for way in wall.normal for share in (-1, wall.ratio)]
+    after = [symbol(name) + one * symbol(kick) for name, one in zip(names, shares, strict=True)]
+    return [
+        Statement(kick, ((1 + wall.restitution) / (1 + wall.ratio) * wall.rate,)),
+        Statement(", ".join(names), tuple(after), wall=when),
+    ]
 
 
 def _sorted(formula: Expression, law: Law) -> Expression:

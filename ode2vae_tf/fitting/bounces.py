@@ -25,8 +25,11 @@ class Corner(NamedTuple):
     speeds: tuple[float, float]
 
 
-def corners(series: Series, values: np.ndarray, side: float) -> list[Corner]:
-    """Returns the turns of `values` near their least, or for a `side` of -1 their largest."""
+def corners(series: Series, values: np.ndarray, side: float, wide: bool = False) -> list[Corner]:
+    """Returns the turns of `values` near their least, or for a `side` of -1 their largest.
+
+    A `wide` corner has more frames, which suits one that is rounded.
+    """
     heights, found = side * values, []
     least, extent = heights.min(), np.ptp(heights)
     for frames in series.pieces(np.arange(len(series))):
@@ -37,7 +40,7 @@ def corners(series: Series, values: np.ndarray, side: float) -> list[Corner]:
         for low, free in zip(frames[lows], np.minimum(room[:-1], room[1:]), strict=True):
             if free >= _SIDE_FRAMES[0]:
                 found.append(
-                    corner(series.times, values, low, int(np.clip(free // 10, *_SIDE_FRAMES)))
+                    corner(series.times, values, low, int(np.clip(free // (3 if wide else 10), *_SIDE_FRAMES)))
                 )
     return found
 
@@ -45,8 +48,9 @@ def corners(series: Series, values: np.ndarray, side: float) -> list[Corner]:
 def corner(times: np.ndarray, values: np.ndarray, low: int, width: int) -> Corner:
     frames = np.arange(low - width, low + width + 1)
     since = times[frames] - times[low]
+    far = width - (width > 5) * (width // 3)  # The nearest frames may be in the contact.
     (before, first), (after, second) = (
-        np.polyfit(since[part], values[frames[part]], 1) for part in (np.s_[:width], np.s_[-width:])
+        np.polyfit(since[part], values[frames[part]], 1) for part in (np.s_[:far], np.s_[-far:])
     )
     time = np.clip((second - first) / ((before - after) or 1), since[1], since[-2])
     return Corner(frames, times[low] + time, first + before * time, (before, after))

@@ -60,7 +60,7 @@ def tracked(console: Console, whole: Sequence[Timeline], config: Config, spec: D
     poses[..., :2] = (poses[..., :2] + corner) / unit
     tracks = tracks._replace(poses=poses, shapes=tuple(one / unit for one in tracks.shapes))
     known = np.concatenate([np.arange(one.size) < one.test_from for one in whole])
-    return Film(whole, clips, tracks, *coordinates.choose(tracks, known, typed), corner, unit)
+    return Film(whole, clips, *coordinates.choose(tracks, known, typed), corner, unit)
 
 
 def _without(asked: str, reason: str, console: Console | None = None) -> None:
@@ -85,7 +85,7 @@ def _files(whole: Sequence[Timeline], config: Config) -> list[Footage]:
 
 
 def _arrays(whole: Sequence[Timeline], spec: DataSpec) -> list[Footage]:
-    low = min(0.0, *(np.nanmin(one.frames) for one in whole)) if spec.likelihood == "bernoulli" else min(np.nanmin(one.frames) for one in whole)
+    low = 0.0 if spec.likelihood == "bernoulli" else min(np.nanmin(one.frames) for one in whole)
 
     def footage(frames: np.ndarray) -> Footage:
         usual = np.nan_to_num(np.ma.masked_invalid(frames[:: 1 + len(frames) // 16]).mean(0).filled(low))

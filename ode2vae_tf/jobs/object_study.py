@@ -68,14 +68,13 @@ class ObjectStudy(Study):
         self.is_painted, self.is_doubtful = True, self.is_loose and not is_asked
 
     def series(self, timelines: Sequence[Timeline]) -> Series:
-        return super().series(self._tabled(timelines))
+        return super().series(self._tabled(list(map(self._film.launched, timelines))))
 
     def _sensed(self, found: Candidate, timelines: Sequence[Timeline]) -> tuple[Finding, Arrays, float]:
         frames, values = self._examples(timelines)
         scenery, sensor = self._sensor(frames, values)
-        paint = functools.partial(
-            painting.fit, found.law, found.num_steps, self.series(timelines), timelines, self._scaled
-        )
+        series, moving = self.series(timelines), list(map(self._film.launched, timelines))
+        paint = functools.partial(painting.fit, found.law, found.num_steps, series, moving, self._scaled)
         painter, arrays = paint(functools.partial(_drawn, sensor)), scenery._asdict()
         stage = arrays.pop("stage")
         if self.is_loose and (plain := paint()).error < painter.error:

@@ -4,12 +4,14 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import scipy
 
 from ode2vae_tf.equations.expressions import ONE, call, symbol
 from ode2vae_tf.equations.law import Parameter, Wall
 from ode2vae_tf.equations.programs import Program
 from ode2vae_tf.fitting import bounces
 from ode2vae_tf.fitting.bounces import Corner
+from ode2vae_tf.fitting.flow import Flow, Span
 from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.search import editing, walls
 
@@ -17,6 +19,8 @@ _HEAVIEST = 40.0
 _SAME_MOMENT = 2  # Frames.
 # Half the time of a contact, in frames.
 _SOFTNESSES = (1.5, 3.0, 5.0)
+# A kick is an upset beyond so many times the usual one, unless a large share of frames has them.
+_UPSET, _MOST_UPSET = 12.0, 0.5
 
 
 def with_contacts(fit: Fit, bodies: Sequence[Sequence[str]]) -> Fit:
@@ -41,9 +45,11 @@ def with_contacts(fit: Fit, bodies: Sequence[Sequence[str]]) -> Fit:
 
 
 def _sharp(fit: Fit, values: np.ndarray, side: float) -> list[Corner]:
-    found = bounces.corners(fit.series, values, side)
-    is_sharp = found and walls.sharpness(fit.series.times, values, found) > walls.LEAST_SHARPNESS
-    return found if is_sharp else []
+    for wide in (False, True):
+        found = bounces.corners(fit.series, values, side, wide)
+        if found and walls.sharpness(fit.series.times, values, found) > walls.LEAST_SHARPNESS:
+            return found
+    return []
 
 
 def _collisions(
@@ -91,6 +97,23 @@ def _with_collision(
     return editing.changed(
         fit, parameters={**fit.law.parameters, **parameters}, walls=(*fit.law.walls, wall)
     )
+
+
+def upsets(fit: Fit) -> np.ndarray:
+    """Marks the few frames, if any, around kicks that a law with walls cannot explain.
+
+    A hand may have caught a body, or several bounces have come within one frame.
+    """
+    series, rows = fit.series, [list(fit.law.states).index(f"{name}'") for name in fit.law.positions]
+    if not fit.law.walls or not np.isfinite(fit.loss):
+        return np.zeros(len(series), bool)
+    before, span = np.roll(fit.path, 1, 1), Span.before_each(series)
+    kicks = np.abs(fit.path - Flow(fit.law, fit.num_steps).advance(fit.law.values, before, span))
+    kicks = kicks[rows] * ~series.first
+    least = _UPSET * np.median(kicks, 1) + 0.02 * fit.path[rows].std(1)
+    marked = scipy.ndimage.binary_dilation((kicks > least[:, None]).any(0), iterations=2)
+    marked = ~scipy.ndimage.binary_opening(~marked, np.ones(6))
+    return np.asarray(marked & (marked.mean() < _MOST_UPSET))
 
 
 def softened(fit: Fit) -> Iterator[Fit]:

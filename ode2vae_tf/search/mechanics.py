@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from ode2vae_tf.data.regression import least_absolute
 from ode2vae_tf.equations.expressions import ONE, call, symbol
 from ode2vae_tf.fitting import bounces, smoothing
 from ode2vae_tf.fitting.gauss_newton import Fit
@@ -27,8 +28,9 @@ _SEARCHED_FRAMES, _BUDGET = 3000, 6e8
 _EXACT = 1e-4
 # Free terms can mimic a bounce, and forecast a little better for a while.
 _FAR_BETTER = 3.0
-# Of a coordinate's usual acceleration. A term that changes it by less may be the tracker's bias.
-_SLIGHT = 0.004
+_MAX_ROUNDS = 12
+# A spring is there from the start if it leaves no more than this share of the acceleration.
+_SPRINGY = 0.9
 
 
 def find(series: Series, request: Request) -> list[Candidate]:
@@ -60,14 +62,33 @@ def _with_rivals(plain: Candidate, search: Callable[[], list[Candidate]]) -> lis
 def _plain(series: Series, request: Request) -> Candidate:
     part = parts.latest(series.filled()[0], _SEARCHED_FRAMES)
     grower = Grower(_BUDGET, request.max_steps, request.progress)
-    unforced = starts.unforced(part[~part.held_out], 2)
+    fit = _begun(part[~part.held_out], request, grower)
+    if (upsets := contacts.upsets(fit)).any():
+        kept = np.ones(len(part), bool)
+        kept[~part.held_out] = ~upsets
+        breaks = np.cumsum(part.first | ~kept)
+        cut = part.replace(stretch=breaks)[kept]
+        again = _begun(cut[~cut.held_out], request, grower)
+        if again.law.walls and _roughness(again) < _roughness(fit) / 2:
+            fit, part = again, cut
+    moves = (contacts.yielding, _fewer, _more, _fewer) if fit.law.walls else (_terms,)
+    for move in moves if math.isfinite(fit.loss) else ():
+        for _ in range(_MAX_ROUNDS):
+            if not (better := grower.best(fit, [move]) if fit.law.walls else next(grower.improved(fit, move), None)):
+                break
+            fit = better
+    return _judged(finishing.polished(fit, request), Judge(part))
+
+
+def _roughness(fit: Fit) -> float:
+    return sum(fit.law.noises[f"noise of {name}''"] for name in fit.law.positions)
+
+
+def _begun(series: Series, request: Request, grower: Grower) -> Fit:
+    unforced = starts.unforced(series, 2)
     touching = contacts.with_contacts(unforced, request.bodies)
     fits = [grower.fitted(_with_forces(one)) for one in dict.fromkeys([touching, unforced])]
-    fit = grower.best(fits[0], [contacts.softened]) or fits[0]
-    fit = min([fit, *fits[1:]], key=criterion)
-    for move in (_terms, contacts.yielding, _terms) if math.isfinite(fit.loss) else ():
-        fit = [fit, *grower.improved(fit, move)][-1]
-    return _judged(finishing.polished(fit, request), Judge(part))
+    return min([grower.best(fits[0], [contacts.softened]) or fits[0], *fits[1:]], key=criterion)
 
 
 def _judged(fit: Fit, judge: Judge) -> Candidate:
@@ -88,16 +109,32 @@ def _with_forces(fit: Fit) -> Fit:
             noises[f"noise of {name}'"] = scatter * series.gap**0.5
         inputs = np.stack(editing.evaluated(fit, shapes), 1)[~series.first]
         changes = np.diff(rows[f"{name}'"])[~series.first[1:]] / series.gaps[~series.first]
-        weights = np.ones(len(changes))
-        for _ in range(20):
-            forces = np.linalg.lstsq(inputs * weights[:, None], changes * weights)[0]
-            weights = (np.abs(changes - inputs @ forces) + 1e-3 * changes.std() + 1e-300) ** -0.5
+        forces = least_absolute(inputs, changes)
+        misses = [np.abs(changes - one).mean() for one in (inputs @ forces, np.median(changes))]
+        if misses[0] > _SPRINGY * misses[1]:
+            shapes, forces = [ONE], np.median(changes, keepdims=True)
         found += [(Term(f"{name}'", one, float(one is not ONE)), by) for one, by in zip(shapes, forces, strict=True)]
     return editing.with_values(editing.with_terms(fit, found), noises)
 
 
 def _terms(fit: Fit) -> Iterator[Fit]:
     return terms.searched(fit, _offered)
+
+
+def _more(fit: Fit) -> Iterator[Fit]:
+    """A bounce makes the loss far from quadratic, so each term is tried by a fit of its own."""
+    if len(fit.series.names) > 2:
+        return terms.extended(fit, _offered)
+    return (editing.with_terms(fit, [(term, 0.0)]) for term in _offered(fit))
+
+
+def _fewer(fit: Fit) -> Iterator[Fit]:
+    deviations = np.inf if fit.law.covariance is None else fit.law.covariance.diagonal() ** 0.5
+    values = np.array([fit.law.parameters[name].value for name in fit.law.free])
+    doubts = dict(zip(fit.law.free, deviations / (np.abs(values) + 1e-300), strict=True))
+    names = [name for name in doubts if fit.law.parameters[name].optional and doubts[name] > 0.15]
+    for name in sorted(names, key=doubts.__getitem__)[-2:]:
+        yield editing.without(fit, [name])
 
 
 def _offered(fit: Fit) -> list[Term]:

@@ -43,15 +43,14 @@ class Thing(NamedTuple):
 
 
 class Stage(NamedTuple):
-    """`matrix` is a `Chart`'s. `things` are by object, and `order` is that of their reading."""
+    """`matrix` is a `Chart`'s. `things` are by object."""
 
     matrix: Any
     things: list[Thing]
-    order: list[int]
 
     @classmethod
-    def from_json(cls, matrix: Any, things: list[list[Any]], order: list[int]) -> "Stage":
-        return cls(np.array(matrix), [Thing(*one) for one in things], order)
+    def from_json(cls, matrix: Any, things: list[list[Any]]) -> "Stage":
+        return cls(np.array(matrix), [Thing(*one) for one in things])
 
 
 class Objects(Readout):
@@ -126,7 +125,7 @@ class Objects(Readout):
         templates = tf.split(self.templates.value, [one.num_read for one in things])
         values = tf.zeros([tf.shape(frames)[0], len(self.shift)])
         hidden = tf.zeros_like(values, tf.bool)
-        for at in self.stage.order:
+        for at in range(len(things)):
             values, score = self._sought(difference, values, at, templates[at])
             own = np.isin(range(len(self.shift)), things[at].coordinates)
             # A link cannot be placed without the one that it hangs from.

@@ -86,10 +86,10 @@ def fit(
     variances = [np.square(rest).sum() for rest in rests]
     if drawn:
         means = [substituted(one.mean, law.values) for one in law.signals.values()]
-        shown = [_at(times, series, _evaluated(means, law, path)) for path in paths]
-        for rest, start, values in zip(rests, _JUDGED_FROM, shown[1:], strict=True):
+        shown = [_at(times, series, _evaluated(means, law, path)) for path in paths[1:]]
+        for rest, start, values in zip(rests, _JUDGED_FROM, shown, strict=True):
             rest -= drawn(values[usable & (progress > start)])
-        frames -= drawn(shown[0])
+        frames -= drawn(_at(times, series, series.unwrapped().interpolated()))
     swing = np.abs(known[progress > 0.5, 1])
     reach = float(np.quantile(swing, 0.995) if len(swing) else 0) or 1.0
     basis = components.principal([frames], np.zeros(size), np.ones(1), 200)

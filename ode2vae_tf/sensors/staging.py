@@ -72,7 +72,7 @@ def fit(frames: np.ndarray, values: np.ndarray, chart: Chart, shapes: Sequence[n
     for at, thing in enumerate(things):
         twins = [other for other in range(at) if _are_twins(other, at, chart, things, sprites)]
         things[at] = thing._replace(twins=tuple(twins))
-    stage = Stage(chart.matrix, things, list(dict.fromkeys(chart.owners)))
+    stage = Stage(chart.matrix, things)
     return Scenery(stage, background.reshape(frames.shape[1:]), *map(np.vstack, (sprites, templates)))
 
 

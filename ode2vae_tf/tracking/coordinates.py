@@ -15,6 +15,7 @@ from ode2vae_tf.tracking.tracks import Tracks, jitter
 # How far a path may stray from a line or an arc, as a share of its spread: one that goes back and
 # forth, and one that does not, which might be a flat throw.
 _ASTRAY, _ASTRAY_ONCE = 0.07, 0.008
+_ASTRAY_LINK = 0.15  # A link's ends are hard to see, at its joints.
 # A path that bends less may be a straight one, seen through a lens.
 _LEAST_BEND = 0.015
 _LEVEL = math.sin(math.radians(3))
@@ -74,6 +75,15 @@ class _Builder:
         self.arcs: dict[int, _Arc] = {}
         self.lengths: dict[int, float] = {}
         self.notes: dict[int, str] = {}
+        objects = range(len(tracks.turns))
+        waiting = [at for at in objects if not self.on_its_own(at)]
+        for _ in objects:
+            waiting = [at for at in waiting if not self.as_link(at)]
+        for at in waiting:
+            self.free(at)
+        for at in objects:
+            if at not in self.arcs and self.spins(at):
+                self.turn(at)
 
     def name(self, stem: str, at: int) -> str:
         return f"{stem}{at + 1}" if len(self.tracks.turns) > 1 else stem
@@ -111,7 +121,7 @@ class _Builder:
             returns
             and not self.asks(at, "x", "y", "s")
             and bend > _LEAST_BEND * spread
-            and miss < min(_ASTRAY * spread, bend / 2)
+            and miss < min((_ASTRAY_LINK if self.spins(at) else _ASTRAY) * spread, bend / 2)
         ):
             self.hang(at, np.full(len(path), centre), {1: centre})
             self.notes[at] = f"swings about ({centre.real:.4g}, {centre.imag:.4g})"
@@ -124,18 +134,18 @@ class _Builder:
         values = {"x": path.real, "y": path.imag}.get(stem, np.real(path / way))
         name = self.add(stem, at, values)
         self.places[at] = {1: self.usable(path - way * values).mean(), name: way}
-        slope = math.degrees(np.angle(np.conj(way)))
-        self.notes[at] = f"moves along a line, {abs(slope):.1f} degrees from level"
+        slope = math.degrees(math.atan2(abs(way.imag), abs(way.real)))
+        self.notes[at] = f"moves along a line, {slope:.1f} degrees from level"
         return True
 
     def as_link(self, at: int) -> bool:
         """Hangs it from another, if it keeps to a circle in the frame that turns with that one."""
         for other, arc in list(self.arcs.items()):
-            points = self.usable((self.path(at) - arc.pivot) / arc.turning)
+            points = self.usable((self.path(at) - arc.pivot) * arc.turning.conj())
             if len(points) < 8 or self.asks(at, "x", "y"):
                 continue
             centre, miss = _circle(points)
-            if miss < _ASTRAY * points.std():
+            if miss < _ASTRAY_LINK * points.std():
                 joint = arc.joint | _turned(arc.name, centre)
                 self.hang(at, arc.pivot + centre * arc.turning, joint)
                 self.notes[at] = f"swings from object {other + 1}"
@@ -147,6 +157,10 @@ class _Builder:
         self.lengths[at] = length = float(np.median(np.abs(self.usable(arm))))
         # What lies far off the arc was something else.
         angles = np.where(abs(abs(arm) / length - 1) < 0.3, -np.angle(arm), np.nan)
+        if self.tracks.turns[at]:  # A link's own direction may be the more exact.
+            doubled = np.exp(2j * (self.tracks.poses[:, at, 2] - angles))
+            own = angles + np.angle(doubled / np.nanmean(doubled)) / 2
+            angles = min(angles, own, key=lambda one: jitter(_unwrapped(one)[:, None]))
         name = self.add("theta", at, _unwrapped(angles))
         self.arcs[at] = _Arc(name, pivot, np.exp(-1j * angles), joint)
         self.places[at], self.angles[at] = joint | _turned(name, 1j * length), {name: 1.0}
@@ -176,25 +190,24 @@ class _Builder:
         self.notes[at] += ", and turns"
 
 
-def choose(tracks: Tracks, known: np.ndarray, typed: Collection[str]) -> tuple[Chart, np.ndarray]:
-    """Also returns the coordinates in each frame.
+def choose(
+    tracks: Tracks, known: np.ndarray, typed: Collection[str]
+) -> tuple[Tracks, Chart, np.ndarray]:
+    """Returns the tracks with each link after what it hangs from, and the coordinates by frame.
 
     Args:
         known: The frames to which lines and arcs are fitted.
         typed: The names in the user's equations. Those of coordinates decide the form.
     """
-    built, objects = _Builder(tracks, known, typed), range(len(tracks.turns))
-    waiting = [at for at in objects if not built.on_its_own(at)]
-    for _ in objects:
-        waiting = [at for at in waiting if not built.as_link(at)]
-    for at in waiting:
-        built.free(at)
-    for at in objects:
-        if at not in built.arcs and built.spins(at):
-            built.turn(at)
-    # The filter and the search take them by object, but a link only after what it hangs from.
-    rank = {at: (len(built.places[at]) if at in built.arcs else 0, at) for at in objects}
-    names = sorted(built.values, key=lambda name: rank[built.owners[name]])
+    objects, arcs = range(len(tracks.turns)), _Builder(tracks, known, ()).arcs
+    order = sorted(objects, key=lambda at: len(arcs[at].joint) if at in arcs else 1)
+    tracks = tracks._replace(
+        poses=tracks.poses[:, order],
+        turns=tuple(tracks.turns[at] for at in order),
+        shapes=tuple(tracks.shapes[at] for at in order),
+    )
+    built = _Builder(tracks, known, typed)
+    names = sorted(built.values, key=built.owners.__getitem__)
     terms: Sequence[Any] = [1, *names, *((wave, name) for wave in ("cos", "sin") for name in names)]
     places = np.array([[built.places[at].get(term, 0j) for at in objects] for term in terms])
     angles = [[built.angles.get(at, {}).get(term, 0.0) for at in objects] for term in terms]
@@ -206,7 +219,7 @@ def choose(tracks: Tracks, known: np.ndarray, typed: Collection[str]) -> tuple[C
         tuple(built.lengths.get(at, 0.0) for at in objects),
         tuple(built.notes[at] for at in objects),
     )
-    return chart, np.stack([built.values[name] for name in names], 1)
+    return tracks, chart, np.stack([built.values[name] for name in names], 1)
 
 
 def _turned(name: str, arm: complex) -> dict[Any, complex]:

@@ -27,6 +27,7 @@ def discover(
     """Returns `count` objects if there are so many, or by default those that stand out."""
     found: list[Found] = []
     limbs: list[Found] = []
+    counts = [0]
     shape, guess = background.image.shape, background.guessed(samples)
     taken = np.zeros((len(samples), *shape[:2]), bool)
     for _ in range((count or MOST_OBJECTS) + _SPARE_ROUNDS):
@@ -51,7 +52,9 @@ def discover(
                 mask[blob.index] = True
         if best.moves:
             (limbs if is_limb else found).append(best)
-        if len(standing_out(found)) >= (count or MOST_OBJECTS):
+        counts.append(len(standing_out(found)))
+        is_spent = not count and len(counts) > _SPARE_ROUNDS and 0 < counts[-1] <= counts[-_SPARE_ROUNDS]
+        if is_spent or counts[-1] >= (count or MOST_OBJECTS):
             break
     chosen = [found[at] for at in standing_out(found)]
     if count:

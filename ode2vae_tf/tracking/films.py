@@ -8,7 +8,9 @@ import numpy as np
 from ode2vae_tf.data.files.video import Footage
 from ode2vae_tf.data.timelines import Timeline
 from ode2vae_tf.tracking.coordinates import Chart
-from ode2vae_tf.tracking.tracks import Tracks, placed, resized
+from ode2vae_tf.tracking.tracks import Tracks, launch, placed, resized
+
+_LATEST_LAUNCH = 0.7  # Of the training rows.
 
 
 class Film(NamedTuple):
@@ -29,10 +31,17 @@ class Film(NamedTuple):
     unit: float
 
     def rows_of(self, part: Timeline) -> np.ndarray:
-        """Takes the beginning of one of its timelines."""
-        firsts = np.cumsum([0, *(one.size for one in self.timelines)])
-        same = (np.may_share_memory(one.frames, part.frames) for one in self.timelines)
-        return np.asarray(firsts[list(same).index(True)] + np.arange(part.size))
+        """Takes a part of one of its timelines."""
+        same = [np.may_share_memory(one.frames, part.frames) for one in self.timelines]
+        *earlier, own = self.timelines[: same.index(True) + 1]
+        return sum(one.size for one in earlier) + np.searchsorted(own.times, part.times)
+
+    def launched(self, part: Timeline) -> Timeline:
+        """Leaves out the first frames, if a hand still holds or pushes the objects in them."""
+        values = self.values[self.rows_of(part)]
+        start = min(launch(values), int(_LATEST_LAUNCH * (part.validation_from or part.size)))
+        edges = (max(0, edge - start) for edge in (part.validation_from, part.test_from))
+        return Timeline(part.name, part.frames[start:], part.times[start:], *edges, part.controls[start:])
 
     def in_pixels(self, places: np.ndarray, size: Sequence[int]) -> np.ndarray:
         """Maps `[..., (x, y)]` to the pixels of a frame that has that width and height."""

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ode2vae_tf.tracking.background import Background
-from ode2vae_tf.tracking.sifting import VISIBLE, Found
+from ode2vae_tf.tracking.sifting import Found
 from ode2vae_tf.tracking.sprites import Picture
 
-# Of an object's usual score. With less where it was expected, it is sought in the whole frame.
-_SURE = 0.7
+# Shares of an object's usual score. With less than the first where it was expected, it is sought in
+# the whole frame, and needs the second there. With less than the last, it is hidden.
+_SURE, _FOUND, _FAINT = 0.7, 0.3, 0.08
+_STILL = 0.5  # Pixels a frame.
 _RIGID = 0.75
 _COASTING = 8  # Frames for which a hidden object keeps its speed.
 
@@ -41,20 +43,35 @@ class Follower:
                 at = max(waiting, key=lambda at: near[at][0])
             waiting.remove(at)
             sprite = self._objects[at].sprite
-            if self._share(picture, at, near[at][1]) > VISIBLE:
+            if near[at][0] > _FAINT and sprite.rigidity(picture, near[at][1]) > _FAINT:
                 poses[at] = sprite.aligned(picture, near[at][1])
                 if self._objects[at].rigidity < _RIGID:
                     centres[at] = self._centre(picture, poses[at], sprite.radius)
                 if waiting:
-                    picture.difference[sprite.cover(poses[at], frame.shape, 1)] = 0
+                    sprite.take(picture, poses[at])
                 for other in waiting:
                     share = self._share(picture, other, near[other][1])
                     near[other] = min(near[other][0], share), near[other][1]
+        self._settle(frame, poses)
         seen = ~np.isnan(poses[:, 0])
         poses[:, 2] -= 2 * np.pi * np.nan_to_num(np.round((poses - expected)[:, 2] / (2 * np.pi)))
         self._speeds[seen] = np.nan_to_num((poses - self._last) / self._ages[:, None])[seen]
         self._last[seen], self._ages = poses[seen], np.where(seen, 1, self._ages + 1)
         return np.hstack([poses, centres])
+
+    def _settle(self, frame: np.ndarray, poses: np.ndarray) -> None:
+        """Objects that touch are placed again, each without what the others explain."""
+        sprites, background = [one.sprite for one in self._objects], self._background.image
+        radii = np.array([one.radius for one in sprites])
+        touch = np.linalg.norm(poses[:, None, :2] - poses[:, :2], axis=-1) < 2 * (radii + radii[:, None])
+        np.fill_diagonal(touch, False)
+        for at in np.flatnonzero(touch.any(1)):
+            picture = Picture(frame - background, background)
+            for other in np.flatnonzero(touch[at]):
+                sprites[other].take(picture, poses[other])
+            pose = sprites[at].aligned(picture, sprites[at].climbed(picture, poses[at]))
+            if self._share(picture, at, pose) > max(_FOUND, self._share(picture, at, poses[at])):
+                poses[at] = pose
 
     def _centre(self, picture: Picture, pose: np.ndarray, radius: float) -> np.ndarray:
         blobs = self._background.blobs(picture.difference)
@@ -83,14 +100,16 @@ class Follower:
         rough = sorted(rough, key=lambda pose: -self._merit(picture, at, expected, pose))[:2]
         poses = [self._objects[at].sprite.climbed(picture, pose) for pose in rough]
         options = [(self._merit(picture, at, expected, pose), pose) for pose in poses]
-        return max([known, *options], key=lambda option: option[0])
+        return max([known, *(one for one in options if one[0] > _FOUND)], key=lambda option: option[0])
 
     def _merit(self, picture: Picture, at: int, expected: np.ndarray, pose: np.ndarray) -> float:
         """Of things that look alike, the nearest is the same one."""
         radius = self._objects[at].sprite.radius
-        reach = 2 * radius + np.hypot(*self._speeds[at, :2]) * self._ages[at]
-        jump = np.hypot(np.hypot(*(pose - expected)[:2]) / reach, np.sin((pose - expected)[2] / 2))
-        return self._share(picture, at, pose) * (1 - 0.65 * np.nan_to_num(jump**2 / (1 + jump**2)))
+        speed = np.hypot(*self._speeds[at, :2])
+        jump = np.hypot(*(pose - expected)[:2]) / ((2 * radius + speed) * self._ages[at])
+        jump = np.nan_to_num(np.hypot(jump, np.sin((pose - expected)[2] / 2)))
+        # What stands still may be a likeness in the background, so a far better match can win.
+        return self._share(picture, at, pose) * max(1 / (1 + jump**2), 0.6 * (speed < _STILL))
 
     def _share(self, picture: Picture, at: int, pose: np.ndarray) -> float:
         one = self._objects[at]

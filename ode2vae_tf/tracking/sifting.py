@@ -60,7 +60,19 @@ def along(one: Found, rows: np.ndarray) -> Found:
     if jitter(rows[:, 3:]) < 0.7 * jitter(rows[:, :2]):
         sprite = Sprite(sprite.layers, sprite.origin, False, sprite.is_shade)
         poses = np.column_stack([rows[:, 3:], 0 * rows[:, 3]])
+    poses = np.where(_strays(poses, sprite.radius)[:, None], np.nan, poses)
     return Found(sprite, poses, one.usual * np.isfinite(poses[:, 0]), one.rigidity)
+
+
+def _strays(poses: np.ndarray, radius: float) -> np.ndarray:
+    """Marks where a track has leapt onto a likeness that stands still."""
+    rows, strays = np.flatnonzero(np.isfinite(poses[:, 0])), np.zeros(len(poses), bool)
+    if len(rows) > 3:
+        speeds = np.hypot(*np.diff(poses[rows, :2], axis=0).T) / np.diff(rows).clip(1, 3)
+        runs = np.split(rows, 1 + np.flatnonzero(speeds > 4 * (radius + np.quantile(speeds, 0.8))))
+        for run in runs:
+            strays[run] = poses[run, :2].std(0).max() < _NEAR * poses[rows, :2].std(0).max()
+    return strays
 
 
 def standing_out(found: Sequence[Found], in_order: bool = False) -> list[int]:

@@ -17,7 +17,7 @@ from ode2vae_tf.tracking.tracks import placed
 
 _FEW, _SOME, _MANY = 48, 200, 1500  # Points that are compared.
 _NUM_SEEDS, _NUM_ANGLES = 64, 16
-_MAX_CLIMBS, _MAX_STEPS = 12, 6
+_MAX_CLIMBS, _MAX_STEPS = 16, 6
 # What a sprite covers and does not explain counts against it by this share.
 _MISFIT = 0.3
 # A background that varies by so many grey levels shows the opacity as well as the outline does.
@@ -94,10 +94,13 @@ class Sprite:
     def climbed(self, picture: Picture, pose: np.ndarray, step: float = 0.0) -> np.ndarray:
         """Moves to the best neighbour, in steps that halve down to a pixel."""
         step = max(step, self.thickness / 2, 1.0)
-        moves = np.array(np.meshgrid(*[[0, -1, 1]] * 2, [0, -1, 1][: 3 if self.turns else 1]))
-        moves = moves.reshape(3, -1).T * [1, 1, 1 / max(self.radius, 3 * step)]
+        grid = np.array(np.meshgrid(*[[0, -1, 1]] * 2, [0, -1, 1][: 3 if self.turns else 1]))
+        along, across, turn = grid.reshape(3, -1)
+        # A long thing slides along its own axis more easily than across it.
+        slides = (along * max(1, self.radius / self.thickness) + 1j * across) * np.exp(1j * self._axis)
+        slides, turn = np.column_stack([slides.real, slides.imag]), turn / max(self.radius, 3 * step)
         for _ in range(_MAX_CLIMBS):
-            poses = pose + step * moves
+            poses = np.column_stack([placed(pose[None], step * slides)[0], pose[2] + step * turn])
             best = self.scores(picture, poses, _SOME).argmax()
             pose, step = poses[best], step if best else step / 2
             if step < 0.7:
@@ -141,6 +144,18 @@ class Sprite:
         size = np.ceil(corners.max(0)).astype(int) - low + 1
         pixels = np.argwhere(cv2.warpAffine(mask, matrix, tuple(size))) + low[::-1]
         return tuple(pixels[((pixels >= 0) & (pixels < shape[:2])).all(1)].T)
+
+    def take(self, picture: Picture, pose: np.ndarray) -> None:
+        """Clears the pixels of the difference that it explains."""
+        rows, columns = self.cover(pose, picture.difference.shape, 1)
+        if len(rows):
+            back = cv2.invertAffineTransform(_matrix(pose, self.origin))
+            own = np.round(back @ [columns, rows, np.ones(len(rows))]).astype(int)[::-1]
+            layers = self.layers[tuple(own.T.clip(0, np.subtract(self.mask.shape, 1)).T)]
+            seen, behind = (one[rows, columns] for one in picture)
+            misses = _squared(seen - layers[:, :3] + layers[:, 3:] * behind)
+            ours = misses < 0.3 * np.maximum(_squared(seen), np.median(_squared(seen)))
+            picture.difference[rows[ours], columns[ours]] = 0
 
     def refitted(
         self, pictures: Sequence[Picture], poses: np.ndarray, least: float
