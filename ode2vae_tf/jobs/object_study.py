@@ -28,7 +28,7 @@ from vae_zoo.core.io.arrays import Arrays
 _HISTORY = 384
 # Sprites that leave more than this share of the frames' variance may not suit the motion.
 _LOOSE = 0.25
-_ROWS_AT_ONCE = 64
+_ROWS_AT_ONCE, _ROWS_READ = 64, 128
 
 
 class ObjectStudy(Study):
@@ -83,8 +83,8 @@ class ObjectStudy(Study):
             # It paints the whole frame, so its constant takes the stage's background away.
             painter.kernel[len(painter.features)] -= _drawn(sensor, values[:1])[0]
         arrays |= {"kernel": painter.kernel, "residual": painter.residual}
-        read = tf.function(sensor.read, autograph=False)(self._spec.centred(frames[None]))[0].numpy()
-        errors = angles.wrapped(read - values, np.array(self._film.chart.turns))
+        read = sensor.read(tf.constant(self._spec.centred(frames[None, :_ROWS_READ])))[0].numpy()
+        errors = angles.wrapped(read - values[:_ROWS_READ], np.array(self._film.chart.turns))
         deviations = np.ma.masked_invalid(np.abs(errors))
         noise = [np.quantile(np.append(one.compressed(), 0), 0.9) / 1.645 for one in deviations.T]
         finding = self._finding(found._replace(members=tuple(_noisier(law, noise) for law in found.members)), (0.0,) * len(noise))

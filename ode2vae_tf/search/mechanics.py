@@ -141,8 +141,8 @@ def _offered(fit: Fit) -> list[Term]:
     turns = dict(zip(fit.series.names, fit.series.turns, strict=True))
     found = library.terms(fit, [library.friction])
     for name, turn in turns.items():
-        pulls = [call(wave, symbol(name)) for wave in ("sin", "cos")] if turn else [symbol(name)]
-        found += [Term(f"{name}'", one, 1.0) for one in (*pulls, symbol(f"{name}'"))]
+        pull = call("sin", symbol(name)) if turn else symbol(name)
+        found += [Term(f"{name}'", one, 1.0) for one in (pull, symbol(f"{name}'"))]
         found += [Term(f"{name}'", ONE)]
     bodies = {name: name.lstrip("abcdefghijklmnopqrstuvwxyz").rstrip("'") for name in fit.law.states}
     return [

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -17,7 +17,7 @@ _MOST_READ, _MOST_STARTS = 256, 400
 _MOST_ENTRIES, _MOST_VALUES, _NUM_ITERATIONS = 400_000, 2**25, 20
 # A background that varies by less than this share of the peak hardly shows the opacity.
 _TEXTURE = 0.15
-_ALIKE = 0.15
+_ALIKE, _DAMPING = 0.15, 0.1
 
 
 class Scenery(NamedTuple):
@@ -27,6 +27,14 @@ class Scenery(NamedTuple):
     background: np.ndarray
     sprites: np.ndarray
     templates: np.ndarray
+
+
+class _Cloud(NamedTuple):
+    """A grid of points on and around an object, whether each is on it, and each one's area."""
+
+    points: np.ndarray
+    inside: np.ndarray
+    area: float
 
 
 def rows_to_fit(values: np.ndarray, frame_size: int) -> np.ndarray:
@@ -43,32 +51,40 @@ def fit(frames: np.ndarray, values: np.ndarray, chart: Chart, shapes: Sequence[n
         frames: In shares of the peak, and in random order.
         shapes: For each object, points that it covers at the pose (0, 0, 0).
     """
-    poses, (height, width) = chart.poses(values), frames.shape[1:3]
     clouds = [_cloud(shape, chart, at) for at, shape in enumerate(shapes)]
-    covered = np.zeros((len(frames), height * width), bool)
-    for at, (points, _, _) in enumerate(clouds):
-        for row, pose in enumerate(poses[:, at]):
-            pixels = np.nan_to_num(placed(pose[None], points)[0], nan=-1).round().astype(int)
-            pixels = pixels[((pixels >= 0) & (pixels < [width, height])).all(1)]
-            covered[row, pixels @ [1, width]] = True
-    flat = frames.reshape(*covered.shape, -1)
-    weights = np.where(covered, np.float32(1e-4), 1)
+    poses, (height, width, channels) = chart.poses(values), frames.shape[1:]
+    flat = frames.reshape(len(frames), -1, channels)
+    covered = np.zeros((len(clouds), *flat.shape[:2]), bool)
+    for at, row in np.ndindex(covered.shape[:2]):
+        pixels = np.nan_to_num(placed(poses[[row], at], clouds[at].points)[0], nan=-1).round()
+        pixels = pixels[((pixels >= 0) & (pixels < [width, height])).all(1)].astype(int)
+        covered[at, row, pixels @ [1, width]] = True
+    weights = np.where(covered.any(0), np.float32(1e-4), 1)
     background = np.einsum("rp,rpc->pc", weights, flat) / weights.sum(0)[:, None]
+    count = max(12, _MOST_ENTRIES // sum(len(one.points) for one in clouds))
+    seen, poses, covered = flat[:count].reshape(-1, channels), poses[:count], covered[:, :count]
+    behind = np.tile(background, (len(poses), 1))
+    spreads = [_spreading(placed(poses[:, at], one.points), height, width) for at, one in enumerate(clouds)]
+    opacities = []
+    for cloud, spread, own in zip(clouds, spreads, covered, strict=True):
+        rows = np.flatnonzero(own & (covered.sum(0) == 1))
+        opacities.append(_opacity(cloud.area * spread[rows], seen[rows], behind[rows], cloud.inside))
+    paint = scipy.sparse.hstack([one.area * spread for one, spread in zip(clouds, spreads, strict=True)], "csr")
+    colours = _colours(paint, seen, behind, np.concatenate(opacities))
+    colours = np.split(colours, np.cumsum([len(one) for one in opacities])[:-1])
     things, sprites, templates = [], [], []
-    for at, (points, inside, area) in enumerate(clouds):
-        rows = np.flatnonzero(np.isfinite(poses[:, at, 0]))[: max(12, _MOST_ENTRIES // len(points))]
-        spread = _spreading(placed(poses[rows, at], points), height, width)
-        layers = _layers(area * spread, flat[rows], background, inside)
-        template, usual = _template(spread, flat[rows], background, layers[:, -1])
-        sprites.append(np.column_stack([points, area * layers]))
-        chosen = _telling(template, background.mean(0))
-        templates.append(np.column_stack([points, template])[chosen])
+    for at, ((points, inside, area), opacity) in enumerate(zip(clouds, opacities, strict=True)):
+        sprites.append(np.column_stack([points, area * colours[at], area * opacity]))
+        shown = spreads[at].sum(0)[:, None] + 1e-9
+        difference, level = (spreads[at].T @ one / shown for one in (seen - behind, behind))
+        chosen = _telling(difference)
+        templates.append(np.column_stack([points, difference + opacity[:, None] * level, opacity])[chosen])
         radius = max(1.0, float(np.sqrt(area * (inside > 0.5).sum() / (2 * math.pi))))
         own = [index for index, owner in enumerate(chart.owners) if owner == at]
         steps = _steps(chart, at, own, radius)
-        starts = _starts(values[:, own], np.array(chart.turns)[own], radius * steps / 2, height + width)
-        thing = Thing(own, len(points), len(chosen), starts, steps.tolist(), radius)
-        things.append(thing._replace(usual=float(usual[chosen].mean())))
+        starts = _starts(values[:, own], np.array(chart.turns)[own], radius * steps / 2)
+        usual = float(np.square(difference[chosen]).mean())
+        things.append(Thing(own, len(points), len(chosen), starts, steps.tolist(), radius, usual))
     for at, thing in enumerate(things):
         twins = [other for other in range(at) if _are_twins(other, at, chart, things, sprites)]
         things[at] = thing._replace(twins=tuple(twins))
@@ -76,8 +92,7 @@ def fit(frames: np.ndarray, values: np.ndarray, chart: Chart, shapes: Sequence[n
     return Scenery(stage, background.reshape(frames.shape[1:]), *map(np.vstack, (sprites, templates)))
 
 
-def _cloud(shape: np.ndarray, chart: Chart, at: int) -> tuple[np.ndarray, np.ndarray, float]:
-    """Returns a grid of points on and around it, whether each is on it, and each one's area."""
+def _cloud(shape: np.ndarray, chart: Chart, at: int) -> _Cloud:
     spacing = _TURNING_SPACING if chart.matrix[1:, at, 2].any() else _SPACING
     string = np.arange(0, chart.pivots[at], 0.5)[:, None] * [0, -1]
     outline = np.vstack([shape, string])
@@ -86,70 +101,63 @@ def _cloud(shape: np.ndarray, chart: Chart, at: int) -> tuple[np.ndarray, np.nda
     points = np.stack(np.meshgrid(*axes), -1).reshape(-1, 2)
     distance, to_string = (scipy.spatial.KDTree(one).query(points)[0] for one in (shape, outline))
     kept = (distance < margin) | (to_string < _MARGIN)
-    return points[kept], (1 - distance[kept]).clip(0), spacing**2
+    return _Cloud(points[kept], (1 - distance[kept]).clip(0), spacing**2)
 
 
 def _spreading(places: np.ndarray, height: int, width: int) -> scipy.sparse.csr_array:
-    """Returns the bilinear weights of points in frames, as `[frame and pixel, frame and point]`."""
+    """Returns the bilinear weights of points in frames, as `[frame and pixel, point]`."""
     pixels, weights = (one.numpy() for one in corners(np.float32(places), height, width))
     pixels = pixels + height * width * np.arange(len(places))[:, None, None]
-    columns = np.arange(weights.size) // 4
-    shape = len(places) * height * width, weights.size // 4
+    columns = np.arange(weights.size) // 4 % places.shape[1]
+    shape = len(places) * height * width, places.shape[1]
     return scipy.sparse.csr_array((weights.ravel(), (pixels.ravel(), columns)), shape)
 
 
-def _layers(
-    spread: scipy.sparse.csr_array, frames: np.ndarray, background: np.ndarray, inside: np.ndarray
+def _opacity(
+    paint: scipy.sparse.csr_array, seen: np.ndarray, behind: np.ndarray, inside: np.ndarray
 ) -> np.ndarray:
-    """Solves frame - background = spread @ colour - (spread @ opacity) * background."""
-    touched, count, channels = np.flatnonzero(np.diff(spread.indptr)), len(inside), frames.shape[-1]
-    spread = spread[touched]
-    spread = scipy.sparse.csr_array((spread.data, spread.indices % count, spread.indptr), (len(touched), count))
-    behind = background[touched % len(background)]
-    seen, level = frames.reshape(-1, channels)[touched] - behind, behind.mean(0)
-    texture, layers = behind - level, np.zeros((count, channels + 1))
-    layers[:, -1] = inside
-    # The opacity is then held within its bounds, and the colours make up for that.
-    for freedom in (1 / _TEXTURE, 0):
+    """Solves seen - behind = paint @ colour - (paint @ opacity) * behind, starting from `inside`."""
+    if not len(seen):
+        return inside
+    texture, channels = behind - behind.mean(0), seen.shape[1]
 
-        def painted(flat: np.ndarray, freedom: float = freedom) -> np.ndarray:
-            paint = spread @ flat.reshape(count, -1)
-            return np.asarray(paint[:, :-1] - freedom * paint[:, -1:] * texture).ravel()
+    def painted(flat: np.ndarray) -> np.ndarray:
+        layers = paint @ flat.reshape(len(inside), -1)
+        return np.ravel(layers[:, :-1] - layers[:, -1:] * texture / _TEXTURE)
 
-        def gathered(flat: np.ndarray, freedom: float = freedom) -> np.ndarray:
-            errors = flat.reshape(-1, channels)
-            return np.ravel(spread.T @ np.column_stack([errors, -freedom * (errors * texture).sum(1)]))
+    def gathered(flat: np.ndarray) -> np.ndarray:
+        errors = flat.reshape(-1, channels)
+        return np.ravel(paint.T @ np.column_stack([errors, -(errors * texture).sum(1) / _TEXTURE]))
 
-        operator = scipy.sparse.linalg.LinearOperator((seen.size, layers.size), painted, gathered)
-        errors = seen.ravel() - painted(layers, 1)
-        damping = 0.1 * len(frames) ** 0.5 * spread.data.max(initial=0)
-        change = scipy.sparse.linalg.lsqr(operator, errors, damping, iter_lim=_NUM_ITERATIONS)[0]
-        layers += change.reshape(count, -1) * [*[1] * channels, freedom]
-        layers[:, -1] = layers[:, -1].clip(0, 1)
-    layers[:, :-1] += layers[:, -1:] * level
-    return layers
+    shape = seen.size, len(inside) * (channels + 1)
+    errors = seen - behind + (paint @ inside)[:, None] * texture
+    change = _solved(scipy.sparse.linalg.LinearOperator(shape, painted, gathered), errors.ravel(), paint)
+    return np.asarray(inside + change[channels :: channels + 1] / _TEXTURE).clip(0, 1)
 
 
-def _template(
-    spread: scipy.sparse.csr_array, frames: np.ndarray, background: np.ndarray, opacity: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the layers that frames show at the points, and the squared difference there."""
-    channels = frames.shape[-1]
-    seen, behind = (
-        (spread.T @ np.broadcast_to(one, frames.shape).reshape(-1, channels)).reshape(len(frames), -1, channels)
-        for one in (frames - background, background)
-    )
-    colour = (seen + opacity[:, None] * behind).mean(0)
-    expected = colour - opacity[:, None] * behind
-    return np.column_stack([colour, opacity]), np.square(expected).mean((0, 2))
+def _colours(
+    paint: scipy.sparse.csr_array, seen: np.ndarray, behind: np.ndarray, opacity: np.ndarray
+) -> np.ndarray:
+    """Fits all the objects together, as the sensor paints them."""
+    rows = np.flatnonzero(np.diff(paint.indptr))
+    paint, cover = paint[rows], (paint @ opacity)[rows, None]
+    paint = scipy.sparse.csr_array(paint / np.maximum(cover, 1))
+    targets = seen[rows] - (1 - cover).clip(0) * behind[rows]
+    start = opacity[:, None] * (paint.T @ seen[rows]) / (paint.sum(0)[:, None] + 1e-9)
+    return start + np.column_stack([_solved(paint, one, paint) for one in (targets - paint @ start).T])
 
 
-def _telling(template: np.ndarray, level: np.ndarray) -> np.ndarray:
+def _solved(operator: Any, errors: np.ndarray, paint: scipy.sparse.csr_array) -> np.ndarray:
+    damping = _DAMPING * np.sqrt(np.square(paint.data).sum() / paint.shape[1])
+    return np.asarray(scipy.sparse.linalg.lsqr(operator, errors, damping, iter_lim=_NUM_ITERATIONS)[0])
+
+
+def _telling(difference: np.ndarray) -> np.ndarray:
     """Draws the points that are read, the strong ones more often and earlier."""
-    contrast = np.linalg.norm(template[:, :-1] - template[:, -1:] * level, axis=1) + 1e-9
+    contrast = np.linalg.norm(difference, axis=1) + 1e-9
     chances = np.minimum(contrast / np.quantile(contrast, 0.9), 1) + 0.1
-    count = min(_MOST_READ, len(template))
-    return np.random.default_rng(0).choice(len(template), count, False, chances / chances.sum())
+    count = min(_MOST_READ, len(chances))
+    return np.random.default_rng(0).choice(len(chances), count, False, chances / chances.sum())
 
 
 def _steps(chart: Chart, at: int, own: list[int], radius: float) -> np.ndarray:
@@ -158,15 +166,14 @@ def _steps(chart: Chart, at: int, own: list[int], radius: float) -> np.ndarray:
     return np.asarray(1 / speeds)
 
 
-def _starts(values: np.ndarray, turns: np.ndarray, gaps: np.ndarray, reach: int) -> list[list[float]]:
+def _starts(values: np.ndarray, turns: np.ndarray, gaps: np.ndarray) -> list[list[float]]:
     """A free object has none. Others may go somewhat further than they went."""
     if (turns == 0).sum() > 1:
         return []
     axes = []
     for column, turn, gap in zip(values.T, turns, gaps, strict=True):
         middle, extent = (np.nanmax(column) + np.nanmin(column)) / 2, np.nanmax(column) - np.nanmin(column)
-        half = min(extent + 2 * gap, turn / 2) if turn else reach * gap
-        half = min(half, 2 * extent + 8 * gap)
+        half = min(extent + 2 * gap, turn / 2) if turn else 2 * extent + 8 * gap
         axes.append(middle + np.linspace(-half, half, min(int(2 * half / gap) + 2, _MOST_STARTS)))
     return list(np.stack(np.meshgrid(*axes), -1).reshape(-1, len(axes)).tolist())
 
