@@ -215,7 +215,9 @@ def _draw(
     total = np.zeros_like(part)
     for x, y, angle in poses:
         own = (across - x + 1j * (down - y)) * np.exp(1j * angle)
-        beyond = np.hypot((abs(own.real) - body.box[0]).clip(0), (abs(own.imag) - body.box[1]).clip(0))
+        beyond = np.hypot(
+            (abs(own.real) - body.box[0]).clip(0), (abs(own.imag) - body.box[1]).clip(0)
+        )
         cover = opacity * (0.5 + (body.radius - beyond) / edge).clip(0, 1)[..., None]
         shade = 0.9 - 0.15 * own.real[..., None] / (body.radius + body.box[0])
         total += part + cover * (colour * shade - part)

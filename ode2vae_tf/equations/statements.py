@@ -134,5 +134,9 @@ def _with_definitions(found: list[Statement], taken: set[str]) -> list[Statement
             definitions.append(Statement(name, (short[node],)))
             short[node], sizes[node] = symbol(name), 1
     calls = [one for one in found if one.function]
-    others = [one._replace(right=tuple(map(short.__getitem__, one.right))) for one in found if not one.function]
+    others = [
+        one._replace(right=tuple(map(short.__getitem__, one.right)))
+        for one in found
+        if not one.function
+    ]
     return [*calls, *definitions, *others]

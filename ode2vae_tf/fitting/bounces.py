@@ -40,7 +40,12 @@ def corners(series: Series, values: np.ndarray, side: float, wide: bool = False)
         for low, free in zip(frames[lows], np.minimum(room[:-1], room[1:]), strict=True):
             if free >= _SIDE_FRAMES[0]:
                 found.append(
-                    corner(series.times, values, low, int(np.clip(free // (3 if wide else 10), *_SIDE_FRAMES)))
+                    corner(
+                        series.times,
+                        values,
+                        low,
+                        int(np.clip(free // (3 if wide else 10), *_SIDE_FRAMES)),
+                    )
                 )
     return found
 

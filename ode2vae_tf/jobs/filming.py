@@ -22,7 +22,9 @@ from vae_zoo.core.errors import InputError, Notice, notice
 _SWING = "Its strongest periodic motion is followed instead."
 
 
-def tracked(console: Console, whole: Sequence[Timeline], config: Config, spec: DataSpec) -> Film | None:
+def tracked(
+    console: Console, whole: Sequence[Timeline], config: Config, spec: DataSpec
+) -> Film | None:
     """Returns None if the frames are no images, or if no objects are wanted or found."""
     typed = set(re.findall(r"\w+", re.sub("#.*", "", config.equations)))
     asked = "--objects" if config.objects else "--pixels_per_unit" if config.pixels_per_unit else ""
@@ -88,12 +90,18 @@ def _arrays(whole: Sequence[Timeline], spec: DataSpec) -> list[Footage]:
     low = 0.0 if spec.likelihood == "bernoulli" else min(np.nanmin(one.frames) for one in whole)
 
     def footage(frames: np.ndarray) -> Footage:
-        usual = np.nan_to_num(np.ma.masked_invalid(frames[:: 1 + len(frames) // 16]).mean(0).filled(low))
+        usual = np.nan_to_num(
+            np.ma.masked_invalid(frames[:: 1 + len(frames) // 16]).mean(0).filled(low)
+        )
 
         def pictures(rows: np.ndarray) -> Iterator[np.ndarray]:
             for frame in map(frames.__getitem__, rows):
                 shares = (np.where(np.isnan(frame), usual, frame) - low) / spec.peak
-                shares = shares if shares.shape[-1] == 3 else shares.mean(-1, keepdims=True).repeat(3, -1)
+                shares = (
+                    shares
+                    if shares.shape[-1] == 3
+                    else shares.mean(-1, keepdims=True).repeat(3, -1)
+                )
                 yield (255 * shares).clip(0, 255).round().astype(np.uint8)
 
         return Footage(len(frames), pictures)

@@ -49,13 +49,21 @@ class ObjectStudy(Study):
         own_field: str,
     ) -> None:
         self._film, chart = film, film.chart
-        rows = [one.until(one.validation_from) for one in self._tabled(known) if one.validation_from]
+        rows = [
+            one.until(one.validation_from) for one in self._tabled(known) if one.validation_from
+        ]
         table = Sequences.of_unequal_length([r.frames for r in rows], [r.times for r in rows])
         table = table.labelled(Labels(columns=chart.names))
         turns = tuple((at, turn) for at, turn in enumerate(chart.turns) if turn)
         own = specs.DataSpec((len(chart.names),), spec.frame_gap, "gaussian", angles=turns)
         own = dataclasses.replace(own, labels=table.labels)
-        super().__init__(table, self._tabled(known), Config(stride=config.stride, equations=config.equations), own, own_field)
+        super().__init__(
+            table,
+            self._tabled(known),
+            Config(stride=config.stride, equations=config.equations),
+            own,
+            own_field,
+        )
         self._config, self._spec, self._scaler = config, spec, Scaler(spec)
         self._statistics = specs.measure(train, spec, config.scaling)
         self._scaler.adapt(self._statistics)
@@ -70,11 +78,15 @@ class ObjectStudy(Study):
     def series(self, timelines: Sequence[Timeline]) -> Series:
         return super().series(self._tabled(list(map(self._film.launched, timelines))))
 
-    def _sensed(self, found: Candidate, timelines: Sequence[Timeline]) -> tuple[Finding, Arrays, float]:
+    def _sensed(
+        self, found: Candidate, timelines: Sequence[Timeline]
+    ) -> tuple[Finding, Arrays, float]:
         frames, values = self._examples(timelines)
         scenery, sensor = self._sensor(frames, values)
         series, moving = self.series(timelines), list(map(self._film.launched, timelines))
-        paint = functools.partial(painting.fit, found.law, found.num_steps, series, moving, self._scaled)
+        paint = functools.partial(
+            painting.fit, found.law, found.num_steps, series, moving, self._scaled
+        )
         painter, arrays = paint(functools.partial(_drawn, sensor)), scenery._asdict()
         stage = arrays.pop("stage")
         if self.is_loose and (plain := paint()).error < painter.error:
@@ -87,16 +99,25 @@ class ObjectStudy(Study):
         errors = angles.wrapped(read - values[:_ROWS_READ], np.array(self._film.chart.turns))
         deviations = np.ma.masked_invalid(np.abs(errors))
         noise = [np.quantile(np.append(one.compressed(), 0), 0.9) / 1.645 for one in deviations.T]
-        finding = self._finding(found._replace(members=tuple(_noisier(law, noise) for law in found.members)), (0.0,) * len(noise))
+        finding = self._finding(
+            found._replace(members=tuple(_noisier(law, noise) for law in found.members)),
+            (0.0,) * len(noise),
+        )
         pace = finding.pace._replace(history=_HISTORY, memory=_HISTORY)
         painted = {"features": painter.features, "painting": painter.painting}
-        return dataclasses.replace(finding, pace=pace, stage=stage, **painted), arrays, painter.error
+        return (
+            dataclasses.replace(finding, pace=pace, stage=stage, **painted),
+            arrays,
+            painter.error,
+        )
 
     def _scaled(self, frames: np.ndarray) -> np.ndarray:
         return np.nan_to_num(signals.scaled(frames, self._spec, self._statistics), copy=False)
 
     def _tabled(self, timelines: Sequence[Timeline]) -> list[Timeline]:
-        return [one._replace(frames=self._film.values[self._film.rows_of(one)]) for one in timelines]
+        return [
+            one._replace(frames=self._film.values[self._film.rows_of(one)]) for one in timelines
+        ]
 
     def _examples(self, timelines: Sequence[Timeline]) -> tuple[np.ndarray, np.ndarray]:
         """Returns some frames, and the coordinates in them."""
@@ -107,7 +128,9 @@ class ObjectStudy(Study):
 
     def _sensor(self, frames: np.ndarray, values: np.ndarray) -> tuple[staging.Scenery, Objects]:
         shares = self._spec.centred(frames)
-        shares = np.where(np.isnan(shares), np.float32(self._statistics.mean), shares) / self._spec.peak
+        shares = (
+            np.where(np.isnan(shares), np.float32(self._statistics.mean), shares) / self._spec.peak
+        )
         scenery = staging.fit(shares, values, *self._film.at_size(frames.shape[2:0:-1]))
         sensor = Objects(self._scaler, scenery.stage, 0, Painting())
         for name in ("background", "sprites", "templates"):

@@ -30,7 +30,9 @@ class Marks(NamedTuple):
     draws: np.ndarray
 
 
-def animation(path: Path, frames: Iterable[Image.Image], marks: Sequence[Marks], milliseconds: int) -> None:
+def animation(
+    path: Path, frames: Iterable[Image.Image], marks: Sequence[Marks], milliseconds: int
+) -> None:
     pictures = [_marked(*pair) for pair in zip(frames, marks, strict=True)]
     palette = pictures[-1].quantize(248, Image.Quantize.MEDIANCUT)
     own = [level for one in (*_COLOURS, _FORECAST, "#000000") for level in bytes.fromhex(one[1:])]

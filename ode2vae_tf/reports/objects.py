@@ -39,12 +39,17 @@ def print_choice(console: Console, error: float, rival: float, kept: bool) -> No
 def write(film: Film, model: Forecaster, run: Path, figures: Path) -> list[dict[str, Any]]:
     """Takes the model that has not seen the test part. Returns "objects" of metrics.json."""
     _write_table(film, run / "tracks.csv")
-    at = max(range(len(film.clips)), key=lambda at: film.timelines[at].size - film.timelines[at].test_from)
+    at = max(
+        range(len(film.clips)),
+        key=lambda at: film.timelines[at].size - film.timelines[at].test_from,
+    )
     timeline, summaries = film.timelines[at], _summaries(film)
     start, rows = max(timeline.test_from, timeline.size // 2), film.rows_of(timeline)
     draws = np.zeros((0, timeline.size - start, len(summaries), 2))
     if model.network.finding.stage and start < timeline.size:
-        draws = _forecasts(film, model, trials.Trial(timeline, start, np.arange(start, timeline.size)))
+        draws = _forecasts(
+            film, model, trials.Trial(timeline, start, np.arange(start, timeline.size))
+        )
         truth = film.tracks.poses[rows, :, :2]
         errors = np.ma.masked_invalid(np.square(draws[0] - truth[start:]).sum(-1)).mean(0) ** 0.5
         spreads = np.ma.masked_invalid(truth).var(0).sum(-1) ** 0.5
@@ -70,17 +75,25 @@ def _summaries(film: Film) -> list[dict[str, Any]]:
 
 def _poses(film: Film) -> np.ndarray:
     """The tracked places, with the chart's angles. Those are NaN for an object that has none."""
-    angles = np.where(film.chart.matrix[1:, :, 2].any(0), film.chart.poses(film.values)[..., 2], np.nan)
+    angles = np.where(
+        film.chart.matrix[1:, :, 2].any(0), film.chart.poses(film.values)[..., 2], np.nan
+    )
     return np.dstack([film.tracks.poses[..., :2], angles])
 
 
 def _write_table(film: Film, path: Path) -> None:
-    poses, text, is_several = _poses(film), io.StringIO(), len({one.name for one in film.timelines}) > 1
+    poses, text, is_several = (
+        _poses(film),
+        io.StringIO(),
+        len({one.name for one in film.timelines}) > 1,
+    )
     names = ["x", "y", "angle"] if np.isfinite(poses[..., 2]).any() else ["x", "y"]
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow([*(["sequence"] if is_several else []), "time", "object", *names])
     for one in film.timelines:
-        for time, own in zip(one.times.tolist(), poses[film.rows_of(one), :, : len(names)], strict=True):
+        for time, own in zip(
+            one.times.tolist(), poses[film.rows_of(one), :, : len(names)], strict=True
+        ):
             for number, pose in enumerate(own, 1):
                 cells = [f"{value:.7g}" if np.isfinite(value) else "" for value in pose]
                 writer.writerow([*([one.name] if is_several else []), time, number, *cells])
@@ -113,14 +126,22 @@ def _animate(film: Film, at: int, start: int, draws: np.ndarray, path: Path) -> 
     ]
 
     def marks(row: int) -> plots.Marks:
-        arms = [placed(pose[None], np.array([[0, 0], [0, -length]]))[0] for pose, length in zip(poses[row], lengths, strict=True)]
+        arms = [
+            placed(pose[None], np.array([[0, 0], [0, -length]]))[0]
+            for pose, length in zip(poses[row], lengths, strict=True)
+        ]
         trails = poses[max(0, row - _TRAIL) : row + 1, :, :2].swapaxes(0, 1)
         ahead = (draws[:, row - start] if row >= start else draws[:0, 0]).swapaxes(0, 1)
         caption = f"t = {timeline.times[row]:.2f}   dots: tracks"
         caption += "   white: forecast, with its 90% region" if ahead.size else ""
         shaken = views[row][:, :2].T, factor * views[row][:, 2]
-        places = (film.in_pixels(np.array(one), size) @ shaken[0] + shaken[1] for one in (trails, arms, ahead))
+        places = (
+            film.in_pixels(np.array(one), size) @ shaken[0] + shaken[1]
+            for one in (trails, arms, ahead)
+        )
         return plots.Marks(caption, *places)
 
-    frames = (Image.fromarray(one).resize(size, reducing_gap=2) for one in film.clips[at].frames(shown))  # type: ignore[arg-type]
+    frames = (
+        Image.fromarray(one).resize(size, reducing_gap=2) for one in film.clips[at].frames(shown)
+    )  # type: ignore[arg-type]
     plots.animation(path, frames, list(map(marks, shown.tolist())), 40 * step)

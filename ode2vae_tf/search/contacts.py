@@ -88,8 +88,12 @@ def _with_collision(
     place = float(np.median([one.place for one in found]))
     kept = float(np.median([-one.speeds[1] / one.speeds[0] for one in found]))
     parameters = {
-        f"contact of {other} and {own}": Parameter(place, fit.law.states[wall.position].scale, place),
-        f"restitution of {other} and {own}": Parameter(min(max(kept, 0.1), 1.0), 1.0, 0.8, 0.0, 1.5),
+        f"contact of {other} and {own}": Parameter(
+            place, fit.law.states[wall.position].scale, place
+        ),
+        f"restitution of {other} and {own}": Parameter(
+            min(max(kept, 0.1), 1.0), 1.0, 0.8, 0.0, 1.5
+        ),
         f"mass ratio m{own}/m{other}": Parameter(ratio, 3 * ratio, ratio, 0.0),
     }
     place_, restitution, mass = map(symbol, parameters)
@@ -104,7 +108,10 @@ def upsets(fit: Fit) -> np.ndarray:
 
     A hand may have caught a body, or several bounces have come within one frame.
     """
-    series, rows = fit.series, [list(fit.law.states).index(f"{name}'") for name in fit.law.positions]
+    series, rows = (
+        fit.series,
+        [list(fit.law.states).index(f"{name}'") for name in fit.law.positions],
+    )
     if not fit.law.walls or not np.isfinite(fit.loss):
         return np.zeros(len(series), bool)
     before, span = np.roll(fit.path, 1, 1), Span.before_each(series)
@@ -126,7 +133,9 @@ def softened(fit: Fit) -> Iterator[Fit]:
             for name in wall.positions:
                 variance = signals[name].variance + (symbol("noise of contact") * depth) ** 2
                 signals[name] = signals[name]._replace(variance=variance)
-        yield editing.changed(fit, signals=signals, noises={**fit.law.noises, "noise of contact": 0.2})
+        yield editing.changed(
+            fit, signals=signals, noises={**fit.law.noises, "noise of contact": 0.2}
+        )
 
 
 def yielding(fit: Fit) -> Iterator[Fit]:

@@ -74,7 +74,11 @@ def _plain(series: Series, request: Request) -> Candidate:
     moves = (contacts.yielding, _fewer, _more, _fewer) if fit.law.walls else (_terms,)
     for move in moves if math.isfinite(fit.loss) else ():
         for _ in range(_MAX_ROUNDS):
-            if not (better := grower.best(fit, [move]) if fit.law.walls else next(grower.improved(fit, move), None)):
+            if not (
+                better := grower.best(fit, [move])
+                if fit.law.walls
+                else next(grower.improved(fit, move), None)
+            ):
                 break
             fit = better
     return _judged(finishing.polished(fit, request), Judge(part))
@@ -113,7 +117,10 @@ def _with_forces(fit: Fit) -> Fit:
         misses = [np.abs(changes - one).mean() for one in (inputs @ forces, np.median(changes))]
         if misses[0] > _SPRINGY * misses[1]:
             shapes, forces = [ONE], np.median(changes, keepdims=True)
-        found += [(Term(f"{name}'", one, float(one is not ONE)), by) for one, by in zip(shapes, forces, strict=True)]
+        found += [
+            (Term(f"{name}'", one, float(one is not ONE)), by)
+            for one, by in zip(shapes, forces, strict=True)
+        ]
     return editing.with_values(editing.with_terms(fit, found), noises)
 
 
@@ -144,7 +151,9 @@ def _offered(fit: Fit) -> list[Term]:
         pull = call("sin", symbol(name)) if turn else symbol(name)
         found += [Term(f"{name}'", one, 1.0) for one in (pull, symbol(f"{name}'"))]
         found += [Term(f"{name}'", ONE)]
-    bodies = {name: name.lstrip("abcdefghijklmnopqrstuvwxyz").rstrip("'") for name in fit.law.states}
+    bodies = {
+        name: name.lstrip("abcdefghijklmnopqrstuvwxyz").rstrip("'") for name in fit.law.states
+    }
     return [
         one
         for one in found

@@ -109,7 +109,9 @@ class Objects(Readout):
 
     def _placed(self, values: tf.Tensor, at: int, points: tf.Tensor) -> tf.Tensor:
         """Maps `[..., coordinate]` to `[..., point, (x, y)]`."""
-        terms = tf.concat([tf.ones_like(values[..., :1]), values, tf.cos(values), tf.sin(values)], -1)
+        terms = tf.concat(
+            [tf.ones_like(values[..., :1]), values, tf.cos(values), tf.sin(values)], -1
+        )
         x, y, angle = tf.split(terms @ np.float32(self.stage.matrix[:, at]), 3, -1)
         cosine, sine, across, down = tf.cos(angle), tf.sin(angle), points[:, 0], points[:, 1]
         return tf.stack([x + cosine * across + sine * down, y - sine * across + cosine * down], -1)
@@ -157,7 +159,9 @@ class Objects(Readout):
 
         def improve(index: tf.Tensor, values: tf.Tensor, _: Any) -> tuple[tf.Tensor, ...]:
             step = tf.maximum(thing.radius * 0.6 ** tf.cast(index + 1, tf.float32), _FINEST)
-            score, misfit = self._compared(difference, values[:, None] + step * stencil, at, template)
+            score, misfit = self._compared(
+                difference, values[:, None] + step * stencil, at, template
+            )
             heights = tf.where(index < _NUM_CLIMBS, score, -misfit)
             here, ahead, behind = tf.split(heights, [1, len(axes), len(axes)], 1)
             # The top of a parabola, no more than a step away.
@@ -175,7 +179,9 @@ class Objects(Readout):
         misses = difference + (self.background.value - colour)
         likeness = tf.reduce_sum(difference**2 - misses**2, -1, keepdims=True)
         cell = max(1, round(thing.radius / 1.5))
-        likeness = tf.pad(tf.nn.relu(likeness), [[0, 0], *([0, -n % cell] for n in self._shape[:2]), [0, 0]])
+        likeness = tf.pad(
+            tf.nn.relu(likeness), [[0, 0], *([0, -n % cell] for n in self._shape[:2]), [0, 0]]
+        )
         likeness = tf.nn.avg_pool2d(likeness, cell, cell, "VALID")
         likeness += tf.nn.avg_pool2d(likeness, 3, 1, "SAME")
         peaks = tf.where(likeness == tf.nn.max_pool2d(likeness, 3, 1, "SAME"), likeness, 0)
@@ -200,7 +206,9 @@ class Objects(Readout):
         pixels, weights = corners(self._placed(values, at, template[:, :2]), height, width)
         first = height * width * tf.range(tf.shape(values)[0])[:, None, None, None]
         seen, behind = (
-            tf.einsum("rspk,rspkc->rspc", weights, tf.gather(tf.reshape(image, [-1, channels]), index))
+            tf.einsum(
+                "rspk,rspkc->rspc", weights, tf.gather(tf.reshape(image, [-1, channels]), index)
+            )
             for image, index in ((difference, pixels + first), (self.background.value, pixels))
         )
         inside = tf.reduce_sum(weights, -1, keepdims=True)
@@ -230,7 +238,9 @@ def _told_apart(values: tf.Tensor, groups: list[list[int]]) -> tf.Tensor:
     In the first frame, they are taken from left to right.
     """
     orders = np.tile(np.arange(values.shape[-1]), (math.factorial(len(groups)), 1))
-    orders[:, np.ravel(groups)] = np.reshape(list(itertools.permutations(groups)), (len(orders), -1))
+    orders[:, np.ravel(groups)] = np.reshape(
+        list(itertools.permutations(groups)), (len(orders), -1)
+    )
     leftwards = np.zeros(values.shape[-1], np.float32)
     leftwards[np.array(groups)[:, 0]] = np.arange(len(groups))[::-1]
 

@@ -94,7 +94,9 @@ def fit(
     reach = float(np.quantile(swing, 0.995) if len(swing) else 0) or 1.0
     basis = components.principal([frames], np.zeros(size), np.ones(1), 200)
     scores, targets = basis.scores(frames), [rest @ basis.directions for rest in rests]
-    beyond = sum(np.square(a).sum() - np.square(b).sum() for a, b in zip(rests, targets, strict=True))
+    beyond = sum(
+        np.square(a).sum() - np.square(b).sum() for a, b in zip(rests, targets, strict=True)
+    )
 
     def inputs_of(choice: _Choice, rows: np.ndarray, doubt: Any = 0.0) -> np.ndarray:
         return np.asarray(design(rows, Painting(choice.num_bumps, reach), doubt))

@@ -41,10 +41,14 @@ def rows_to_fit(values: np.ndarray, frame_size: int) -> np.ndarray:
     """Picks frames that show most objects, as many as memory allows."""
     counts = np.isfinite(values).sum(1)
     rows = np.flatnonzero(counts >= np.quantile(counts, 0.75, method="lower"))
-    return np.random.default_rng(0).permutation(rows)[: max(16, min(400, _MOST_VALUES // frame_size))]
+    return np.random.default_rng(0).permutation(rows)[
+        : max(16, min(400, _MOST_VALUES // frame_size))
+    ]
 
 
-def fit(frames: np.ndarray, values: np.ndarray, chart: Chart, shapes: Sequence[np.ndarray]) -> Scenery:
+def fit(
+    frames: np.ndarray, values: np.ndarray, chart: Chart, shapes: Sequence[np.ndarray]
+) -> Scenery:
     """All is in the model's pixels.
 
     Args:
@@ -64,12 +68,18 @@ def fit(frames: np.ndarray, values: np.ndarray, chart: Chart, shapes: Sequence[n
     count = max(12, _MOST_ENTRIES // sum(len(one.points) for one in clouds))
     seen, poses, covered = flat[:count].reshape(-1, channels), poses[:count], covered[:, :count]
     behind = np.tile(background, (len(poses), 1))
-    spreads = [_spreading(placed(poses[:, at], one.points), height, width) for at, one in enumerate(clouds)]
+    spreads = [
+        _spreading(placed(poses[:, at], one.points), height, width) for at, one in enumerate(clouds)
+    ]
     opacities = []
     for cloud, spread, own in zip(clouds, spreads, covered, strict=True):
         rows = np.flatnonzero(own & (covered.sum(0) == 1))
-        opacities.append(_opacity(cloud.area * spread[rows], seen[rows], behind[rows], cloud.inside))
-    paint = scipy.sparse.hstack([one.area * spread for one, spread in zip(clouds, spreads, strict=True)], "csr")
+        opacities.append(
+            _opacity(cloud.area * spread[rows], seen[rows], behind[rows], cloud.inside)
+        )
+    paint = scipy.sparse.hstack(
+        [one.area * spread for one, spread in zip(clouds, spreads, strict=True)], "csr"
+    )
     colours = _colours(paint, seen, behind, np.concatenate(opacities))
     colours = np.split(colours, np.cumsum([len(one) for one in opacities])[:-1])
     things, sprites, templates = [], [], []
@@ -78,7 +88,9 @@ def fit(frames: np.ndarray, values: np.ndarray, chart: Chart, shapes: Sequence[n
         shown = spreads[at].sum(0)[:, None] + 1e-9
         difference, level = (spreads[at].T @ one / shown for one in (seen - behind, behind))
         chosen = _telling(difference)
-        templates.append(np.column_stack([points, difference + opacity[:, None] * level, opacity])[chosen])
+        templates.append(
+            np.column_stack([points, difference + opacity[:, None] * level, opacity])[chosen]
+        )
         radius = max(1.0, float(np.sqrt(area * (inside > 0.5).sum() / (2 * math.pi))))
         own = [index for index, owner in enumerate(chart.owners) if owner == at]
         steps = _steps(chart, at, own, radius)
@@ -89,7 +101,9 @@ def fit(frames: np.ndarray, values: np.ndarray, chart: Chart, shapes: Sequence[n
         twins = [other for other in range(at) if _are_twins(other, at, chart, things, sprites)]
         things[at] = thing._replace(twins=tuple(twins))
     stage = Stage(chart.matrix, things)
-    return Scenery(stage, background.reshape(frames.shape[1:]), *map(np.vstack, (sprites, templates)))
+    return Scenery(
+        stage, background.reshape(frames.shape[1:]), *map(np.vstack, (sprites, templates))
+    )
 
 
 def _cloud(shape: np.ndarray, chart: Chart, at: int) -> _Cloud:
@@ -97,7 +111,9 @@ def _cloud(shape: np.ndarray, chart: Chart, at: int) -> _Cloud:
     string = np.arange(0, chart.pivots[at], 0.5)[:, None] * [0, -1]
     outline = np.vstack([shape, string])
     margin = _MARGIN + 0.1 * np.ptp(shape, axis=0).min()
-    axes = [np.arange(one.min() - margin, one.max() + margin + spacing, spacing) for one in outline.T]
+    axes = [
+        np.arange(one.min() - margin, one.max() + margin + spacing, spacing) for one in outline.T
+    ]
     points = np.stack(np.meshgrid(*axes), -1).reshape(-1, 2)
     distance, to_string = (scipy.spatial.KDTree(one).query(points)[0] for one in (shape, outline))
     kept = (distance < margin) | (to_string < _MARGIN)
@@ -131,7 +147,9 @@ def _opacity(
 
     shape = seen.size, len(inside) * (channels + 1)
     errors = seen - behind + (paint @ inside)[:, None] * texture
-    change = _solved(scipy.sparse.linalg.LinearOperator(shape, painted, gathered), errors.ravel(), paint)
+    change = _solved(
+        scipy.sparse.linalg.LinearOperator(shape, painted, gathered), errors.ravel(), paint
+    )
     return np.asarray(inside + change[channels :: channels + 1] / _TEXTURE).clip(0, 1)
 
 
@@ -144,12 +162,16 @@ def _colours(
     paint = scipy.sparse.csr_array(paint / np.maximum(cover, 1))
     targets = seen[rows] - (1 - cover).clip(0) * behind[rows]
     start = opacity[:, None] * (paint.T @ seen[rows]) / (paint.sum(0)[:, None] + 1e-9)
-    return start + np.column_stack([_solved(paint, one, paint) for one in (targets - paint @ start).T])
+    return start + np.column_stack(
+        [_solved(paint, one, paint) for one in (targets - paint @ start).T]
+    )
 
 
 def _solved(operator: Any, errors: np.ndarray, paint: scipy.sparse.csr_array) -> np.ndarray:
     damping = _DAMPING * np.sqrt(np.square(paint.data).sum() / paint.shape[1])
-    return np.asarray(scipy.sparse.linalg.lsqr(operator, errors, damping, iter_lim=_NUM_ITERATIONS)[0])
+    return np.asarray(
+        scipy.sparse.linalg.lsqr(operator, errors, damping, iter_lim=_NUM_ITERATIONS)[0]
+    )
 
 
 def _telling(difference: np.ndarray) -> np.ndarray:
@@ -172,7 +194,10 @@ def _starts(values: np.ndarray, turns: np.ndarray, gaps: np.ndarray) -> list[lis
         return []
     axes = []
     for column, turn, gap in zip(values.T, turns, gaps, strict=True):
-        middle, extent = (np.nanmax(column) + np.nanmin(column)) / 2, np.nanmax(column) - np.nanmin(column)
+        middle, extent = (
+            (np.nanmax(column) + np.nanmin(column)) / 2,
+            np.nanmax(column) - np.nanmin(column),
+        )
         half = min(extent + 2 * gap, turn / 2) if turn else 2 * extent + 8 * gap
         axes.append(middle + np.linspace(-half, half, min(int(2 * half / gap) + 2, _MOST_STARTS)))
     return list(np.stack(np.meshgrid(*axes), -1).reshape(-1, len(axes)).tolist())
@@ -182,13 +207,16 @@ def _are_twins(
     one: int, other: int, chart: Chart, things: Sequence[Thing], sprites: Sequence[np.ndarray]
 ) -> bool:
     """Whether their colours are alike, and the same coordinates would put them in one place."""
-    colours = [sprites[at][:, 2:-1].sum(0) / (sprites[at][:, -1].sum() + 1e-9) for at in (one, other)]
+    colours = [
+        sprites[at][:, 2:-1].sum(0) / (sprites[at][:, -1].sum() + 1e-9) for at in (one, other)
+    ]
     own = [things[at].coordinates for at in (one, other)]
     if len(own[0]) != len(own[1]) or chart.pivots[one] or chart.pivots[other]:
         return False
-    levels, slopes = chart.matrix[0, [one, other], :2], [
-        chart.matrix[1:, at][rows, :2] for at, rows in zip((one, other), own, strict=True)
-    ]
+    levels, slopes = (
+        chart.matrix[0, [one, other], :2],
+        [chart.matrix[1:, at][rows, :2] for at, rows in zip((one, other), own, strict=True)],
+    )
     return bool(
         np.linalg.norm(colours[0] - colours[1]) < _ALIKE * len(colours[0]) ** 0.5
         and np.linalg.norm(levels[0] - levels[1]) < things[one].radius

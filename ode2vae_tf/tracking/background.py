@@ -83,7 +83,9 @@ class Background:
         if (unseen := covered.all(0)).any():
             image[unseen] = 0
             known = image.clip(0, 255).round().astype(np.uint8)
-            image[unseen] = cv2.inpaint(known, unseen.astype(np.uint8), 3, cv2.INPAINT_TELEA)[unseen]
+            image[unseen] = cv2.inpaint(known, unseen.astype(np.uint8), 3, cv2.INPAINT_TELEA)[
+                unseen
+            ]
         return Background(image, samples)
 
     def blobs(self, difference: np.ndarray) -> list[Blob]:

@@ -70,7 +70,9 @@ class _View:
     def __init__(self, frame: np.ndarray) -> None:
         self.detail, self._sides = _detail(frame), np.array(frame.shape[1::-1])
         apart = (self._sides.prod() / _MOST_CORNERS) ** 0.5 / 1.5
-        self._corners = cv2.goodFeaturesToTrack(self.detail, _MOST_CORNERS, 0.003, apart, None, None, 7)
+        self._corners = cv2.goodFeaturesToTrack(
+            self.detail, _MOST_CORNERS, 0.003, apart, None, None, 7
+        )
 
     def motion(self, detail: np.ndarray) -> np.ndarray:
         """Returns a 3 x 3 similarity. It is the identity unless most of the frame agrees on one."""

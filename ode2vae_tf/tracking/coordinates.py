@@ -128,7 +128,9 @@ class _Builder:
             return True
         stem = "s" if self.asks(at, "s") else stem
         noise = jitter(np.imag(path / way)[:, None])
-        is_straight = bend < max(spread * (_ASTRAY if returns else _ASTRAY_ONCE), 2 * min(noise, size / 20))
+        is_straight = bend < max(
+            spread * (_ASTRAY if returns else _ASTRAY_ONCE), 2 * min(noise, size / 20)
+        )
         if self.asks(at, *{"x", "y"} - {stem}) or not (is_straight or self.asks(at, "s")):
             return False
         values = {"x": path.real, "y": path.imag}.get(stem, np.real(path / way))

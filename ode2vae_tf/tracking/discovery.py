@@ -53,7 +53,9 @@ def discover(
         if best.moves:
             (limbs if is_limb else found).append(best)
         counts.append(len(standing_out(found)))
-        is_spent = not count and len(counts) > _SPARE_ROUNDS and 0 < counts[-1] <= counts[-_SPARE_ROUNDS]
+        is_spent = (
+            not count and len(counts) > _SPARE_ROUNDS and 0 < counts[-1] <= counts[-_SPARE_ROUNDS]
+        )
         if is_spent or counts[-1] >= (count or MOST_OBJECTS):
             break
     chosen = [found[at] for at in standing_out(found)]
@@ -135,9 +137,7 @@ def _parts(frame: np.ndarray, blob: Blob) -> Iterator[np.ndarray]:
                 yield half
 
 
-def _located(
-    sprite: Sprite, pictures: Sequence[Picture], blobs: Sequence[Sequence[Blob]]
-) -> Found:
+def _located(sprite: Sprite, pictures: Sequence[Picture], blobs: Sequence[Sequence[Blob]]) -> Found:
     poses, scores = np.zeros((len(pictures), 3)), np.zeros(len(pictures))
     for at, (picture, own) in enumerate(zip(pictures, blobs, strict=True)):
         if own:

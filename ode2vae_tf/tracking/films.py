@@ -41,7 +41,9 @@ class Film(NamedTuple):
         values = self.values[self.rows_of(part)]
         start = min(launch(values), int(_LATEST_LAUNCH * (part.validation_from or part.size)))
         edges = (max(0, edge - start) for edge in (part.validation_from, part.test_from))
-        return Timeline(part.name, part.frames[start:], part.times[start:], *edges, part.controls[start:])
+        return Timeline(
+            part.name, part.frames[start:], part.times[start:], *edges, part.controls[start:]
+        )
 
     def in_pixels(self, places: np.ndarray, size: Sequence[int]) -> np.ndarray:
         """Maps `[..., (x, y)]` to the pixels of a frame that has that width and height."""

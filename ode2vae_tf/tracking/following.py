@@ -63,7 +63,9 @@ class Follower:
         """Objects that touch are placed again, each without what the others explain."""
         sprites, background = [one.sprite for one in self._objects], self._background.image
         radii = np.array([one.radius for one in sprites])
-        touch = np.linalg.norm(poses[:, None, :2] - poses[:, :2], axis=-1) < 2 * (radii + radii[:, None])
+        touch = np.linalg.norm(poses[:, None, :2] - poses[:, :2], axis=-1) < 2 * (
+            radii + radii[:, None]
+        )
         np.fill_diagonal(touch, False)
         for at in np.flatnonzero(touch.any(1)):
             picture = Picture(frame - background, background)
@@ -100,7 +102,9 @@ class Follower:
         rough = sorted(rough, key=lambda pose: -self._merit(picture, at, expected, pose))[:2]
         poses = [self._objects[at].sprite.climbed(picture, pose) for pose in rough]
         options = [(self._merit(picture, at, expected, pose), pose) for pose in poses]
-        return max([known, *(one for one in options if one[0] > _FOUND)], key=lambda option: option[0])
+        return max(
+            [known, *(one for one in options if one[0] > _FOUND)], key=lambda option: option[0]
+        )
 
     def _merit(self, picture: Picture, at: int, expected: np.ndarray, pose: np.ndarray) -> float:
         """Of things that look alike, the nearest is the same one."""

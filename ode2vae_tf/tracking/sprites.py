@@ -97,8 +97,13 @@ class Sprite:
         grid = np.array(np.meshgrid(*[[0, -1, 1]] * 2, [0, -1, 1][: 3 if self.turns else 1]))
         along, across, turn = grid.reshape(3, -1)
         # A long thing slides along its own axis more easily than across it.
-        slides = (along * max(1, self.radius / self.thickness) + 1j * across) * np.exp(1j * self._axis)
-        slides, turn = np.column_stack([slides.real, slides.imag]), turn / max(self.radius, 3 * step)
+        slides = (along * max(1, self.radius / self.thickness) + 1j * across) * np.exp(
+            1j * self._axis
+        )
+        slides, turn = (
+            np.column_stack([slides.real, slides.imag]),
+            turn / max(self.radius, 3 * step),
+        )
         for _ in range(_MAX_CLIMBS):
             poses = np.column_stack([placed(pose[None], step * slides)[0], pose[2] + step * turn])
             best = self.scores(picture, poses, _SOME).argmax()
@@ -113,7 +118,9 @@ class Sprite:
         for _ in range(_MAX_STEPS):
             seen, behind = (one.reshape(-1, 3) for one in _sampled(picture, pose[None], points))
             expected, *columns = (one[:, :3] - one[:, 3:] * behind for one in (values, *slopes))
-            strength = np.clip(np.vdot(seen, expected) / (np.vdot(expected, expected) + 1e-6), 0.2, 1.2)
+            strength = np.clip(
+                np.vdot(seen, expected) / (np.vdot(expected, expected) + 1e-6), 0.2, 1.2
+            )
             errors = seen - strength * expected
             misses = np.einsum("ij,ij->i", errors, errors)
             weights = 1 / (1 + misses / (6 * np.median(misses) + 10))
@@ -169,7 +176,10 @@ class Sprite:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         seen, behind = np.array(
             [
-                [cv2.warpAffine(one, _matrix(pose, origin), tuple(size), None, flags) for one in picture]
+                [
+                    cv2.warpAffine(one, _matrix(pose, origin), tuple(size), None, flags)
+                    for one in picture
+                ]
                 for picture, pose in zip(pictures, poses, strict=True)
             ]
         ).swapaxes(0, 1)
@@ -187,7 +197,9 @@ class Sprite:
         if mask.sum() < 6:
             return None
         height = np.sqrt(contrast)
-        outline = (height / (cv2.dilate(height, np.ones((5, 5))) + 1e-6)) * cv2.dilate(mask, np.ones((3, 3)))
+        outline = (height / (cv2.dilate(height, np.ones((5, 5))) + 1e-6)) * cv2.dilate(
+            mask, np.ones((3, 3))
+        )
         outline[_depth(mask) > 3] = 1
         behind -= mean_behind
         prior = 3 * _OUTLINE_WEIGHT**2
@@ -257,7 +269,9 @@ def _joined(mask: np.ndarray, old: np.ndarray) -> np.ndarray:
 def _centre(difference: np.ndarray, behind: np.ndarray) -> np.ndarray:
     """Takes the outline at half its height. A string or a shadow is not part of the body."""
     dimming = ((difference * behind).sum(-1) / (_squared(behind) + 1)).clip(-_DEEPEST_SHADOW, 0)
-    whole, unshaded = (np.sqrt(_squared(difference - by[..., None] * behind)) for by in (0 * dimming, dimming))
+    whole, unshaded = (
+        np.sqrt(_squared(difference - by[..., None] * behind)) for by in (0 * dimming, dimming)
+    )
     height = unshaded if unshaded.max() > 0.3 * whole.max() else whole
     usual = np.median(height[height > 0.3 * height.max()])
     share = height / np.maximum(cv2.dilate(height, np.ones((7, 7))), 0.6 * usual)

@@ -46,7 +46,9 @@ def track(
     steady = camera.Camera(picked)
     samples = [steady.relit(steady.steadied(frame)[0]) for frame in picked]
     background = Background.of(samples)
-    areas = [sum(len(b.pixels) for b in background.blobs(one - background.image)) for one in samples]
+    areas = [
+        sum(len(b.pixels) for b in background.blobs(one - background.image)) for one in samples
+    ]
     if not any(areas):
         raise UnusableClip(
             "nothing moves, beyond noise and changes of light. Check the clip and any --crop. "
@@ -105,4 +107,6 @@ def _spread(length: int, count: int) -> np.ndarray:
 def _resized(frame: np.ndarray) -> np.ndarray:
     factor = np.clip(max(frame.shape[:2]), *_SIDES) / max(frame.shape[:2])
     size = np.maximum(np.round(factor * np.array(frame.shape[1::-1])).astype(int), 8)
-    return cv2.resize(frame, tuple(size), None, 0, 0, cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC)
+    return cv2.resize(
+        frame, tuple(size), None, 0, 0, cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
+    )

@@ -50,7 +50,9 @@ def launch(values: np.ndarray) -> int:
     if values.count(0).min() < _LEAST_ROWS:
         return 0
     firsts = np.array([column.compressed()[0] for column in values.T])
-    slack = [0.004 * np.ptp(one.compressed()) + 4 * jitter(one.compressed()[:, None]) for one in values.T]
+    slack = [
+        0.004 * np.ptp(one.compressed()) + 4 * jitter(one.compressed()[:, None]) for one in values.T
+    ]
     rest = int((abs(values - firsts) > slack).filled(False).any(1).argmax())
     rest = rest if rest > _TURNING_ROWS else 0
     pushed = np.zeros(max(len(values) - rest - 2, 0), bool)
