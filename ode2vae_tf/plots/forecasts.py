@@ -26,6 +26,7 @@ _MAX_FEATURES = 8
 _MIN_HISTORY = 60
 _MAX_LATENTS = 6
 _GIF_SIDE = 128
+_STRIP_WIDTH, _LEAST_WIDTH, _LEAST_HEIGHT = 12.8, 0.75, 0.3  # Inches.
 
 
 def overview(path: Path | None, data: Sequences, prediction: Bands) -> Figure:
@@ -48,9 +49,11 @@ def frames(
     """Shows a labelled strip of each of `rows`, `[sequence, time, *image]`, for each sequence."""
     clips = _as_rgb(rows, peak)
     _, count, length = clips.shape[:3]
+    # Each tile leaves room for its labels, so wide frames get fewer columns.
+    aspect = float(np.clip(clips.shape[3] / clips.shape[4], 2 * _LEAST_HEIGHT / _STRIP_WIDTH, 8))
+    num_columns = max(2, min(num_columns, int(_STRIP_WIDTH * aspect / _LEAST_HEIGHT)))
     columns = np.unique(np.linspace(0, length - 1, num_columns).round().astype(int))
-    aspect = clips.shape[3] / clips.shape[4]
-    width = 0.8 * _MAX_COLUMNS / num_columns / max(1, aspect / 2)
+    width = max(_LEAST_WIDTH, _STRIP_WIDTH / num_columns / max(1, aspect / 2))
     size = (width * len(columns), width * aspect * count * (len(rows) + 0.12))
     figure = Figure(figsize=size)
     # One picture for each sequence: axes for each frame would take seconds to draw.
@@ -62,7 +65,7 @@ def frames(
         ax.imshow(tiles, extent=edges, aspect=aspect, interpolation="nearest")
         ax.vlines(np.arange(len(columns) - 1) + 0.5, *edges[2:], colors="white")
         ax.hlines(np.arange(len(rows) - 1) + 0.5, *edges[:2], colors="white")
-        ax.set_yticks(range(len(rows)), list(rows), rotation=90, va="center")
+        ax.set_yticks(range(len(rows)), list(rows))
         ax.set_xticks([])
         ax.tick_params(length=0, labelsize=9, labeltop=True, labelbottom=False)
     names = titles or [
