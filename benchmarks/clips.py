@@ -26,8 +26,6 @@ from ode2vae_tf.tracking.tracks import resized
 from vae_zoo.core import cli
 from vae_zoo.core.options import Options, option
 
-_GIVEN = 0.7
-
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Flags(Options):
@@ -43,14 +41,16 @@ def scored(clip: Path, folder: Path, side: int | None, scene: scenes.Scene | Non
     sizes = {"image_size": (side,)} if side else {}
     whole = ode2vae_tf.read_sequences(clip, image_size=(side or video.TRAINING_SIDE,))
     times, frames = whole.times[0], whole.observations[0]
-    count, given, run = round(_GIVEN * len(times)), folder / "given.mp4", folder / "run"
+    count, given, run = round(scenes.GIVEN * len(times)), folder / "given.mp4", folder / "run"
     size = _cut(clip, given, times[:count])
     start = time.process_time()
     model = ode2vae_tf.fit(None, ode2vae_tf.Config(data=str(given), **sizes), run, verbose=False)
     found = {"seconds": time.process_time() - start}
     print(f"{clip.name}: " + "; ".join(model.law.equations), file=sys.stderr, flush=True)
     path = model.mean_path(frames[None, :count], times[:count], times[count:])
-    errors = (np.square(one - frames[count:]).mean() for one in (path["mean"], frames[:count].mean(0)))
+    errors = (
+        np.square(one - frames[count:]).mean() for one in (path["mean"], frames[:count].mean(0))
+    )
     found["frames"] = np.divide(*errors)
     if not (stage := model.network.finding.stage):
         return pd.Series(found)

@@ -12,6 +12,7 @@ import numpy as np
 import scipy
 
 WIDTH, HEIGHT = 480, 360
+GIVEN = 0.7  # The share of a clip that is trained on.
 _SHUTTER = np.array([-0.15, 0.0, 0.15])  # Of a frame.
 _FINE = 2e-4  # Seconds.
 
@@ -162,7 +163,7 @@ def frames(scene: Scene, rng: np.random.Generator, shake: float = 0.5) -> Iterat
     hues = rng.uniform(0, 6.3) + 2.1 * np.arange(len(scene.bodies))
     colours = 125 + 105 * np.cos(hues[:, None] + [0, 2.1, 4.2])
     shadow, shifts = 0.25 * rng.integers(2), shake * _smooth(rng, (count, 2), (3, 0))
-    shifts -= shifts.mean(0)
+    shifts -= shifts[: round(GIVEN * count)].mean(0)  # Tracks are in those frames' mean view.
     light, slope = 1 + 0.03 * _smooth(rng, (count,), 40), 0.02 * _smooth(rng, (count,), 40)
     light += rng.normal(0, 0.005, count)
     noise = rng.normal(0, 2, (2 * HEIGHT, WIDTH, 3)).astype(np.float32)

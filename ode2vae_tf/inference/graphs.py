@@ -27,11 +27,13 @@ class Graphs:
         self._decode = _Graph(
             self._decoded, given, TIMES, *model.sensor.specs, [tf.TensorSpec(None)] * 3
         )
+        self._light = model.lighting and _Graph(model.lighting.infer, context, given)
         self._traced = functools.cache(self._trace)
 
     def infer(self, context: Any, given: Any, pair: Pair) -> Tensors:
         """Returns the posterior's belief."""
         belief = dict(self._infer(context, given, tuple(pair)))
+        belief |= self._light(context, given) if self._light else {}
         misfit = self._model.posterior.misfit(belief)
         return belief if misfit is None else belief | {"misfit": misfit}
 
@@ -55,17 +57,18 @@ class Graphs:
             count, seed, spreads = (*sampling, model.calibration.spreads)[:3]
             drawn = Sampling(count, seed, tf.constant(spreads, tf.float64))
         traced = self._traced("follow", bool(sampling), described, compiled)
-        return dict(traced(belief, times, tuple(pair), drawn))
+        return dict(traced(_unlit(belief), times, tuple(pair), drawn))
 
-    def decode(self, given: Any, times: Any, latents: Any, content: Any) -> Tensors:
+    def decode(self, belief: Tensors, times: Any, latents: Any, content: Any) -> Tensors:
         """Returns "mean", and a Gaussian's calibrated "noise_scale"."""
         widths = [np.array(part, np.float32) for part in self._model.calibration[:3]]
-        return dict(self._decode(given, times, latents, content, widths))
+        frames = dict(self._decode(belief["given"], times, latents, content, widths))
+        return frames | {"mean": self._lit(frames["mean"], belief, times)}
 
     def predict(self, belief: Tensors, times: Any, pair: Pair, sampling: Any = ()) -> Tensors:
         """Returns a signature's outputs. The mean path's have no sample axis."""
         path = self.follow(belief, times, pair, sampling)
-        frames = self.decode(belief["given"], times, *map(path.pop, _UNDECODED))
+        frames = self.decode(belief, times, *map(path.pop, _UNDECODED))
         outputs = {name: tf.cast(value, tf.float32) for name, value in (path | frames).items()}
         if "misfit" in belief:
             shape = tf.shape(outputs["mean"])[:2]
@@ -76,11 +79,10 @@ class Graphs:
 
     def rates(self, belief: Tensors, times: Any, pair: Pair) -> Tensors:
         """Returns the mean path's "mean", and its "velocity" and "acceleration" by differences."""
-        path = self._traced("around")(belief, times, tuple(pair), None)
+        path = self._traced("around")(_unlit(belief), times, tuple(pair), None)
         ahead = self._rows_ahead(belief["given"], times)
-        before, now, after = tf.unstack(
-            self._model.sensor.show(path["latents"], path["content"], ahead)[0]
-        )
+        frames = self._model.sensor.show(path["latents"], path["content"], ahead)[0]
+        before, now, after = tf.unstack(self._lit(frames, belief, times))
         step = self._model.flow.difference
         found = {
             "mean": now,
@@ -88,6 +90,11 @@ class Graphs:
             "acceleration": ((after - now) - (now - before)) / step**2,
         }
         return {name: tf.cast(value, tf.float32) for name, value in found.items()}
+
+    def _lit(self, frames: tf.Tensor, belief: Tensors, times: Any) -> tf.Tensor:
+        """A stated state has no context, and so the usual light."""
+        has_light = "light/times" in belief
+        return self._model.lighting.lit(frames, belief, times) if has_light else frames
 
     def _inferred(self, context: tf.Tensor, given: tf.Tensor, pair: Pair) -> Tensors:
         model = self._model
@@ -147,6 +154,10 @@ def inputs(model: Model) -> list[tf.TensorSpec]:
             tf.TensorSpec([None, None], tf.float64, "control_times"),
         ]
     return specs
+
+
+def _unlit(belief: Tensors) -> Tensors:
+    return {name: part for name, part in belief.items() if not name.startswith("light/")}
 
 
 class _Graph:

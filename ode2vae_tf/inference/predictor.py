@@ -144,7 +144,8 @@ class Predictor:
         errors = np.empty((num_samples, *times.shape))
         for rows in _spans(len(truth), max(1, _CACHED_VALUES // (num_samples * truth[0].size))):
             latents = (path[name][:, rows] for name in ("latents", "content"))
-            frames = self.graphs.decode(times[rows, :length], times[rows], *latents)["mean"]
+            given = {"given": times[rows, :length]}
+            frames = self.graphs.decode(given, times[rows], *latents)["mean"]
             misses = np.asarray(frames) - self.network.spec.centred(truth[rows])
             misses = misses.reshape(*misses.shape[:3], -1)
             errors[:, rows] = np.einsum("...i,...i", misses, misses) / misses.shape[-1]
@@ -154,7 +155,7 @@ class Predictor:
         self, belief: Belief, path: Arrays, times: Array, span: slice = slice(None)
     ) -> Arrays:
         latents = path["latents"][:, :, span], path["content"]
-        frames = self.graphs.decode(belief.tensors["given"], times[:, span], *latents)
+        frames = self.graphs.decode(belief.tensors, times[:, span], *latents)
         return self._arrays(frames, belief)
 
     def _arrays(self, tensors: Tensors, belief: Belief) -> Arrays:

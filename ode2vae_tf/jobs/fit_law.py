@@ -66,7 +66,7 @@ def fit(
     found = first_search("search_of_objects" if film else "search")
     if isinstance(study, ObjectStudy) and study.is_doubtful:
         error, kept = study.frame_error(search.choose(found), known), (study, found)
-        study = Study(*given)
+        study = Study(*given, is_filmed=True)
         found = first_search("search")
         rival = study.frame_error(search.choose(found), known)
         if not rival < _SWING_WINS * min(error, 1):

@@ -14,7 +14,7 @@ from ode2vae_tf.data.sequences import Labels, Sequences
 from ode2vae_tf.data.timelines import Timeline
 from ode2vae_tf.equations.law import Law
 from ode2vae_tf.fitting.series import Series
-from ode2vae_tf.jobs.study import Study
+from ode2vae_tf.jobs.study import Relit, Study, assign
 from ode2vae_tf.models.lawful import Finding
 from ode2vae_tf.networks.scaler import Scaler
 from ode2vae_tf.search import Candidate
@@ -28,6 +28,7 @@ from vae_zoo.core.io.arrays import Arrays
 _HISTORY = 384
 # Sprites that leave more than this share of the frames' variance may not suit the motion.
 _LOOSE = 0.25
+_SYMMETRIES = (1, 2, 4)
 _ROWS_AT_ONCE, _ROWS_READ = 64, 128
 
 
@@ -63,11 +64,13 @@ class ObjectStudy(Study):
             Config(stride=config.stride, equations=config.equations),
             own,
             own_field,
+            is_filmed=True,
         )
         self._config, self._spec, self._scaler = config, spec, Scaler(spec)
         self._statistics = specs.measure(train, spec, config.scaling)
         self._scaler.adapt(self._statistics)
         frames, values = self._examples(known)
+        frames = self._lighting(known)[2](frames)
         scaled = self._scaled(frames)
         misses = scaled - _drawn(self._sensor(frames, values)[1], values)
         self.is_loose = bool(misses.var(0).sum() > _LOOSE * scaled.var(0).sum())
@@ -79,13 +82,18 @@ class ObjectStudy(Study):
         return super().series(self._tabled(list(map(self._film.launched, timelines))))
 
     def _sensed(
-        self, found: Candidate, timelines: Sequence[Timeline]
+        self, found: Candidate, timelines: Sequence[Timeline], relit: Relit
     ) -> tuple[Finding, Arrays, float]:
         frames, values = self._examples(timelines)
-        scenery, sensor = self._sensor(frames, values)
+        scenery, sensor = self._sensor(relit(frames), values)
         series, moving = self.series(timelines), list(map(self._film.launched, timelines))
         paint = functools.partial(
-            painting.fit, found.law, found.num_steps, series, moving, self._scaled
+            painting.fit,
+            found.law,
+            found.num_steps,
+            series,
+            moving,
+            lambda one: self._scaled(relit(one)),
         )
         painter, arrays = paint(functools.partial(_drawn, sensor)), scenery._asdict()
         stage = arrays.pop("stage")
@@ -96,13 +104,8 @@ class ObjectStudy(Study):
             painter.kernel[len(painter.features)] -= _drawn(sensor, values[:1])[0]
         arrays |= {"kernel": painter.kernel, "residual": painter.residual}
         read = sensor.read(tf.constant(self._spec.centred(frames[None, :_ROWS_READ])))[0].numpy()
-        errors = angles.wrapped(read - values[:_ROWS_READ], np.array(self._film.chart.turns))
-        deviations = np.ma.masked_invalid(np.abs(errors))
-        noise = [np.quantile(np.append(one.compressed(), 0), 0.9) / 1.645 for one in deviations.T]
-        finding = self._finding(
-            found._replace(members=tuple(_noisier(law, noise) for law in found.members)),
-            (0.0,) * len(noise),
-        )
+        laws = tuple(_as_read(law, read - values[:_ROWS_READ]) for law in found.members)
+        finding = self._finding(found._replace(members=laws), (0.0,) * values.shape[1])
         pace = finding.pace._replace(history=_HISTORY, memory=_HISTORY)
         painted = {"features": painter.features, "painting": painter.painting}
         return (
@@ -133,8 +136,7 @@ class ObjectStudy(Study):
         )
         scenery = staging.fit(shares, values, *self._film.at_size(frames.shape[2:0:-1]))
         sensor = Objects(self._scaler, scenery.stage, 0, Painting())
-        for name in ("background", "sprites", "templates"):
-            getattr(sensor, name).assign(getattr(scenery, name))
+        assign(sensor, {name: getattr(scenery, name) for name in scenery._fields[1:]})
         return scenery, sensor
 
 
@@ -143,10 +145,17 @@ def _drawn(sensor: Objects, values: np.ndarray) -> np.ndarray:
     return np.concatenate([sensor.drawn(tf.constant(part)) for part in parts])
 
 
-def _noisier(law: Law, deviations: Sequence[float]) -> Law:
-    """The model reads its small frames less exactly than the tracker read the file."""
-    signals = {
-        name: signal._replace(variance=signal.variance + float(deviation) ** 2)
-        for (name, signal), deviation in zip(law.signals.items(), deviations, strict=True)
-    }
+def _as_read(law: Law, errors: np.ndarray) -> Law:
+    """The model reads its small frames less exactly than the tracker read the file.
+
+    In them, a rod or a square may look the same after a part of a turn.
+    """
+    signals = {}
+    for (name, signal), own in zip(law.signals.items(), errors.T, strict=True):
+        own = np.append(own[np.isfinite(own)], 0)[:, None]
+        turns = signal.turn / np.array(_SYMMETRIES)
+        misses = np.quantile(np.abs(angles.wrapped(own + 0 * turns, turns)), 0.9, axis=0)
+        at = int(np.argmax(misses <= 2 * misses.min()))
+        variance = signal.variance + float(misses[at] / 1.645) ** 2
+        signals[name] = signal._replace(variance=variance, turn=float(turns[at]))
     return law.replace(signals=signals)

@@ -1,7 +1,8 @@
 """From timelines to a law's model: the signals, the series for the search, and the sensor."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,13 +19,19 @@ from ode2vae_tf.posteriors import thinning
 from ode2vae_tf.posteriors.filtered import Pace
 from ode2vae_tf.scoring import arx
 from ode2vae_tf.search import Candidate
-from ode2vae_tf.sensors import painting, signals
+from ode2vae_tf.sensors import lighting, painting, signals
 from vae_zoo.core.errors import DivergenceError
 from vae_zoo.core.io.arrays import Arrays
 
+Relit = Callable[[np.ndarray], np.ndarray]
+
 
 class Study:
-    """The signals of one set of data, and their thinning, chosen from its training rows."""
+    """The signals of one set of data, and their thinning, chosen from its training rows.
+
+    Attributes:
+        is_filmed: Whether the frames are a camera's, whose light may change.
+    """
 
     def __init__(
         self,
@@ -33,6 +40,7 @@ class Study:
         config: Config,
         spec: specs.DataSpec,
         own_field: str,
+        is_filmed: bool = False,
     ) -> None:
         fitted = [one.until(one.validation_from) for one in known if one.validation_from]
         self._statistics = statistics = specs.measure(train, spec, config.scaling)
@@ -40,7 +48,7 @@ class Study:
         self.signals = signals.choose(fitted, spec, statistics, train.feature_names, most)
         self.stride = config.stride or thinning.choose_stride(fitted, self.signals)
         self._config, self._spec, self._own_field = config, spec, own_field
-        self.is_painted = self.signals.need_painting
+        self.is_painted, self.is_filmed = self.signals.need_painting, is_filmed
         self.bodies: tuple[tuple[str, ...], ...] = ()
 
     def series(self, timelines: Sequence[Timeline]) -> Series:
@@ -52,11 +60,13 @@ class Study:
         if not np.isfinite(found.error):
             raise DivergenceError("No law gave a finite forecast. Check the data for wild values.")
         timelines = all_fitted(timelines)
-        finding, arrays, _ = self._sensed(_as_printed(found), timelines)
+        drifts, light, relit = self._lighting(timelines)
+        finding, arrays, _ = self._sensed(_as_printed(found), timelines, relit)
+        finding = dataclasses.replace(finding, drifts=drifts)
         network = lawful.build(self._config, self._spec, finding)
         network.scaler.adapt(self._statistics)
-        for name, values in arrays.items():
-            getattr(network.sensor, name).assign(values)
+        assign(network.sensor, arrays)
+        assign(network.lighting, light)
         model = Forecaster(network)
         widths.tune(model.predictor, timelines)
         if model.runs_free:
@@ -65,10 +75,21 @@ class Study:
 
     def frame_error(self, found: Candidate, timelines: Sequence[Timeline]) -> float:
         """Of painted forecasts of the later rows, as a share of the mean image's."""
-        return self._sensed(_as_printed(found), all_fitted(timelines))[2]
+        relit = self._lighting(timelines)[2]
+        return self._sensed(_as_printed(found), all_fitted(timelines), relit)[2]
+
+    def _lighting(
+        self, timelines: Sequence[Timeline]
+    ) -> tuple[list[lighting.Drift], Arrays, Relit]:
+        """Also returns what brings frames to the usual light."""
+        drifts, arrays = lighting.fit(timelines, self._spec) if self.is_filmed else ([], {})
+        if not drifts:
+            return [], {}, np.asarray
+        assign(layer := lighting.Lighting(self._spec, drifts), arrays)
+        return drifts, arrays, layer.relit
 
     def _sensed(
-        self, found: Candidate, timelines: Sequence[Timeline]
+        self, found: Candidate, timelines: Sequence[Timeline], relit: Relit
     ) -> tuple[lawful.Finding, Arrays, float]:
         """Also returns the sensor's arrays, and any painter's error."""
         used = self.signals.leading(len(found.law.signals))
@@ -78,7 +99,9 @@ class Study:
             arrays["residual"] = used.residual(np.concatenate([one.frames for one in timelines]))
             return finding, arrays, np.nan
         series = self.series(timelines)
-        painter = painting.fit(found.law, found.num_steps, series, timelines, used.scaled)
+        painter = painting.fit(
+            found.law, found.num_steps, series, timelines, lambda frames: used.scaled(relit(frames))
+        )
         finding = dataclasses.replace(finding, features=painter.features, painting=painter.painting)
         arrays |= {"kernel": painter.kernel, "residual": painter.residual}
         return finding, arrays, painter.error
@@ -94,6 +117,11 @@ class Study:
             own_field=self._own_field,
             averaged=found.averaged,
         )
+
+
+def assign(layer: Any, arrays: Arrays) -> None:
+    for name, values in arrays.items():
+        getattr(layer, name).assign(values)
 
 
 def _as_printed(found: Candidate) -> Candidate:

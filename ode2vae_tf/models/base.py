@@ -93,6 +93,7 @@ class Model(keras.Layer):
 
     Attributes:
         finding: The law and all else that a search found, if it has equations.
+        lighting: What carries a clip's changing light on, if it has any.
         baseline: A driven run's linear rival.
         description: One line for people.
     """
@@ -107,6 +108,7 @@ class Model(keras.Layer):
         self.config, self.spec, self.scaler = config, spec, Scaler(spec)
         self.calibration = Calibration()
         self.finding: Any = None
+        self.lighting: Any = None
         self.baseline: Any = None
         self.description = ""
 

@@ -1,6 +1,7 @@
 """The model of a law: a Kalman filter, the law's own flow, and a linear read-out."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from ode2vae_tf.models.intervals import Calibration
 from ode2vae_tf.models.law_flow import LawFlow
 from ode2vae_tf.posteriors.filtered import Filtered, Pace
 from ode2vae_tf.posteriors.kalman import Tuning
+from ode2vae_tf.sensors.lighting import Lighting
 from ode2vae_tf.sensors.objects import Objects, Stage
 from ode2vae_tf.sensors.readout import Painting, Readout
 
@@ -29,6 +31,7 @@ class Finding:
         members: Laws that share their formulas.
         num_steps: Of RK4, in a frame.
         shift, features, painting: The sensor's. One that has a `stage` finds and paints objects.
+        drifts: Of a clip's light.
         own_field: The name of the user's `Field`, if the law calls one.
         averaged: Whether the mean path is the mean of many that noise moves.
     """
@@ -45,6 +48,7 @@ class Finding:
     own_field: str = ""
     averaged: bool = False
     stage: Stage | None = None
+    drifts: Sequence[Sequence[float]] = ()
 
     @property
     def law(self) -> Law:
@@ -78,6 +82,7 @@ def build(config: Config, spec: DataSpec, finding: Finding) -> Model:
         if finding.stage
         else Readout(model.scaler, shift, *painted)
     )
+    model.lighting = Lighting(spec, finding.drifts) if finding.drifts else None
     model.posterior = posterior = Filtered(field, sensor.read, spec, finding.pace, finding.tuning)
     model.flow = LawFlow(field, posterior, finding.features, finding.averaged)
     model.finding, model.description = finding, finding.title

@@ -24,9 +24,10 @@ from ode2vae_tf.search.selection import criterion
 
 _TITLE = "plain mechanics"
 _SEARCHED_FRAMES, _BUDGET = 3000, 6e8
-# A forecast error, as a share of the variance, that leaves nothing to explain.
-_EXACT = 1e-4
-# Free terms can mimic a bounce, and forecast a little better for a while.
+# Forecast errors, as shares of the variance, that leave nothing to explain, and nothing that a law
+# without these contacts would.
+_EXACT, _GOOD = 1e-4, 5e-3
+# Free terms can mimic a bounce or a camera's uneven pace, and forecast a little better for a while.
 _FAR_BETTER = 3.0
 _MAX_ROUNDS = 12
 # A spring is there from the start if it leaves no more than this share of the acceleration.
@@ -51,12 +52,10 @@ def refitted(found: Sequence[Candidate], series: Series, request: Request) -> li
 
 
 def _with_rivals(plain: Candidate, search: Callable[[], list[Candidate]]) -> list[Candidate]:
-    if plain.error < _EXACT:
+    if plain.error < (_GOOD if plain.law.walls else _EXACT):
         return [plain]
     rivals = search()
-    if plain.law.walls and plain.error < _FAR_BETTER * choose(rivals).error:
-        return [plain]
-    return [plain, *rivals]
+    return [plain] if plain.error < _FAR_BETTER * choose(rivals).error else [plain, *rivals]
 
 
 def _plain(series: Series, request: Request) -> Candidate:

@@ -219,7 +219,9 @@ class Objects(Readout):
         )
         strength = tf.clip_by_value(tf.math.divide_no_nan(match, power), 0, 1)
         gain = strength * (2 * match - strength * power)
-        return gain - _MISFIT * (total - gain), tf.math.divide_no_nan(total - gain, total)
+        # Another object that stands out more is no better match.
+        score = tf.minimum(gain, power) - _MISFIT * (total - gain)
+        return score, tf.math.divide_no_nan(total - gain, total)
 
 
 def corners(places: Any, height: int, width: int) -> tuple[tf.Tensor, tf.Tensor]:

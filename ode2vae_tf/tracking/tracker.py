@@ -73,6 +73,12 @@ def track(
     whole.sort(key=lambda one: one.poses[one.seen.argmax(), 0])
     factors = np.divide(size, background.image.shape[1::-1])
     poses = np.stack([one.poses for one in whole], 1)
+    # The samples gave the mean view only roughly.
+    mean = np.vstack([views.mean(0), [0, 0, 1]])
+    poses[..., :2], views = (
+        poses[..., :2] @ mean[:2, :2].T + mean[:2, 2],
+        views @ np.linalg.inv(mean),
+    )
     poses[..., :2], views[..., 2] = resized(poses[..., :2], factors), views[..., 2] * factors
     sprites = [one.sprite for one in whole]
     shapes = [(np.argwhere(one.mask)[:, ::-1] - one.origin) * factors for one in sprites]

@@ -12,6 +12,7 @@ from vae_zoo.core.errors import notice
 _INHERITED_TICK = 1e-3
 # No codec stores a frame further than this from its place.
 _MOST_REORDERED = 16
+_LEAST_GAPS = 24
 _NTSC = 1000 / 1001
 
 
@@ -85,4 +86,11 @@ def _constant_rate(
     for rate in (*claimed, fitted):
         if np.abs(stamps - stamps[0] - steps / rate).max() <= tolerance:
             return float(rate)
+    # A webcam's frames are even, but a coarse clock stamps them, as with gaps of 32 and 48 ms.
+    gaps = np.diff(stamps)[np.diff(steps) == 1]
+    is_coarse = 2 * tick < unevenness < 0.6 * gaps.min() and len(gaps) >= _LEAST_GAPS
+    is_coarse &= np.minimum(gaps - gaps.min(), gaps.max() - gaps).max() < 1.5 * tick + 1e-3
+    slope, level = np.polyfit(steps, stamps, 1)
+    if is_coarse and np.ptp(stamps - level - slope * steps) < 1.1 * unevenness:
+        return float(1 / slope)
     return None

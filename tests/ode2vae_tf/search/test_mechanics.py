@@ -38,7 +38,9 @@ def test_two_carts_give_the_ratio_of_their_masses():
     best, _ = found(collided(1, np.array([120, -30]), 2.5, 0.8).real, "x1", "x2")
     expected = {"mass ratio m2/m1": 2.5, "restitution of 1 and 2": 0.8, "contact of 1 and 2": 40}
     assert terms(best) == pytest.approx(expected, rel=0.01)
-    assert any(one.startswith("if x2 - x1 < 4") or "< 39.9" in one for one in describe(best.law).equations)
+    assert any(
+        one.startswith("if x2 - x1 < 4") or "< 39.9" in one for one in describe(best.law).equations
+    )
 
 
 def test_discs_that_meet_off_centre_are_forecast_through_it_by_a_stored_law():

@@ -62,7 +62,9 @@ def test_the_overlay_marks_the_ball(folder):
 
 
 def test_the_saved_model_paints_the_ball_where_it_has_never_been(folder, uncompiled):
-    whole = ode2vae_tf.read_sequences(folder / "whole.mp4", crop=(8, 16, 136, 240), image_size=(60,))
+    whole = ode2vae_tf.read_sequences(
+        folder / "whole.mp4", crop=(8, 16, 136, 240), image_size=(60,)
+    )
     frames, times = np.float32(whole.observations), whole.times
     inputs = frames[:, :GIVEN], times[:, :GIVEN], times[:, GIVEN:]
     served = tf.saved_model.load(folder / "run" / "saved_model").signatures["serving_default"]

@@ -30,7 +30,9 @@ def test_a_ball_is_followed_through_shake_and_flicker_and_its_shadow_is_no_objec
 
 def test_a_rod_gets_its_angle():
     x, angle = 50 + 2.5 * STEPS, 0.13 * STEPS
-    tracks = tracks_of(filmed(60, lambda frame, at: paint(frame, BLUE, x[at], 70, 4, 44, angle[at])))
+    tracks = tracks_of(
+        filmed(60, lambda frame, at: paint(frame, BLUE, x[at], 70, 4, 44, angle[at]))
+    )
     assert tracks.turns == (True,) and misses(tracks, 0, x, 70).max() < 0.5
     assert np.std(tracks.poses[:, 0, 2] - angle) < 0.01
 
