@@ -103,6 +103,23 @@ def _with_collision(
     )
 
 
+def with_shared_walls(fit: Fit, bodies: Sequence[Sequence[str]]) -> Fit:
+    """In a plane, a wall that turned one body back awaits those that have not come so far."""
+    free = [name for own in bodies for name in own if own[1:] and name[0] in "xy"]
+    found = {(one.position, one.side): one for one in fit.law.walls if not one.others}
+    for wall, name in itertools.product(list(found.values()), free):
+        (place,) = editing.evaluated(fit, [wall.place])
+        is_alike = wall.position in free and wall.position[0] == name[0]
+        if (
+            is_alike
+            and wall.place.kind == "symbol"
+            and all(wall.side * (fit.state(name) - place) > 0)
+        ):
+            found.setdefault((name, wall.side), wall._replace(position=name))
+    added = [one for one in found.values() if one not in fit.law.walls]
+    return fit.replace(law=fit.law.replace(walls=(*fit.law.walls, *added)))
+
+
 def upsets(fit: Fit) -> np.ndarray:
     """Marks the few frames, if any, around kicks that a law with walls cannot explain.
 

@@ -80,7 +80,8 @@ def _plain(series: Series, request: Request) -> Candidate:
             ):
                 break
             fit = better
-    return _judged(finishing.polished(fit, request), Judge(part))
+    fit = contacts.with_shared_walls(finishing.polished(fit, request), request.bodies)
+    return _judged(fit, Judge(part))
 
 
 def _roughness(fit: Fit) -> float:

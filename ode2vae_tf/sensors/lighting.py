@@ -19,20 +19,23 @@ from ode2vae_tf.data.timelines import Timeline
 
 _NUM_ROWS, _NUM_VALUES, _NUM_PASSES = 192, 4096, 4
 # Shares of the clip. What changes faster than the first may go with the motion, and is painted so.
-_LENGTHS = 0.03 * 1.5 ** np.arange(13)
-_POWERS, _NOISES = (1.0, 1.7, 2.0), 10 ** np.arange(-5, 1.1, 0.25)
-_LEAST_NATS, _DIMMEST = 5.0, 0.2
+_LENGTHS, _CYCLES = 0.03 * 1.8 ** np.arange(10), np.geomspace(0.4, 12, 150)
+_MEMORIES, _NOISES = (4.0, 12.0), 10 ** np.arange(-5, 1.1, 1 / 3)
+_FITTED_ROWS, _LEAST_ROWS, _PRICE_OF_PACE, _DIMMEST = 128, 12, 2.0, 0.2
 
 
 class Drift(NamedTuple):
-    """Levels so many frames apart are correlated by exp(-(frames / length) ** power).
+    """Levels n frames apart are correlated by exp(-(n / length) ** power) * cos(pace * n).
 
     Attributes:
-        noise: The variance of the flicker, as a share of the level's.
+        pace: In radians a frame. A lamp on the mains beats slowly with a camera's rate.
+        memory, noise: The flicker's frames, and its variance as a share of the level's.
     """
 
     length: float
     power: float
+    pace: float
+    memory: float
     noise: float
 
 
@@ -53,14 +56,15 @@ class Lighting(keras.Layer):
         times, levels = given[:, -_NUM_ROWS:], self._read(context[:, -_NUM_ROWS:])
         levels = tf.cast(tf.linalg.matrix_transpose(levels), tf.float64)
         missing = tf.math.is_nan(levels)
-        noise = self._drifts[:, 2:] + 1e9 * tf.cast(missing, tf.float64)
-        factor = tf.linalg.cholesky(self._correlation(times, times) + tf.linalg.diag(noise))
+        # A padded context repeats its times.
+        noise = 1e-7 + 1e9 * tf.cast(missing, tf.float64)
+        factor = tf.linalg.cholesky(self._covariance(times, times) + tf.linalg.diag(noise))
         weights = tf.linalg.cholesky_solve(factor, tf.where(~missing, levels, 0)[..., None])
         return {"light/times": times, "light/weights": weights}
 
     def lit(self, frames: tf.Tensor, belief: dict[str, Any], times: tf.Tensor) -> tf.Tensor:
         """Takes `[sample, batch, time, *event]`, in the usual light."""
-        levels = (self._correlation(times, belief["light/times"]) @ belief["light/weights"])[..., 0]
+        levels = (self._covariance(times, belief["light/times"]) @ belief["light/weights"])[..., 0]
         frames *= self._gain(tf.cast(tf.linalg.matrix_transpose(levels), tf.float32))
         is_bounded = self._spec.likelihood == "bernoulli"
         return tf.clip_by_value(frames, 0, self._spec.peak) if is_bounded else frames
@@ -82,19 +86,21 @@ class Lighting(keras.Layer):
         gain = tf.maximum(1 + tf.tensordot(levels, self.gains.value, 1), _DIMMEST)
         return tf.reshape(gain, [*tf.unstack(tf.shape(levels)[:2]), *self._spec.event_shape])
 
-    def _correlation(self, times: tf.Tensor, others: tf.Tensor) -> tf.Tensor:
+    def _covariance(self, times: tf.Tensor, others: tf.Tensor) -> tf.Tensor:
         """Returns `[batch, level, time, other]`."""
-        length, power, _ = self._drifts.T[..., None, None]
+        *slow, memory, noise = self._drifts.T[..., None, None]
         apart = tf.abs(times[:, None, :, None] - others[:, None, None]) / self._spec.frame_gap
-        return tf.exp(-((apart / length) ** power))
+        return _slow(apart, *slow, tf) + noise * _flicker(apart, memory, tf)
 
 
 def fit(timelines: Sequence[Timeline], spec: DataSpec) -> tuple[list[Drift], dict[str, np.ndarray]]:
     """Returns a `Lighting`'s drifts and arrays. A steady light has no drift."""
     longest, picked = max(timelines, key=lambda one: one.size), _picked(spec)
-    rows = np.arange(longest.size)[:: 1 + longest.size // (2 * _NUM_ROWS)]
+    rows = np.arange(longest.size)[:: 1 + longest.size // _FITTED_ROWS]
     frames = spec.centred(longest.frames[rows]).reshape(len(rows), -1)[:, picked]
     seen = np.isfinite(frames).mean(1) > 0.5
+    if seen.sum() < _LEAST_ROWS:
+        return [], {}
     usual = np.ma.median(np.ma.masked_invalid(frames), 0).filled(0)
     down, across, colour = np.indices(spec.event_shape).reshape(3, -1)
     slopes = [(one - one.mean()) / (one.max() + 1) for one in (down, across)]
@@ -106,7 +112,9 @@ def fit(timelines: Sequence[Timeline], spec: DataSpec) -> tuple[list[Drift], dic
     patterns = np.float32(gains[:, picked] * usual)
     levels = _levels((frames - usual)[None, seen], patterns, patterns.T)[0].numpy().astype(float)
     turn = np.linalg.eigh(levels.T @ levels)[1]
-    drifts = _drifts((longest.times[rows] - longest.times[0])[seen] / spec.frame_gap, levels @ turn)
+    steps = longest.times[rows[seen]] / spec.frame_gap
+    found = {at: _drift(steps - steps[0], own) for at, own in enumerate((levels @ turn).T)}
+    drifts = {at: drift for at, drift in found.items() if drift}
     gains = (turn.T @ gains)[list(drifts)]
     arrays = {"gains": gains, "usual": usual, "readout": (gains[:, picked] * usual).T}
     return list(drifts.values()), arrays
@@ -131,21 +139,32 @@ def _levels(change: Any, patterns: Any, readout: Any) -> tf.Tensor:
     )
 
 
-def _drifts(rows: np.ndarray, levels: np.ndarray) -> dict[int, Drift]:
-    """Returns the likeliest drift of each column of `levels` that changes slowly."""
-    apart, options, losses = np.abs(rows - rows[:, None]), [], []
-    if len(rows) < 8:
-        return {}
-    for length, power in itertools.product(_LENGTHS * apart.max(), _POWERS):
-        variances, axes = np.linalg.eigh(np.exp(-((apart / length) ** power)))
-        variances = variances.clip(0) + _NOISES[:, None]
-        size = (1 / variances) @ np.square(axes.T @ levels) / len(rows)
-        losses.append(len(rows) * np.log(size + 1e-300) + np.log(variances).sum(1, keepdims=True))
-        options += [Drift(float(length), power, float(noise)) for noise in _NOISES]
-    flicker = len(rows) * np.log(np.square(levels).mean(0) + 1e-300)
-    return {
-        at: options[own.argmin()]
-        for at, own in enumerate(np.concatenate(losses).T)
-        if own.min() < flicker[at] - 2 * _LEAST_NATS
-        and options[own.argmin()].length > options[0].length
-    }
+def _drift(rows: np.ndarray, levels: np.ndarray) -> Drift | None:
+    """Returns the likeliest, unless the level only flickers."""
+    apart, options = np.abs(rows - rows[:, None]), {}
+    paces = 2 * np.pi * _CYCLES / apart.max()
+    waves = np.stack([np.cos(paces[:, None] * rows - by) for by in (0, np.pi / 2)], -1)
+    waves = np.linalg.qr(waves - waves.mean(1, keepdims=True))[0]
+    pace = float(paces[np.square(levels @ waves).sum(1).argmax()])
+    for memory in _MEMORIES:
+        white = np.linalg.inv(np.linalg.cholesky(_flicker(apart, memory, np)))
+        for length, shape in itertools.product(_LENGTHS * apart.max(), [(1, 0), (2, 0), (2, pace)]):
+            variances, axes = np.linalg.eigh(white @ _slow(apart, length, *shape, np) @ white.T)
+            variances = variances.clip(0) + _NOISES[:, None]
+            size = (np.square(axes.T @ white @ levels) / variances).mean(1) + 1e-300
+            losses = len(rows) * np.log(size) + np.log(variances / white.diagonal() ** 2).sum(1)
+            drift = Drift(float(length), *shape, memory, float(_NOISES[losses.argmin()]))
+            options[drift] = losses.min() / 2 + _PRICE_OF_PACE * (drift.pace > 0)
+    best = min(options, key=options.__getitem__)
+    return best if best.noise < 1 and best.length > _LENGTHS[0] * apart.max() else None
+
+
+def _slow(apart: Any, length: Any, power: Any, pace: Any, math: Any) -> Any:
+    """The constant is the doubt about the mean level."""
+    return math.exp(-((apart / length) ** power)) * math.cos(pace * apart) + 0.5
+
+
+def _flicker(apart: Any, memory: Any, math: Any) -> Any:
+    """A codec holds a level for a few frames. The rest is white."""
+    white = 0.8 / memory
+    return (1 - white) * math.exp(-apart / memory) + white * (1 - math.sign(apart))

@@ -279,6 +279,8 @@ def _centre(difference: np.ndarray, behind: np.ndarray) -> np.ndarray:
     width = 2 * int(0.3 * _depth(solid).max()) + 1
     brush = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width, width))
     body = cv2.morphologyEx(np.pad(solid, 1), cv2.MORPH_OPEN, brush)[1:-1, 1:-1]
+    _, parts, sizes, _ = cv2.connectedComponentsWithStats(body)
+    body = body * (4 * sizes[parts, 4] > sizes[1:, 4].max())  # A string may end in a knot.
     weights = np.where(_depth(body) > 2, 1, (3 * share - 1).clip(0, 1))
     moments = cv2.moments(weights * cv2.dilate(body, np.ones((3, 3))))
     return np.array([moments["m10"], moments["m01"]]) / moments["m00"]
