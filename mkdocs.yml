@@ -23,6 +23,7 @@ nav:
       - tutorials/thesis.md
       - tutorials/recording.md
       - tutorials/equations.md
+      - tutorials/clip.md
       - tutorials/machine.md
       - tutorials/zoo.md
   - ODE2VAE:
@@ -30,6 +31,7 @@ nav:
       - own_data.md
       - recordings.md
       - equations.md
+      - video.md
       - driven.md
       - library.md
       - model.md

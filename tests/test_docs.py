@@ -73,6 +73,7 @@ BRIEF = {
     "thesis": "--num_steps=1 --num_sequences=20 --resolution=8 --solver=rk4 --compile=none",
     "recording": "--num_steps=3 --norefit",
     "equations": "--num_steps=3 --norefit --nocalibrate",
+    "clip": "--image_size=32 --norefit --nocalibrate",
     "machine": "--num_steps=2 --max_order=2 --num_members=1 --norefit",
     "zoo": "--num_steps=2 --hidden_units=8 --optimizer=adam --compile=none",
 }

@@ -198,3 +198,12 @@ def test_the_files_of_camcorders_and_old_phones_are_read(name, codec):
     data = read_sequences(write(name, codec, levels.copy()), grey=True)
     np.testing.assert_allclose(data.observations[0, ..., 0], levels, atol=4)
     np.testing.assert_allclose(data.times[0], np.arange(12) / 25)
+
+
+def test_a_coarse_clock_gives_even_times_and_dropped_frames_do_not():
+    coarse = 16 * np.round(np.arange(60) * 100 / 3 / 16).astype(int)
+    times = read_sequences(write("webcam.mkv", "ffv1", stamps=coarse.tolist())).times[0]
+    np.testing.assert_allclose(times, np.arange(60) / 30, atol=2e-3)
+    dropped = 40 * (np.arange(60) + np.arange(60) // 12)
+    times = read_sequences(write("dropped.mkv", "ffv1", stamps=dropped.tolist())).times[0]
+    np.testing.assert_allclose(times, dropped / 1000)

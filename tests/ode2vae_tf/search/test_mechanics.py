@@ -38,9 +38,11 @@ def test_two_carts_give_the_ratio_of_their_masses():
     best, _ = found(collided(1, np.array([120, -30]), 2.5, 0.8).real, "x1", "x2")
     expected = {"mass ratio m2/m1": 2.5, "restitution of 1 and 2": 0.8, "contact of 1 and 2": 40}
     assert terms(best) == pytest.approx(expected, rel=0.01)
-    assert any(
-        one.startswith("if x2 - x1 < 4") or "< 39.9" in one for one in describe(best.law).equations
-    )
+    # Run as Python, the printed statements keep the momentum, and 0.8 of the closing speed.
+    state = {"x1": 0, "x2": 39, "x1_": 120, "x2_": -30}
+    exec("\n".join(describe(best.law).equations).replace("'", "_"), state)
+    assert state["x1_"] + 2.5 * state["x2_"] == pytest.approx(45, abs=1)
+    assert state["x2_"] - state["x1_"] == pytest.approx(120, abs=1)
 
 
 def test_discs_that_meet_off_centre_are_forecast_through_it_by_a_stored_law():
@@ -59,3 +61,11 @@ def test_carts_that_never_touch_get_no_collision():
     best, _ = found(path, "x1", "x2")
     expected = {"x1'': x1": -9, "x1'': 1": 900, "x2'': x2": -25, "x2'': 1": 7500}
     assert not best.law.walls and terms(best) == pytest.approx(expected, rel=0.01)
+
+
+def test_a_wall_that_one_disc_met_awaits_the_other():
+    first = 300 - np.abs(200 - 130 * TIMES)
+    path = np.stack([first, 50 + 5 * TIMES, 40 + 50 * TIMES, 200 + 9 * TIMES], 1)
+    law = found(path, "x1 y1", "x2 y2")[0].law
+    places = {wall.position: law.values[wall.place.leaf] for wall in law.walls}
+    assert places == pytest.approx({"x1": 300, "x2": 300}, abs=0.2)
