@@ -146,7 +146,8 @@ class Objects(Readout):
         own = np.eye(len(self.shift), dtype=np.float32)[thing.coordinates]
         starts = np.float32(thing.starts) if thing.starts else self._peaks(difference, at, template)
         starts = values[:, None] + starts @ own
-        scores = self._compared(difference, starts, at, template[:_FEW_POINTS])[0]
+        scores, misfits = self._compared(difference, starts, at, template[:_FEW_POINTS])
+        scores *= tf.square(1 - misfits)  # Another object may stand out more, but fits worse.
         for twin in thing.twins:
             there, here = (
                 self._placed(*pair, np.zeros((1, 2), np.float32))[..., 0, :]
@@ -219,9 +220,7 @@ class Objects(Readout):
         )
         strength = tf.clip_by_value(tf.math.divide_no_nan(match, power), 0, 1)
         gain = strength * (2 * match - strength * power)
-        # Another object that stands out more is no better match.
-        score = tf.minimum(gain, power) - _MISFIT * (total - gain)
-        return score, tf.math.divide_no_nan(total - gain, total)
+        return gain - _MISFIT * (total - gain), tf.math.divide_no_nan(total - gain, total)
 
 
 def corners(places: Any, height: int, width: int) -> tuple[tf.Tensor, tf.Tensor]:

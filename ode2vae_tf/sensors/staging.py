@@ -94,7 +94,9 @@ def fit(
         radius = max(1.0, float(np.sqrt(area * (inside > 0.5).sum() / (2 * math.pi))))
         own = [index for index, owner in enumerate(chart.owners) if owner == at]
         steps = _steps(chart, at, own, radius)
-        starts = _starts(values[:, own], np.array(chart.turns)[own], radius * steps / 2)
+        # A fine pattern matches only within a pixel, and one coordinate can afford such a grid.
+        gap = min(radius / 2, 1) if len(own) == 1 else radius / 2
+        starts = _starts(values[:, own], np.array(chart.turns)[own], gap * steps)
         usual = float(np.square(difference[chosen]).mean())
         things.append(Thing(own, len(points), len(chosen), starts, steps.tolist(), radius, usual))
     for at, thing in enumerate(things):
