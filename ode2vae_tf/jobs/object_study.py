@@ -153,7 +153,7 @@ def _as_read(law: Law, errors: np.ndarray) -> Law:
     signals = {}
     for (name, signal), own in zip(law.signals.items(), errors.T, strict=True):
         own = np.append(own[np.isfinite(own)], 0)[:, None]
-        turns = signal.turn / np.array(_SYMMETRIES)
+        turns = signal.turn / np.array(_SYMMETRIES if name.startswith("angle") else [1])
         misses = np.quantile(np.abs(angles.wrapped(own + 0 * turns, turns)), 0.9, axis=0)
         at = int(np.argmax(misses <= 2 * misses.min()))
         variance = signal.variance + float(misses[at] / 1.645) ** 2

@@ -40,7 +40,8 @@ def track(
         if (moved := camera.travel(frames)) > _PANS:
             raise UnusableClip(
                 f"the camera pans, by {moved:.0%} of the frame, so motion cannot be told from the "
-                "camera's own. Film from a tripod, or cut out a part in which the camera is still."
+                "camera's own. Film from a tripod, or cut out a part in which the camera is still. "
+                "If it is a pattern that travels, add --objects=0."
             )
         picked += frames
     steady = camera.Camera(picked)
