@@ -20,7 +20,7 @@ _LEAST_PERIODS = 1.5
 _MOST_DAMPING = 0.25
 # Where one turn's period differs by more from the next one's, as in chaos, there is no period.
 _STEADY = 0.1
-_PERIODS_FITTED = 6
+_PERIODS_FITTED, _MOST_READ = 6, 1024
 _CURVES = ("damped_oscillation", "repeated_last_period")
 
 
@@ -103,6 +103,12 @@ def _turns(times: np.ndarray, phasor: np.ndarray) -> np.ndarray:
 
 def _on_grid(model: Forecaster, timeline: Timeline) -> np.ndarray:
     spec, scaler = model.network.spec, model.network.scaler
+    if getattr(model.network.finding, "stage", None):  # The light may outweigh a clip's objects.
+        given = slice(-_MOST_READ, None)
+        places = model.network.sensor.read(spec.centred(timeline.frames[None, given]))[0].numpy()
+        turns = np.array([one.turn for one in model.network.finding.law.signals.values()])
+        steps = (timeline.times[given] - timeline.times[given][0]) / spec.frame_gap
+        return spectrum.on_grid(angles.unwrapped(places, turns), steps)
     frames = angles.unwrapped(timeline.frames, spec.turns) if spec.angles else timeline.frames
     mean, scale = spec.restored(scaler.mean.numpy()), scaler.scale.numpy()
     scores = components.principal([frames], mean, scale, 4).scores(frames)

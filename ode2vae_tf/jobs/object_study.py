@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from ode2vae_tf.config import Config
-from ode2vae_tf.data import spec as specs
 from ode2vae_tf.data import angles
+from ode2vae_tf.data import spec as specs
 from ode2vae_tf.data.sequences import Labels, Sequences
 from ode2vae_tf.data.timelines import Timeline
 from ode2vae_tf.equations.law import Law
@@ -28,6 +28,8 @@ from vae_zoo.core.io.arrays import Arrays
 _HISTORY = 384
 # Sprites that leave more than this share of the frames' variance may not suit the motion.
 _LOOSE = 0.25
+# How strongly such sprites may be painted. What they leave is regressed on the state.
+_SHARES = (1.0, 0.5, 0.0)
 _SYMMETRIES = (1, 2, 4)
 _ROWS_AT_ONCE, _ROWS_READ = 64, 128
 
@@ -95,13 +97,13 @@ class ObjectStudy(Study):
             moving,
             lambda one: self._scaled(relit(one)),
         )
-        painter, arrays = paint(functools.partial(_drawn, sensor)), scenery._asdict()
-        stage = arrays.pop("stage")
-        if self.is_loose and (plain := paint()).error < painter.error:
-            painter, arrays["sprites"] = plain, 0 * scenery.sprites
-            sensor.sprites.assign(arrays["sprites"])
-            # It paints the whole frame, so its constant takes the stage's background away.
-            painter.kernel[len(painter.features)] -= _drawn(sensor, values[:1])[0]
+        painters = {}
+        for share in _SHARES if self.is_loose else _SHARES[:1]:
+            sensor.sprites.assign(_faded(scenery.sprites, share))
+            painters[share] = paint(functools.partial(_drawn, sensor))
+        share = min(painters, key=lambda share: painters[share].error)
+        painter, arrays = painters[share], scenery._asdict()
+        stage, arrays["sprites"] = arrays.pop("stage"), _faded(scenery.sprites, share)
         arrays |= {"kernel": painter.kernel, "residual": painter.residual}
         read = sensor.read(tf.constant(self._spec.centred(frames[None, :_ROWS_READ])))[0].numpy()
         laws = tuple(_as_read(law, read - values[:_ROWS_READ]) for law in found.members)
@@ -138,6 +140,10 @@ class ObjectStudy(Study):
         sensor = Objects(self._scaler, scenery.stage, 0, Painting())
         assign(sensor, {name: getattr(scenery, name) for name in scenery._fields[1:]})
         return scenery, sensor
+
+
+def _faded(sprites: np.ndarray, share: float) -> np.ndarray:
+    return np.hstack([sprites[:, :2], share * sprites[:, 2:]])
 
 
 def _drawn(sensor: Objects, values: np.ndarray) -> np.ndarray:

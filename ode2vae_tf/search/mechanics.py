@@ -11,11 +11,11 @@ import numpy as np
 
 from ode2vae_tf.data.regression import least_absolute
 from ode2vae_tf.equations.expressions import ONE, call, symbol
-from ode2vae_tf.fitting import bounces, smoothing
+from ode2vae_tf.fitting import bounces
 from ode2vae_tf.fitting.gauss_newton import Fit
 from ode2vae_tf.fitting.series import Series
 from ode2vae_tf.search import contacts, editing, finding, finishing, library, parts, starts, titles
-from ode2vae_tf.search.candidates import Candidate, Request, choose
+from ode2vae_tf.search.candidates import CLEARLY_WORSE, Candidate, Request, choose
 from ode2vae_tf.search.editing import Term
 from ode2vae_tf.search.growth import Grower
 from ode2vae_tf.search.judging import Judge
@@ -70,18 +70,29 @@ def _plain(series: Series, request: Request) -> Candidate:
         again = _begun(cut[~cut.held_out], request, grower)
         if again.law.walls and _roughness(again) < _roughness(fit) / 2:
             fit, part = again, cut
-    moves = (contacts.yielding, _fewer, _more, _fewer) if fit.law.walls else (_terms,)
-    for move in moves if math.isfinite(fit.loss) else ():
+    judge, fits = Judge(part), [finishing.polished(_grown(fit, grower), request)]
+    # Process noise soaks up a camera's uneven pace, and then hides weak friction and the phase.
+    shocks = {name for one in fits[0].law.states.values() for name in one.diffusion.symbols}
+    if shocks and not fit.law.walls:
+        exact = _grown(grower.fitted(editing.without(fits[0], shocks)), grower)
+        fits += [finishing.polished(exact, request)] if math.isfinite(exact.loss) else []
+    found = [_judged(contacts.with_shared_walls(one, request.bodies), judge) for one in fits]
+    shows_more = len(found[-1].law.free) > len(found[0].law.free)
+    allowed = CLEARLY_WORSE**0.5 if shows_more else 1 / CLEARLY_WORSE
+    return found[-1] if found[-1].error < allowed * found[0].error else found[0]
+
+
+def _grown(fit: Fit, grower: Grower) -> Fit:
+    if not math.isfinite(fit.loss):
+        return fit
+    if not fit.law.walls:
+        return [fit, *grower.improved(fit, _terms)][-1]
+    for move in (contacts.yielding, _fewer, _more, _fewer):
         for _ in range(_MAX_ROUNDS):
-            if not (
-                better := grower.best(fit, [move])
-                if fit.law.walls
-                else next(grower.improved(fit, move), None)
-            ):
+            if not (better := grower.best(fit, [move])):
                 break
             fit = better
-    fit = contacts.with_shared_walls(finishing.polished(fit, request), request.bodies)
-    return _judged(fit, Judge(part))
+    return fit
 
 
 def _roughness(fit: Fit) -> float:

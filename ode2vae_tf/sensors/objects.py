@@ -227,7 +227,7 @@ def corners(places: Any, height: int, width: int) -> tuple[tf.Tensor, tf.Tensor]
     """Returns the four pixels around each `[..., (x, y)]`, flat, and their bilinear weights."""
     places = tf.clip_by_value(tf.where(tf.math.is_nan(places), -2.0, places), -2, height + width)
     x, y = places[..., :1], places[..., 1:]
-    column, row = tf.floor(x) + [0, 1, 0, 1], tf.floor(y) + [0, 0, 1, 1]
+    column, row = tf.add(tf.floor(x), [0, 1, 0, 1]), tf.add(tf.floor(y), [0, 0, 1, 1])
     inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
     weights = tf.where(inside, (1 - tf.abs(x - column)) * (1 - tf.abs(y - row)), 0)
     return tf.cast(tf.where(inside, row * width + column, 0), tf.int32), weights

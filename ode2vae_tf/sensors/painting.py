@@ -29,7 +29,7 @@ _SETTLED, _JUDGED_FROM = 0.03, (0.6, 0.7, 0.8)
 _BLURS = (0.0, 0.1, 0.2, 0.4, 0.8, 1.6)
 # Of a state's scale, and of a feature's amplitude.
 _LEAST_WIDTH, _FURTHEST = 0.5, 3.0
-_MAX_VALUES = 2**27
+_MAX_VALUES, _MAX_LEFT = 2**27, 2**25  # Of whole frames, and of what objects leave.
 _MAX_ROWS = 8192
 
 
@@ -66,7 +66,7 @@ def fit(
         drawn: Maps rows of signals to flat frames, to which only the rest is then added.
     """
     size = timelines[0].frames[0].size
-    room = max(16, min(_MAX_ROWS, _MAX_VALUES // size))
+    room = max(16, min(_MAX_ROWS, (_MAX_LEFT if drawn else _MAX_VALUES) // size))
     share, rng = room / sum(one.size for one in timelines), np.random.default_rng(0)
     picks = [rng.random(one.size) < share for one in timelines]
     times = [one.times[pick] for one, pick in zip(timelines, picks, strict=True)]

@@ -134,7 +134,7 @@ def _spreading(places: np.ndarray, height: int, width: int) -> scipy.sparse.csr_
 def _opacity(
     paint: scipy.sparse.csr_array, seen: np.ndarray, behind: np.ndarray, inside: np.ndarray
 ) -> np.ndarray:
-    """Solves seen - behind = paint @ colour - (paint @ opacity) * behind, starting from `inside`."""
+    """Solves seen - behind = paint @ colour - (paint @ opacity) * behind, from `inside`."""
     if not len(seen):
         return inside
     texture, channels = behind - behind.mean(0), seen.shape[1]

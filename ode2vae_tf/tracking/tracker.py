@@ -1,4 +1,4 @@
-"""From footage to tracks, in two passes: a few frames show the objects, and all show their paths."""
+"""From footage to tracks: a few frames show the objects, and all show their paths."""
 
 from collections.abc import Callable, Sequence
 
