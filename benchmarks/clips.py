@@ -38,13 +38,17 @@ class Flags(Options):
 
 def scored(clip: Path, folder: Path, side: int | None, scene: scenes.Scene | None) -> pd.Series:
     """Errors of places are in the file's pixels. Without a `scene`, the tracks are the truth."""
-    sizes = {"image_size": (side,)} if side else {}
     whole = ode2vae_tf.read_sequences(clip, image_size=(side or video.TRAINING_SIDE,))
     times, frames = whole.times[0], whole.observations[0]
     count, given, run = round(scenes.GIVEN * len(times)), folder / "given.mp4", folder / "run"
     size = _cut(clip, given, times[:count])
     start = time.process_time()
-    model = ode2vae_tf.fit(None, ode2vae_tf.Config(data=str(given), **sizes), run, verbose=False)
+    model = ode2vae_tf.fit(
+        None,
+        ode2vae_tf.Config(data=str(given), image_size=(side,) if side else ()),
+        run,
+        verbose=False,
+    )
     found = {"seconds": time.process_time() - start}
     print(f"{clip.name}: " + "; ".join(model.law.equations), file=sys.stderr, flush=True)
     path = model.mean_path(frames[None, :count], times[:count], times[count:])

@@ -62,7 +62,7 @@ def throws(rng: np.random.Generator, count: int, stick: bool = False) -> Scene:
 
 def bounces(rng: np.random.Generator, count: int, drifts: bool = False) -> Scene:
     gravity, seconds = rng.uniform(900, 1300), 5.0
-    times, bodies, constants = np.arange(-0.1, seconds + 0.1, _FINE), [], {}
+    times, bodies, constants = np.arange(-0.1, seconds + 0.1, _FINE), [], dict[str, float]()
     for at in range(count):
         kept, drop = rng.uniform(0.87, 0.93), rng.uniform(220, 270)
         speeds = (2 * gravity * drop) ** 0.5 * kept ** np.arange(60)

@@ -35,7 +35,8 @@ def tracked(
     if not spec.is_image or config.objects == 0 or "swing" in typed:
         return None
     if not importlib.util.find_spec("cv2"):
-        return _without(asked, "Tracking objects needs OpenCV. Install the extra 'video'.")
+        _without(asked, "Tracking objects needs OpenCV. Install the extra 'video'.")
+        return None
     from ode2vae_tf.tracking import tracker
 
     files = _files(whole, config)
@@ -49,9 +50,11 @@ def tracked(
     except tracker.UnusableClip as error:
         if files:
             raise InputError(f"{where}: {error}") from error
-        return _without(asked, f"{where}: {error}")  # An array may be a field, and no film.
+        _without(asked, f"{where}: {error}")  # An array may be a field, and no film.
+        return None
     if tracks is None:
-        return _without(asked, f"{where}: what moves is no rigid object.", console)
+        _without(asked, f"{where}: what moves is no rigid object.", console)
+        return None
     if len(tracks.turns) < (config.objects or 0):
         raise InputError(
             f"{where}: --objects={config.objects}, but only {len(tracks.turns)} thing(s) move. "
@@ -97,11 +100,8 @@ def _arrays(whole: Sequence[Timeline], spec: DataSpec) -> list[Footage]:
         def pictures(rows: np.ndarray) -> Iterator[np.ndarray]:
             for frame in map(frames.__getitem__, rows):
                 shares = (np.where(np.isnan(frame), usual, frame) - low) / spec.peak
-                shares = (
-                    shares
-                    if shares.shape[-1] == 3
-                    else shares.mean(-1, keepdims=True).repeat(3, -1)
-                )
+                if shares.shape[-1] != 3:
+                    shares = shares.mean(-1, keepdims=True).repeat(3, -1)
                 yield (255 * shares).clip(0, 255).round().astype(np.uint8)
 
         return Footage(len(frames), pictures)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -109,7 +110,7 @@ class ObjectStudy(Study):
         laws = tuple(_as_read(law, read - values[:_ROWS_READ]) for law in found.members)
         finding = self._finding(found._replace(members=laws), (0.0,) * values.shape[1])
         pace = finding.pace._replace(history=_HISTORY, memory=_HISTORY)
-        painted = {"features": painter.features, "painting": painter.painting}
+        painted: dict[str, Any] = {"features": painter.features, "painting": painter.painting}
         return (
             dataclasses.replace(finding, pace=pace, stage=stage, **painted),
             arrays,

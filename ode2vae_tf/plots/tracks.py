@@ -63,7 +63,7 @@ def _marked(frame: Image.Image, marks: Marks) -> Image.Image:
         if len(draws) and np.isfinite(draws).all():
             line(_ellipse(draws[1:]), _FORECAST)
             for way in np.eye(2):
-                line(draws[0] + [[-5], [5]] * way, _FORECAST)
+                line(draws[0] + np.outer([-5, 5], way), _FORECAST)
     pen.rectangle((0, frame.height, *picture.size), "black")
     pen.text((3, frame.height + 2), marks.caption, _FORECAST)
     return picture

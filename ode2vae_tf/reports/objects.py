@@ -115,7 +115,7 @@ def _forecasts(film: Film, model: Forecaster, trial: trials.Trial) -> np.ndarray
 def _animate(film: Film, at: int, start: int, draws: np.ndarray, path: Path) -> None:
     """Of a long clip, it shows the part in which the forecast begins."""
     timeline, factor = film.timelines[at], _SIDE / max(film.tracks.size)
-    size = tuple(max(1, round(factor * side)) for side in film.tracks.size)
+    size = [max(1, round(factor * side)) for side in film.tracks.size]
     step = 1 if timeline.size <= _MOST_SHOWN else 2
     end = min(timeline.size, start + step * _MOST_SHOWN // 2)
     shown = np.arange(max(0, end - step * _MOST_SHOWN), end, step)
@@ -143,5 +143,5 @@ def _animate(film: Film, at: int, start: int, draws: np.ndarray, path: Path) -> 
 
     frames = (
         Image.fromarray(one).resize(size, reducing_gap=2) for one in film.clips[at].frames(shown)
-    )  # type: ignore[arg-type]
+    )
     plots.animation(path, frames, list(map(marks, shown.tolist())), 40 * step)

@@ -49,7 +49,7 @@ def with_wall(fit: Fit, position: str, side: float, found: list[bounces.Corner])
         name: Parameter(place, fit.law.states[position].scale, place),
         f"restitution at the {name}": Parameter(min(max(ratio, 0.1), 1.0), 1.0, 0.8, 0.0, 1.5),
     }
-    wall = Wall(position, side, *map(symbol, parameters))
+    wall = Wall(position, side, symbol(name), symbol(f"restitution at the {name}"))
     return editing.changed(
         fit, parameters={**fit.law.parameters, **parameters}, walls=(*fit.law.walls, wall)
     )

@@ -88,9 +88,9 @@ class Lighting(keras.Layer):
 
     def _covariance(self, times: tf.Tensor, others: tf.Tensor) -> tf.Tensor:
         """Returns `[batch, level, time, other]`."""
-        *slow, memory, noise = self._drifts.T[..., None, None]
+        length, power, pace, memory, noise = self._drifts.T[..., None, None]
         apart = tf.abs(times[:, None, :, None] - others[:, None, None]) / self._spec.frame_gap
-        return _slow(apart, *slow, tf) + noise * _flicker(apart, memory, tf)
+        return _slow(apart, length, power, pace, tf) + noise * _flicker(apart, memory, tf)
 
 
 def fit(timelines: Sequence[Timeline], spec: DataSpec) -> tuple[list[Drift], dict[str, np.ndarray]]:
@@ -142,21 +142,22 @@ def _levels(change: Any, patterns: Any, readout: Any) -> tf.Tensor:
 def _drift(rows: np.ndarray, levels: np.ndarray) -> Drift | None:
     """Returns the likeliest, unless the level only flickers."""
     apart, options = np.abs(rows - rows[:, None]), {}
-    paces = 2 * np.pi * _CYCLES / apart.max()
+    lengths, paces = _LENGTHS * apart.max(), 2 * np.pi * _CYCLES / apart.max()
     waves = np.stack([np.cos(paces[:, None] * rows - by) for by in (0, np.pi / 2)], -1)
     waves = np.linalg.qr(waves - waves.mean(1, keepdims=True))[0]
-    pace = float(paces[np.square(levels @ waves).sum(1).argmax()])
+    beat = float(paces[np.square(levels @ waves).sum(1).argmax()])
     for memory in _MEMORIES:
         white = np.linalg.inv(np.linalg.cholesky(_flicker(apart, memory, np)))
-        for length, shape in itertools.product(_LENGTHS * apart.max(), [(1, 0), (2, 0), (2, pace)]):
-            variances, axes = np.linalg.eigh(white @ _slow(apart, length, *shape, np) @ white.T)
+        for length, (power, pace) in itertools.product(lengths, [(1, 0.0), (2, 0.0), (2, beat)]):
+            slow = _slow(apart, length, power, pace, np)
+            variances, axes = np.linalg.eigh(white @ slow @ white.T)
             variances = variances.clip(0) + _NOISES[:, None]
             size = (np.square(axes.T @ white @ levels) / variances).mean(1) + 1e-300
             losses = len(rows) * np.log(size) + np.log(variances / white.diagonal() ** 2).sum(1)
-            drift = Drift(float(length), *shape, memory, float(_NOISES[losses.argmin()]))
+            drift = Drift(float(length), power, pace, memory, float(_NOISES[losses.argmin()]))
             options[drift] = losses.min() / 2 + _PRICE_OF_PACE * (drift.pace > 0)
     best = min(options, key=options.__getitem__)
-    return best if best.noise < 1 and best.length > _LENGTHS[0] * apart.max() else None
+    return best if best.noise < 1 and best.length > lengths[0] else None
 
 
 def _slow(apart: Any, length: Any, power: Any, pace: Any, math: Any) -> Any:

@@ -150,12 +150,12 @@ class Objects(Readout):
         scores *= tf.square(1 - misfits)  # Another object may stand out more, but fits worse.
         for twin in thing.twins:
             there, here = (
-                self._placed(*pair, np.zeros((1, 2), np.float32))[..., 0, :]
-                for pair in ((values[:, None], twin), (starts, at))
+                self._placed(own_values, which, np.zeros((1, 2), np.float32))[..., 0, :]
+                for own_values, which in ((values[:, None], twin), (starts, at))
             )
             scores = tf.where(tf.norm(here - there, axis=-1) < 1.5 * thing.radius, -1e9, scores)
         values = tf.gather(starts, tf.argmax(scores, 1), batch_dims=1)
-        axes = own * np.float32(thing.steps)[:, None]
+        axes = own * np.array(thing.steps, np.float32)[:, None]
         stencil = np.vstack([0 * axes[:1], axes, -axes])
 
         def improve(index: tf.Tensor, values: tf.Tensor, _: Any) -> tuple[tf.Tensor, ...]:

@@ -87,8 +87,8 @@ def fit(
     if drawn:
         means = [substituted(one.mean, law.values) for one in law.signals.values()]
         shown = [_at(times, series, _evaluated(means, law, path)) for path in paths[1:]]
-        for rest, start, values in zip(rests, _JUDGED_FROM, shown, strict=True):
-            rest -= drawn(values[usable & (progress > start)])
+        for rest, start, ahead in zip(rests, _JUDGED_FROM, shown, strict=True):
+            rest -= drawn(ahead[usable & (progress > start)])
         frames -= drawn(_at(times, series, series.unwrapped().interpolated()))
     swing = np.abs(known[progress > 0.5, 1])
     reach = float(np.quantile(swing, 0.995) if len(swing) else 0) or 1.0

@@ -72,16 +72,16 @@ def fit(
         _spreading(placed(poses[:, at], one.points), height, width) for at, one in enumerate(clouds)
     ]
     opacities = []
-    for cloud, spread, own in zip(clouds, spreads, covered, strict=True):
-        rows = np.flatnonzero(own & (covered.sum(0) == 1))
+    for cloud, spread, cover in zip(clouds, spreads, covered, strict=True):
+        rows = np.flatnonzero(cover & (covered.sum(0) == 1))
         opacities.append(
             _opacity(cloud.area * spread[rows], seen[rows], behind[rows], cloud.inside)
         )
     paint = scipy.sparse.hstack(
         [one.area * spread for one, spread in zip(clouds, spreads, strict=True)], "csr"
     )
-    colours = _colours(paint, seen, behind, np.concatenate(opacities))
-    colours = np.split(colours, np.cumsum([len(one) for one in opacities])[:-1])
+    joined = _colours(paint, seen, behind, np.concatenate(opacities))
+    colours = np.split(joined, np.cumsum([len(one) for one in opacities])[:-1])
     things, sprites, templates = [], [], []
     for at, ((points, inside, area), opacity) in enumerate(zip(clouds, opacities, strict=True)):
         sprites.append(np.column_stack([points, area * colours[at], area * opacity]))
@@ -222,5 +222,5 @@ def _are_twins(
     return bool(
         np.linalg.norm(colours[0] - colours[1]) < _ALIKE * len(colours[0]) ** 0.5
         and np.linalg.norm(levels[0] - levels[1]) < things[one].radius
-        and np.allclose(*slopes, atol=0.05 * np.abs(slopes).max())
+        and np.allclose(slopes[0], slopes[1], atol=0.05 * np.abs(slopes).max())
     )

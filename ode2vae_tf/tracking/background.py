@@ -25,7 +25,7 @@ class Blob(NamedTuple):
         return float(self.sizes @ self.sizes)
 
     @property
-    def index(self) -> tuple[np.ndarray, np.ndarray]:
+    def rows_and_columns(self) -> tuple[np.ndarray, np.ndarray]:
         return self.pixels[:, 1], self.pixels[:, 0]
 
 
@@ -52,8 +52,10 @@ class Background:
         for sample in samples:
             for blob in first.blobs(sample - image):
                 low = (blob.pixels.min(0) - 6).clip(0)
-                box = np.s_[low[1] : blob.index[0].max() + 7, low[0] : blob.index[1].max() + 7]
-                mask = np.zeros(image[box].shape[:2], np.uint8)
+                box = np.s_[
+                    low[1] : blob.pixels[:, 1].max() + 7, low[0] : blob.pixels[:, 0].max() + 7
+                ]
+                mask: np.ndarray = np.zeros(image[box].shape[:2], np.uint8)
                 mask[tuple((blob.pixels - low).T[::-1])] = 1
                 mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, kernel)
                 seam = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, kernel) > 0
@@ -83,9 +85,8 @@ class Background:
         if (unseen := covered.all(0)).any():
             image[unseen] = 0
             known = image.clip(0, 255).round().astype(np.uint8)
-            image[unseen] = cv2.inpaint(known, unseen.astype(np.uint8), 3, cv2.INPAINT_TELEA)[
-                unseen
-            ]
+            filled = cv2.inpaint(known, np.asarray(unseen, np.uint8), 3, cv2.INPAINT_TELEA)
+            image[unseen] = filled[unseen]
         return Background(image, samples)
 
     def blobs(self, difference: np.ndarray) -> list[Blob]:

@@ -78,7 +78,7 @@ class _View:
         """Returns a 3 x 3 similarity. It is the identity unless most of the frame agrees on one."""
         if self._corners is None or len(self._corners) < _LEAST_CORNERS:
             return np.eye(3)
-        there, found, _ = cv2.calcOpticalFlowPyrLK(self.detail, detail, self._corners, None)  # type: ignore[call-overload]
+        there, found, _ = cv2.calcOpticalFlowPyrLK(self.detail, detail, self._corners, None)
         here, there = self._corners[found == 1], there[found == 1]
         if len(here) < _LEAST_CORNERS:
             return np.eye(3)
@@ -95,4 +95,4 @@ class _View:
 def _detail(frame: np.ndarray) -> np.ndarray:
     """Returns the grey level as a share of its surroundings', which the light does not change."""
     grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-    return cv2.divide(cv2.add(grey, 12), cv2.add(cv2.blur(grey, (31, 31)), 12), scale=128)  # type: ignore[call-overload]
+    return cv2.divide(cv2.add(grey, 12), cv2.add(cv2.blur(grey, (31, 31)), 12), scale=128)

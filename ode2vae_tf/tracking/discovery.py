@@ -49,7 +49,7 @@ def discover(
             if is_limb:  # The rest of it is no object either.
                 joined = [blob for blob in own if _at_edge(blob, shape)]
             for blob in joined if is_limb or best.rigidity < _SHAPELESS else ():
-                mask[blob.index] = True
+                mask[blob.rows_and_columns] = True
         if best.moves:
             (limbs if is_limb else found).append(best)
         counts.append(len(standing_out(found)))
@@ -126,7 +126,7 @@ def _fitted(
 def _parts(frame: np.ndarray, blob: Blob) -> Iterator[np.ndarray]:
     """Yields the blob, and its halves by colour and by place: things may touch or be joined."""
     yield blob.pixels
-    for values in (frame[blob.index], blob.pixels.astype(np.float32)):
+    for values in (frame[blob.rows_and_columns], blob.pixels.astype(np.float32)):
         values = values - values.mean(0)
         side = values @ np.linalg.eigh(values.T @ values)[1][:, -1] > 0
         for _ in range(5 if 0 < side.mean() < 1 else 0):
@@ -148,7 +148,7 @@ def _located(sprite: Sprite, pictures: Sequence[Picture], blobs: Sequence[Sequen
 
 
 def _refined(old: Found, pictures: Sequence[Picture], faintest: float) -> Found | None:
-    rows = np.flatnonzero(old.seen)
+    rows = np.flatnonzero(old.seen).tolist()
     if len(rows) < 3:
         return None
     fitted = old.sprite.refitted([pictures[at] for at in rows], old.poses[rows], faintest)
@@ -172,7 +172,7 @@ def _improved(old: Found, pictures: Sequence[Picture], background: Background) -
 def _with_rests(old: Found, pictures: Sequence[Picture], guess: Background) -> Found:
     """Adds the samples in which it lies on its own ghost. `pictures` are against `guess`."""
     poses, scores = old.poses.copy(), old.scores.copy()
-    for at in np.flatnonzero(old.scores < 0.7 * np.quantile(old.scores, 0.85)):
+    for at in np.flatnonzero(old.scores < 0.7 * np.quantile(old.scores, 0.85)).tolist():
         new = _located(old.sprite, [pictures[at]], [guess.blobs(pictures[at].difference)])
         if old.sprite.rigidity(pictures[at], new.poses[0]) > _SHAPELESS:
             poses[at], scores[at] = new.poses[0], max(new.scores[0], scores[at])
@@ -190,10 +190,10 @@ def _covered(found: Sequence[Found], shape: Sequence[int], margin: int) -> np.nd
 def _at_edge(blob: Blob, shape: Sequence[int]) -> bool:
     """Whether much of it meets the frame's edge, as an arm does and a string does not."""
     inside = ((blob.pixels > 1) & (blob.pixels < np.subtract(shape[1::-1], 2))).all(1)
-    return bool((~inside).sum() / 2 > 0.2 * len(inside) ** 0.5)
+    return bool((~inside).sum() / 2 > 0.2 * inside.size**0.5)
 
 
 def _touched(one: Found, at: int, blobs: Sequence[Blob], shape: Sequence[int]) -> list[Blob]:
     mask = np.zeros(shape[:2], bool)
     mask[one.sprite.cover(one.poses[at], shape, 3)] = one.seen[at]
-    return [blob for blob in blobs if mask[blob.index].any()]
+    return [blob for blob in blobs if mask[blob.rows_and_columns].any()]

@@ -40,9 +40,14 @@ class Film(NamedTuple):
         """Leaves out the first frames, if a hand still holds or pushes the objects in them."""
         values = self.values[self.rows_of(part)]
         start = min(launch(values), int(_LATEST_LAUNCH * (part.validation_from or part.size)))
-        edges = (max(0, edge - start) for edge in (part.validation_from, part.test_from))
+        validation, test = (max(0, edge - start) for edge in (part.validation_from, part.test_from))
         return Timeline(
-            part.name, part.frames[start:], part.times[start:], *edges, part.controls[start:]
+            part.name,
+            part.frames[start:],
+            part.times[start:],
+            validation,
+            test,
+            part.controls[start:],
         )
 
     def in_pixels(self, places: np.ndarray, size: Sequence[int]) -> np.ndarray:

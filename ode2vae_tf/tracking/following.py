@@ -67,7 +67,7 @@ class Follower:
             radii + radii[:, None]
         )
         np.fill_diagonal(touch, False)
-        for at in np.flatnonzero(touch.any(1)):
+        for at in np.flatnonzero(touch.any(1)).tolist():
             picture = Picture(frame - background, background)
             for other in np.flatnonzero(touch[at]):
                 sprites[other].take(picture, poses[other])

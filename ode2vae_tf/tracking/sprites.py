@@ -218,7 +218,8 @@ class Sprite:
     @functools.cached_property
     def _outline(self) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
         """The points that tell most about the pose, their layers, and those layers' slopes."""
-        down, across = np.gradient(np.pad(self.layers, [(1, 1), (1, 1), (0, 0)]), axis=(0, 1))
+        padded = np.pad(self.layers, [(1, 1), (1, 1), (0, 0)])
+        down, across = np.array(np.gradient(padded, axis=(0, 1)))
         steepness = (np.square(down) + np.square(across))[1:-1, 1:-1] @ [1, 1, 1, 1e4]
         order = np.argsort(-steepness, None)[: min(3 * _MANY, (steepness > 0).sum())]
         rows, columns = np.unravel_index(order[:: 1 + len(order) // _MANY], steepness.shape)
@@ -234,7 +235,7 @@ def _sampled(picture: Picture, poses: np.ndarray, points: np.ndarray) -> list[np
     places = placed(poses.astype(np.float32), points)
     borders = cv2.BORDER_CONSTANT, cv2.BORDER_REPLICATE
     return [
-        cv2.remap(image, places, None, cv2.INTER_LINEAR, None, border).reshape(len(poses), -1)  # type: ignore[call-overload]
+        cv2.remap(image, places, None, cv2.INTER_LINEAR, None, border).reshape(len(poses), -1)
         for image, border in zip(picture, borders, strict=True)
     ]
 
@@ -280,7 +281,9 @@ def _centre(difference: np.ndarray, behind: np.ndarray) -> np.ndarray:
     brush = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width, width))
     body = cv2.morphologyEx(np.pad(solid, 1), cv2.MORPH_OPEN, brush)[1:-1, 1:-1]
     _, parts, sizes, _ = cv2.connectedComponentsWithStats(body)
-    body = body * (4 * sizes[parts, 4] > sizes[1:, 4].max())  # A string may end in a knot.
+    body = body * (
+        4 * np.take(sizes[:, 4], parts.astype(int)) > sizes[1:, 4].max()
+    )  # A string may end in a knot.
     weights = np.where(_depth(body) > 2, 1, (3 * share - 1).clip(0, 1))
     moments = cv2.moments(weights * cv2.dilate(body, np.ones((3, 3))))
     return np.array([moments["m10"], moments["m01"]]) / moments["m00"]
