@@ -74,7 +74,7 @@ def test_a_third_order_a_wall_and_an_accelerometer():
     ).law
     assert list(law.states) == ["x''", "x'", "x", "y'", "y"]
     assert text(law.signals["acc"].mean) == "-g*y + b"
-    ((position, side, place, restitution),) = law.walls
+    ((position, side, place, restitution, *_),) = law.walls
     assert (position, side, text(place), text(restitution)) == ("y", -1, "top", "e")
 
 
