@@ -68,7 +68,7 @@ def _weak_form_misses(times: np.ndarray, values: np.ndarray) -> int:
     """Returns the fewest terms that are wrongly in or out of Lorenz's equations."""
     import pysindy as ps
 
-    np.random.seed(0)  # It draws its windows from NumPy's global generator.
+    np.random.seed(0)  # noqa: NPY002 - it draws its windows from NumPy's global generator.
     library = ps.WeakPDELibrary(
         function_library=ps.PolynomialLibrary(2), spatiotemporal_grid=times, K=500, H_xt=0.3
     )
