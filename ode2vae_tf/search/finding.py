@@ -88,7 +88,7 @@ def _is_doubtful(fit: Fit, linear: Candidate) -> bool:
     is_rough = fit.process_freedom > finishing.ROUGH * count and count < _FULL_VALUES
     size, spared = len(law.signals), selection.price(fit) - 1
     akaike = linear.criterion - spared * size * (size * linear.order + (size + 1) / 2)
-    forgets = akaike < fit.loss + len(law.free) + len(law.noises)
+    forgets = akaike + spared < fit.loss + len(law.free) + len(law.noises)
     forgets &= linear.order > 2 * len(law.states)
     return is_rough and (finishing.is_nonlinear(law) or forgets)
 

@@ -14,7 +14,7 @@ from ode2vae_tf.search.selection import criterion, price
 
 # A later group can mimic an earlier one, so it is tried only if those gain nothing.
 ADDITIONS: tuple[tuple[Move, ...], ...] = (
-    (slow_states.per_sequence, slow_states.other_per_sequence),
+    (slow_states.per_sequence, slow_states.other_per_sequence, slow_states.reshaped),
     (
         noise.proportional,
         noise.with_amplitude,

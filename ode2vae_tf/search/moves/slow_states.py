@@ -8,12 +8,13 @@ import numpy as np
 from ode2vae_tf.equations.expressions import ONE, ZERO, Expression, derivative, symbol, terms_of
 from ode2vae_tf.equations.law import State
 from ode2vae_tf.fitting.gauss_newton import Fit
-from ode2vae_tf.search import editing
+from ode2vae_tf.search import editing, library
 from ode2vae_tf.search.editing import Term
 
 _LEAST_SEQUENCES = 3
 _NUM_TRIED = 3
 _IDLE_FREEDOM = 0.5
+_SIMILAR = 0.95
 
 
 def levels(fit: Fit) -> Iterator[Fit]:
@@ -95,6 +96,29 @@ def other_per_sequence(fit: Fit) -> Iterator[Fit]:
             other = each_its_own(other, shared, name)
             other.path[-1] = values
             yield editing.with_terms(other, [(Term(target, shape), 0.0)])
+
+
+def reshaped(fit: Fit) -> Iterator[Fit]:
+    """Gives each sequence's own coefficient a similar shape, in place of all terms in that value.
+
+    So k sin(x) can take over from k x + c x^3, which no single change would bring about.
+    """
+    law = fit.law
+    own = [name for name, one in law.states.items() if one.is_slow and one.diffusion is ZERO]
+    simple = [one for one in library.terms(fit) if one.complexity < 2] if own else []
+    for term in [one for one in simple if len(one.shape.symbols) == 1 and not one.in_signal]:
+        rate = law.states[term.target].rate
+        shapes = {name: derivative(rate, name) for name in [*own, *law.free]}
+        rivals = [name for name, shape in shapes.items() if shape.symbols == term.shape.symbols]
+        if not rivals or rivals[0] not in own or term.shape is shapes[rivals[0]]:
+            continue
+        old, new = editing.evaluated(fit, [shapes[rivals[0]], term.shape])
+        if abs(old @ new) > _SIMILAR * np.linalg.norm(old) * np.linalg.norm(new):
+            values = fit.state(rivals[0]) * (old @ new) / (new @ new)
+            other = editing.with_terms(editing.without(fit, rivals), [(term, values.mean())])
+            other = each_its_own(other, term.name, rivals[0])
+            other.path[-1] = values
+            yield other
 
 
 def each_its_own(fit: Fit, parameter: str, name: str) -> Fit:

@@ -3,10 +3,12 @@ import pytest
 import scipy
 
 from ode2vae_tf import search
+from ode2vae_tf.equations.expressions import call, symbol
 from ode2vae_tf.equations.programs import Program
-from ode2vae_tf.fitting import smoothing
-from ode2vae_tf.search import autoregression
+from ode2vae_tf.fitting import gauss_newton, smoothing
+from ode2vae_tf.search import autoregression, editing, starts
 from ode2vae_tf.search.judging import Judge
+from ode2vae_tf.search.moves import slow_states
 from ode2vae_tf.search.selection import Quadratic
 from tests.simulated import noisy, series_of, solution
 
@@ -156,3 +158,16 @@ def test_dry_friction_is_found_and_only_ever_brakes():
         path = solution(lambda x, v, f=push: [v, -4 * x + f * np.tanh(25 * v)], [1, 0], times)
         dry = [v for k, v in terms(found(times, noisy(path[:, 0], 0.002))).items() if "tanh" in k]
         assert dry == pytest.approx([push] * count, rel=0.1)
+
+
+def test_one_sine_takes_over_from_two_powers_that_differ_by_trial():
+    times, stiffness = np.arange(60) / 20, [8, 12, 20]
+    swings = [solution(lambda x, v, k=k: [v, -k * np.sin(x)], [1, 0], times) for k in stiffness]
+    values = noisy(np.concatenate(swings)[:, 0], 0.005)
+    fit = starts.unforced(series_of(np.tile(times, 3), values, stretch=np.arange(180) // 60), 2)
+    for name, term, value in (("k1", symbol("x"), -12), ("k2", symbol("x") ** 3, 2)):
+        fit = editing.with_terms(fit, [(term := editing.Term("x'", term), value)])
+        fit = slow_states.each_its_own(fit, term.name, name)
+    best = min(map(gauss_newton.fit, slow_states.reshaped(fit)), key=lambda one: one.loss)
+    assert best.law.states["x'"].rate is symbol("k1") * call("sin", symbol("x"))
+    np.testing.assert_allclose(-best.state("k1")[::60], stiffness, rtol=0.01)
