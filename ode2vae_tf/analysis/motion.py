@@ -20,6 +20,7 @@ _LEAST_PERIODS = 1.5
 _MOST_DAMPING = 0.25
 # Where one turn's period differs by more from the next one's, as in chaos, there is no period.
 _STEADY = 0.1
+_TAKES_PART = 0.02
 _PERIODS_FITTED, _MOST_READ = 6, 1024
 _CURVES = ("damped_oscillation", "repeated_last_period")
 
@@ -84,7 +85,12 @@ def _with_doubt(found: np.ndarray, duration: float) -> np.ndarray:
 def _phasor(states: np.ndarray) -> np.ndarray:
     """Returns the mode, of the best linear map from point to point, that is nearest the guess."""
     centred = states - states.mean(0)
-    left, sizes, _ = np.linalg.svd(centred / (centred.std(0) + 1e-300), full_matrices=False)
+    standard = centred / (centred.std(0) + 1e-300)
+    # A state that takes no part in the mode could only be misused, to cancel a harmonic.
+    wave = np.exp(2j * math.pi * np.arange(len(states)) / _POINTS_IN_PERIOD)
+    shares = np.square(np.abs(wave @ standard))
+    standard = standard[:, shares >= _TAKES_PART * shares.max()]
+    left, sizes, _ = np.linalg.svd(standard, full_matrices=False)
     points = np.column_stack([left[:, sizes > 1e-7 * sizes[0]], np.ones(len(states))])
     poles, modes = np.linalg.eig(np.linalg.lstsq(points[:-1], points[1:], rcond=None)[0])
     pace = np.angle(poles) * _POINTS_IN_PERIOD / (2 * math.pi)

@@ -51,7 +51,7 @@ def fit(
     film = filming.tracked(job.console, whole, config, spec)
     given = splits.train, known, config, spec, own_field
     if film:
-        objects.describe(job.console, film)
+        objects.describe(job.console, film, config.pixels_per_unit)
 
     def searched(name: str, stage: Stage) -> list[Candidate]:
         return _checkpointed(run, record, name, stage, _request(job, config, study, own_field))

@@ -204,8 +204,10 @@ def print_motion(console: Console, motion: Mapping[str, Any]) -> None:
         console.print("No period is given, since no steady oscillation was found.")
         return
     console.print(
-        "At the end of the data, the period is {period:.5g} +- {period_std:.2g}, and the damping "
-        "{damping:.3g} +- {damping_std:.2g} per unit of time.".format(**motion)
+        "At the end of the data, the period is {period:.5g} +- {period_std:.2g}, and the amplitude "
+        "decays as exp(-damping t), with a damping of {damping:.3g} +- {damping_std:.2g}.".format(
+            **motion
+        )
     )
 
 

@@ -19,7 +19,9 @@ from vae_zoo.core.io import files
 _SIDE, _MOST_SHOWN, _TRAIL, _NUM_DRAWS = 480, 180, 12, 32
 
 
-def describe(console: Console, film: Film) -> None:
+def describe(console: Console, film: Film, pixels_per_unit: float | None) -> None:
+    unit = f"units of {pixels_per_unit:g} " if pixels_per_unit else ""
+    console.print(f"Lengths are in {unit}pixels of the file.")
     for at, one in enumerate(_summaries(film), 1):
         arm = f" on an arm of {one['arm']:.4g}" if one["arm"] else ""
         console.print(

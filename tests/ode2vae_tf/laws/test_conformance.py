@@ -215,7 +215,8 @@ def test_the_motion_has_the_deviations_of_the_parameters_if_the_law_forecasts_we
 
     def measured(error):
         errors = {"training_mean": [1.0], "last_context_frame": [2.0], "autoregression": [0.1]}
-        return motion.measure(model, timeline, belief, {"errors": errors | {"model": [error]}}, 1)
+        backtest = {"leads": [1.0], "errors": errors | {"model": [error]}}
+        return motion.measure(model, timeline, belief, backtest, duration=22.5)
 
     found, period = measured(0.1), 2 * np.pi / 8.99**0.5
     assert (found["period"], found["damping"]) == pytest.approx((period, 0.1), rel=1e-4)
