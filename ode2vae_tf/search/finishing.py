@@ -28,6 +28,8 @@ def candidates(fits: Sequence[Fit], judge: Judge, request: Request) -> list[Cand
     while (at := found.index(choose(found)) if found else 0) in untried:
         untried.remove(at)
         fit = polished(fits[at], request)
+        if fit.process_freedom > ROUGH * len(fit.series):
+            fit = next((polished(start, request) for start in noise.restrained(fit)), fit)
         one = judged(fit, judge)
         factor = _RUNAWAY_FACTOR if fits[1:] and judge.runs_away(fit) else 1
         found[at : at + 1] = [one._replace(error=factor * one.error)]

@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+import scipy
 
 from ode2vae_tf import search
-from ode2vae_tf.search import parts
+from ode2vae_tf.equations.expressions import symbol
+from ode2vae_tf.search import editing, finishing, parts, starts
+from ode2vae_tf.search.judging import Judge
 from tests.simulated import noisy, series_of
 
 
@@ -47,3 +50,12 @@ def test_smooth_motion_is_not_taken_for_diffusion(noise, period):
     times = np.arange(20_000.0)
     values = noisy(np.sin(2 * np.pi * times / period), noise)
     assert parts.diffusive_skip(series_of(times, values)) == 1
+
+
+def test_an_oscillator_that_noise_drives_keeps_a_friction_that_the_data_barely_show():
+    pole, rng = np.exp((-0.1 + 6j) * 0.04), np.random.default_rng(0)
+    values = scipy.signal.lfilter([1], [1, -2 * pole.real, abs(pole) ** 2], rng.normal(size=900))
+    series = series_of(0.04 * np.arange(600), noisy(values[300:], 1.0, 1))
+    fit = editing.with_terms(starts.unforced(series, 2), [(editing.Term("x'", symbol("x")), -36)])
+    (chosen,) = finishing.candidates([fit], Judge(series), search.Request())
+    assert chosen.law.values["x'': x'"] < 0
