@@ -37,9 +37,11 @@ def find(series: Series, request: Request) -> list[Candidate]:
     linear = autoregression.candidate(train, judge, request.components, selection.price(fits[0]))
     if linear and len(sparse) < len(train):
         linear = linear._replace(criterion=math.inf)  # It is of other frames.
-    for at, fit in enumerate(fits if len(sparse) == len(train) else ()):
-        if linear and _is_doubtful(fit, linear):
-            found[at] = found[at]._replace(criterion=max(found[at].criterion, linear.criterion + 1))
+    elif linear:
+        for at, fit in enumerate(fits):
+            if _is_doubtful(fit, linear):
+                criterion = max(found[at].criterion, linear.criterion + 1)
+                found[at] = found[at]._replace(criterion=criterion)
     found += [linear] if linear else []
     at = found.index(choose(found))
     if at < len(fits) and fits[at].process_freedom < free_laws.NEARLY_EXACT:

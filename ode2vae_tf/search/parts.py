@@ -1,5 +1,6 @@
 """The part of a long series that a search looks at."""
 
+import functools
 import math
 
 import numpy as np
@@ -45,6 +46,7 @@ def diffusive_skip(series: Series) -> int:
     """
     values = series.unwrapped().values / series.spread
 
+    @functools.cache
     def change(lag: int) -> np.ndarray:
         steps = (values[lag:] - values[:-lag])[series.stretch[lag:] == series.stretch[:-lag]]
         return np.asarray(np.ma.masked_invalid(steps**2).mean(0).filled(np.nan))
