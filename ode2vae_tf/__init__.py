@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from ode2vae_tf.fields.base import Field
     from ode2vae_tf.inference.forecaster import Forecaster
     from ode2vae_tf.inference.results import Forecast, Prediction
-    from ode2vae_tf.jobs.fit import fit, load
+    from ode2vae_tf.jobs.fit import fit
+    from ode2vae_tf.jobs.opening import load
     from ode2vae_tf.presets import preset
     from vae_zoo.core.errors import DivergenceError, InputError
 
@@ -29,7 +30,7 @@ _HOMES = {
     "Sequences": "ode2vae_tf.data.sequences",
     "Splits": "ode2vae_tf.data.splits",
     "fit": "ode2vae_tf.jobs.fit",
-    "load": "ode2vae_tf.jobs.fit",
+    "load": "ode2vae_tf.jobs.opening",
     "load_dataset": "ode2vae_tf.data.catalog",
     "preset": "ode2vae_tf.presets",
     "read_sequences": "ode2vae_tf.data.files.readers",

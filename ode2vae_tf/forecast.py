@@ -69,7 +69,7 @@ def _forecast(given: cli.Given, reading: cli.Given) -> None:
         if flags.times
         else None
     )
-    from ode2vae_tf.jobs.conclude import final_model
+    from ode2vae_tf.jobs.opening import final_model
 
     model = final_model(run, frame_gap)
     sampling = flags.num_samples, flags.seed
@@ -118,7 +118,7 @@ def _what_if(flags: Flags, run: RunDirectory, reading: cli.Given) -> None:
         times = readers.parse_times(
             flags.times, record.config.replace(**reading), spec.labels.dates
         )
-    from ode2vae_tf.jobs.conclude import final_model
+    from ode2vae_tf.jobs.opening import final_model
 
     found = final_model(run).solve(
         initial, times, parameters, flags.num_samples, flags.seed, **drive

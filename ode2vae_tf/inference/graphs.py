@@ -8,10 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from ode2vae_tf.models import intervals
-from ode2vae_tf.models.base import Model, Sampling, Tensors
+from ode2vae_tf.models.base import SAMPLING, TIMES, Model, Sampling, Tensors
 
-SAMPLING = [tf.TensorSpec([], tf.int32, "num_samples"), tf.TensorSpec([2], tf.int32, "seed")]
-TIMES = tf.TensorSpec([None, None], tf.float64, "times")
 _UNDECODED = ("latents", "content")
 # Nothing, or the controls and their times.
 Pair = tuple[Any, ...]
@@ -52,12 +50,11 @@ class Graphs:
         if compiled:
             rows = np.nanmax(times - belief["given"][:, -1:]) / model.spec.frame_gap
             compiled = bool(rows >= model.flow.compiles_from)
-        drawn = None
+        arguments = [_unlit(belief), times, tuple(pair)]
         if sampling:
             count, seed, spreads = (*sampling, model.calibration.spreads)[:3]
-            drawn = Sampling(count, seed, tf.constant(spreads, tf.float64))
-        traced = self._traced("follow", bool(sampling), described, compiled)
-        return dict(traced(_unlit(belief), times, tuple(pair), drawn))
+            arguments.append(Sampling(count, seed, tf.constant(spreads, tf.float64)))
+        return dict(self._traced("follow", bool(sampling), described, compiled)(*arguments))
 
     def decode(self, belief: Tensors, times: Any, latents: Any, content: Any) -> Tensors:
         """Returns "mean", and a Gaussian's calibrated "noise_scale"."""
@@ -79,7 +76,7 @@ class Graphs:
 
     def rates(self, belief: Tensors, times: Any, pair: Pair) -> Tensors:
         """Returns the mean path's "mean", and its "velocity" and "acceleration" by differences."""
-        path = self._traced("around")(_unlit(belief), times, tuple(pair), None)
+        path = self._traced("around")(_unlit(belief), times, tuple(pair))
         ahead = self._rows_ahead(belief["given"], times)
         frames = self._model.sensor.show(path["latents"], path["content"], ahead)[0]
         before, now, after = tf.unstack(self._lit(frames, belief, times))
@@ -102,25 +99,23 @@ class Graphs:
         return belief | {"given": given}
 
     def _trace(self, method: str, sampled: bool = False, *options: bool) -> Any:
+        """Returns a function of a belief, times, a pair, and then any `Sampling`."""
         model = self._model
 
-        def run(belief: Tensors, times: tf.Tensor, pair: Pair, sampling: Any) -> Tensors:
+        def run(belief: Tensors, times: tf.Tensor, pair: Pair, sampling: Any = None) -> Tensors:
             drive = model.drive(*pair) if pair else None
             if method == "around":
                 return model.flow.around(belief, times, drive)
             return model.flow.follow(belief, times, drive, sampling, *options)
 
+        if model.flow.traces_itself:
+            return lambda *given: run(*tf.nest.map_structure(tf.convert_to_tensor, given))
         found = self._infer.traced.structured_outputs
         belief = {name: tf.TensorSpec(value.shape, value.dtype) for name, value in found.items()}
-        if model.posterior.reads_history:
-            belief["misfit"] = tf.TensorSpec([None], tf.float64)
-        specs = [belief, TIMES, tuple(inputs(model)[3:])]
+        specs = belief, TIMES, tuple(inputs(model)[3:])
         if sampled:
-            return _Graph(
-                run, *specs, Sampling(SAMPLING[0], SAMPLING[1], tf.TensorSpec([3], tf.float64))
-            )
-        traced = _Graph(lambda belief, times, pair: run(belief, times, pair, None), *specs)
-        return lambda *given: traced(*given[:-1])
+            return _Graph(run, *specs, SAMPLING)
+        return _Graph(lambda belief, times, pair: run(belief, times, pair), *specs)
 
     def _rows_ahead(self, given: tf.Tensor, times: tf.Tensor) -> tf.Tensor:
         given = self._model.posterior.used(given)

@@ -9,7 +9,7 @@ from ode2vae_tf.data.values import TOLERATED_LOSS
 from ode2vae_tf.inference import graphs
 from ode2vae_tf.inference.graphs import Graphs
 from ode2vae_tf.models import lawful
-from ode2vae_tf.models.base import ROUNDING, Model, Tensors
+from ode2vae_tf.models.base import ROUNDING, SAMPLING, Model, Tensors
 
 _STATED = [
     tf.TensorSpec([None], tf.string, "state_names"),
@@ -35,7 +35,7 @@ def signatures(model: Model, traced: Graphs) -> dict[str, Any]:
     inputs[0] = tf.TensorSpec(inputs[0].shape, _precision(model), inputs[0].name)
     found = {
         "serving_default": tf.function(mean_path, inputs, autograph=False),
-        "sample": tf.function(sample, inputs + graphs.SAMPLING, autograph=False),
+        "sample": tf.function(sample, [*inputs, SAMPLING.count, SAMPLING.seed], autograph=False),
     }
     if model.finding:
         found["solve"] = tf.function(solve, [*_STATED, *inputs[2:]], autograph=False)

@@ -8,14 +8,12 @@ from ode2vae_tf.data import padding, timelines
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.inference import trials
 from ode2vae_tf.inference.forecaster import Forecaster
+from ode2vae_tf.jobs import opening
 from ode2vae_tf.reports import console, recording
 from ode2vae_tf.scoring import published
-from ode2vae_tf.store import runs, seen, weights
 from vae_zoo.core import waiting
 from vae_zoo.core.training import job as jobs
-from vae_zoo.core.training import watchers
 from vae_zoo.core.training.checkpoints import Position
-from vae_zoo.core.training.run_dir import RunDirectory
 
 
 def publish(
@@ -31,7 +29,7 @@ def publish(
         return model
     model.export(job.run.saved_model)
     console.print_figures(job.console, "Test", figures, published.for_config(model.config))
-    _add_test(model, figures, model.network.spec.frame_gap)
+    opening.add_test(model, figures, model.network.spec.frame_gap)
     if model.backtest:
         console.print_motion(job.console, _measure_motion(job, model, splits, model.backtest))
     if model.law:
@@ -44,39 +42,11 @@ def publish(
 def reopened(job: jobs.Job, config: Config) -> Forecaster:
     figures = job.run.read_metrics()["test"]
     console.print_figures(job.console, "Test", figures, published.for_config(config))
-    model = final_model(job.run)
+    model = opening.final_model(job.run)
     if model.law:
         job.console.print(str(model.law))
     console.print_verdict(job.console, figures)
     return model
-
-
-def final_model(run: RunDirectory, frame_gap: float | None = None) -> Forecaster:
-    """`frame_gap` counts as one frame, in place of the run's own gap."""
-    model = Forecaster(weights.final_of(run, frame_gap))
-    runs.say_if_unfinished(run)
-    add_earlier_weights(model, run)
-    model.history = watchers.history_of(run)
-    _add_test(model, run.read_metrics().get("test", {}), runs.read(run).spec.frame_gap)
-    return model
-
-
-def add_earlier_weights(model: Forecaster, run: RunDirectory) -> None:
-    """Lets a refitted model be scored on rows that it was fitted to."""
-    if model.before_refit is None and weights.has_refit(run):
-        gap = model.network.spec.frame_gap
-        model.before_refit = Forecaster(weights.best_of(run, frame_gap=gap))
-        model.refitted_rows = seen.read(runs.refit_of(run))
-
-
-def _add_test(model: Forecaster, figures: dict[str, Any], frame_gap: float) -> None:
-    """Tells the model how far ahead it was tested, on frames `frame_gap` apart."""
-    model.backtest = figures.get("backtest")
-    if model.backtest:
-        horizon = model.backtest["beats_until"] or model.backtest["validated_until"]
-        model.validated_frames = horizon / frame_gap
-    elif "over_time" in figures and "imputed_frame" not in figures:
-        model.validated_frames = len(figures["over_time"]["mse"]) - model.config.context_length
 
 
 def _describe_law(job: jobs.Job, model: Forecaster, splits: Splits) -> None:

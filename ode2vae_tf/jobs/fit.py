@@ -13,7 +13,7 @@ from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.fields.base import Field
 from ode2vae_tf.inference.forecaster import Forecaster
-from ode2vae_tf.jobs import assess, conclude, fit_law, from_data, recipe, refit, run_data
+from ode2vae_tf.jobs import assess, conclude, fit_law, from_data, opening, recipe, refit, run_data
 from ode2vae_tf.jobs.task import make_task, with_epochs_as_steps
 from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.reports import console
@@ -82,18 +82,9 @@ def fit(
         if job.publishes and not was_finished:
             job.run.update_metrics({"method": chosen._asdict()})
         if job.team.is_chief:
-            conclude.add_earlier_weights(model, job.run)
+            opening.add_earlier_weights(model, job.run)
         model.history = watchers.history_of(job.run)
         return model
-
-
-def load(run_dir: files.PathLike) -> Forecaster:
-    """Returns a run's best weights, or its refit's. It needs no data.
-
-    Examples:
-        >>> model = ode2vae_tf.load("runs/waves")
-    """
-    return conclude.final_model(runs.at(run_dir))
 
 
 def _fit(

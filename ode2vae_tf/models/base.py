@@ -17,6 +17,7 @@ ROUNDING = 1e-3
 # Frames from the context. The longest horizon takes more than its count if it skips days.
 REACH = 400_000
 Tensors = dict[str, tf.Tensor]
+TIMES = tf.TensorSpec([None, None], tf.float64, "times")
 
 
 class Sampling(NamedTuple):
@@ -25,6 +26,13 @@ class Sampling(NamedTuple):
     count: tf.Tensor
     seed: tf.Tensor
     spreads: tf.Tensor
+
+
+SAMPLING = Sampling(
+    tf.TensorSpec([], tf.int32, "num_samples"),
+    tf.TensorSpec([2], tf.int32, "seed"),
+    tf.TensorSpec([3], tf.float64),
+)
 
 
 class Posterior(Protocol):
@@ -57,11 +65,13 @@ class Flow(Protocol):
     Attributes:
         difference: A time that is short against a period.
         compiles_from: The rows ahead from which XLA pays for its compilation.
+        traces_itself: Whether it keeps its solver in one graph, and needs none around its methods.
     """
 
     state_size: int
     difference: float
     compiles_from: float
+    traces_itself: bool
 
     def follow(
         self,

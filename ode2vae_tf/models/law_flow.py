@@ -16,7 +16,7 @@ from ode2vae_tf.equations import networks
 from ode2vae_tf.equations.expressions import Expression
 from ode2vae_tf.fields.formulas import Formulas
 from ode2vae_tf.fields.law import Draw, LawField, Piece
-from ode2vae_tf.models.base import REACH, Sampling, Tensors
+from ode2vae_tf.models.base import REACH, SAMPLING, TIMES, Sampling, Tensors
 from ode2vae_tf.posteriors.filtered import TOLERATED, Filtered
 from ode2vae_tf.solvers import scanning
 from ode2vae_tf.solvers.drive import Drive
@@ -53,6 +53,8 @@ class LawFlow:
     averaged: Whether the mean path is the mean of many sampled ones, whose noise is fixed.
     """
 
+    traces_itself = True
+
     def __init__(
         self, field: LawField, filtered: Filtered, features: Sequence[Expression], averaged: bool
     ) -> None:
@@ -61,7 +63,7 @@ class LawFlow:
         self.field, self.features, self._gap = field, tuple(features), filtered.gap
         self._order, self._num_members = filtered.order, len(field.members)
         self._stride, self._reach = filtered.stride, REACH * filtered.gap / filtered.stride
-        self._traced_paths = scanning.traced_once(self._solved)
+        self._solvers: dict[bool, Any] = {}
         self._features = Formulas(features, list(field.law.states), []) if features else None
         self.state_size, self.difference = field.size, field.nudge**0.5 * filtered.gap
         self.compiles_from = _COMPILED_STEPS * filtered.stride / field.num_steps
@@ -123,7 +125,32 @@ class LawFlow:
         spreads = belief["doubt"] * tf.constant([0, self._share, self._share], tf.float64)
         fixed = Sampling(tf.constant(self._num_averaged), tf.zeros(2, tf.int32), spreads)
         is_fixed = tf.constant(sampling is None)
-        return self._traced_paths(belief, times, drive, sampling or fixed, is_fixed, compiled)
+        start = {name: belief[name] for name in self._start_specs}
+        return self._solver(compiled, drive)(start, times, drive, sampling or fixed, is_fixed)
+
+    @functools.cached_property
+    def _start_specs(self) -> dict[str, tf.TensorSpec]:
+        """What a path needs of a belief."""
+        count, size = self._num_members, self.field.size
+        shapes: dict[str, list[int | None]] = {
+            "times": [None, None],
+            "means": [None, None, None, size],
+            "factor": [count, None, size, size],
+            "misfit": [None],
+            "parameters": [len(self.field.parameters)],
+            "doubt": [],
+        }
+        return {name: tf.TensorSpec(shape, tf.float64) for name, shape in shapes.items()}
+
+    def _solver(self, compiled: bool, drive: Drive | None) -> Any:
+        """Open shapes let one graph serve every forecast. Each further one would take a second."""
+        if compiled not in self._solvers:
+            controls = tf.TensorSpec([None, None, drive and drive.controls.shape[-1]])
+            drive = drive and drive._replace(controls=controls, times=TIMES)
+            specs = self._start_specs, TIMES, drive, SAMPLING, tf.TensorSpec([], tf.bool)
+            solve = tf.function(lambda *given: self._solved(*given, compiled), autograph=False)
+            self._solvers[compiled] = solve.get_concrete_function(*specs)
+        return self._solvers[compiled]
 
     def _solved(
         self,

@@ -97,7 +97,7 @@ def stated(model: Any, state: tf.Tensor, time: tf.Tensor, parameters: tf.Tensor)
         state, parameters: In the law's order. Where NaN, a state has its centre, and a parameter
             its fitted distribution.
     """
-    field, nothing = model.flow.field, tf.zeros_like(time)
+    field, nothing = model.flow.field, tf.zeros_like(time[:, 0, None])
     means = tf.where(tf.math.is_nan(state[:, None]), field.centre[:, 0], state[:, None])
     return {
         "given": time,

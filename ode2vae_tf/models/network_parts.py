@@ -49,7 +49,7 @@ class Encoded:
 class Solved:
     """Rates are in the data's unit of time."""
 
-    compiles_from = math.inf
+    compiles_from, traces_itself = math.inf, False
 
     def __init__(self, model: "ODE2VAE") -> None:
         self._model, self.difference = model, _DIFFERENCE / model.time_factor

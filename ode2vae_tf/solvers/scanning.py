@@ -13,7 +13,13 @@ _ROWS_AT_ONCE = 2**14
 def traced_once(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a part that graphs use many times. Tracing takes far longer than most forecasts."""
     traces = tf.function(function, autograph=False)
-    return lambda *arguments: traces.get_concrete_function(*arguments)(*arguments)
+
+    def call(*arguments: Any) -> Any:
+        if tf.executing_eagerly():
+            return function(*arguments)
+        return traces.get_concrete_function(*arguments)(*arguments)
+
+    return call
 
 
 def subdivided(times: tf.Tensor, gap: float) -> tf.Tensor:

@@ -21,6 +21,8 @@ Given = dict[str, Any]
 # A GPU's memory is taken as it is needed. The CPU's is pooled, or every large activation would be
 # mapped and paged in again at each step.
 _ALLOCATORS = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "TF_CPU_ALLOCATOR_USE_BFC": "true"}
+# Keras spends over a second loading these, for its audio files and its image galleries.
+_KERAS_EXTRAS = ("scipy.signal", "matplotlib.pyplot")
 
 
 def run(
@@ -47,7 +49,12 @@ def run(
         print(_help(description, option_classes))
         return 0
     try:
-        with _plain_notices(), environment.keras_on_tensorflow(), quiet.importing_tensorflow():
+        with (
+            _plain_notices(),
+            environment.keras_on_tensorflow(),
+            environment.around_import("tensorflow", quiet.hiding(quiet.ONEDNN)),
+            environment.around_import("keras", environment.without(*_KERAS_EXTRAS)),
+        ):
             given = parse(argv, *option_classes)
             with compile_cache.enabled():
                 return main(*given) or 0

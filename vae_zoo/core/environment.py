@@ -1,9 +1,13 @@
 """What must be known or set before TensorFlow and Keras load."""
 
 import contextlib
+import importlib.abc
+import importlib.machinery
 import os
 import shutil
+import sys
 from collections.abc import Iterator
+from typing import Any
 
 
 def expects_gpu() -> bool:
@@ -23,3 +27,34 @@ def keras_on_tensorflow() -> Iterator[None]:
         os.environ.pop("KERAS_BACKEND", None)
         if own is not None:
             os.environ["KERAS_BACKEND"] = own
+
+
+@contextlib.contextmanager
+def around_import(package: str, surroundings: contextlib.ContextDecorator) -> Iterator[None]:
+    """Waits for the import, so that a binary that fails early need never load the package."""
+
+    class Finder(importlib.abc.MetaPathFinder):
+        def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
+            spec: Any = name == package and importlib.machinery.PathFinder.find_spec(name, path)
+            if not spec:
+                return None
+            spec.loader.exec_module = surroundings(spec.loader.exec_module)
+            return spec
+
+    sys.meta_path.insert(0, finder := Finder())
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
+
+
+@contextlib.contextmanager
+def without(*modules: str) -> Iterator[None]:
+    """Within this, those of `modules` that have not loaded yet seem not to be installed."""
+    hidden: Any = {name: None for name in modules if name not in sys.modules}
+    sys.modules.update(hidden)
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
