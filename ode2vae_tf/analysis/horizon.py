@@ -10,11 +10,10 @@ from ode2vae_tf.config import DataOptions
 from ode2vae_tf.data.simulators import simulated
 from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.plots import forecasts as plots
-from vae_zoo.core.errors import DivergenceError
 from vae_zoo.core.io.arrays import Arrays
 
 LENGTH = 100
-_SEQUENCES_AT_ONCE = 125
+_SEQUENCES_AT_ONCE = 10
 _NUM_SHOWN = 4
 
 
@@ -22,34 +21,31 @@ def follow(
     model: Forecaster, options: DataOptions, directory: Path | None, part: str = "test"
 ) -> dict[str, Any]:
     """Returns the "long" section of metrics.json, and draws its figures in `directory`."""
-    data, motion, _ = simulated.simulate(options.replace(sequence_length=LENGTH), part)
-    truth, context = data.observations, model.config.context_length
-    errors = np.full(truth.shape[:2], np.inf)
-    parts: list[Arrays] = []
-    for start in range(0, len(data), _SEQUENCES_AT_ONCE):
-        rows = slice(start, start + _SEQUENCES_AT_ONCE)
-        times = data.times[rows]
-        belief = model.predictor.infer(truth[rows, :context], times[:, :context])
-        try:
-            path = model.predictor.mean_path(belief, times)
-        except DivergenceError:  # These sequences count as lost from the start.
-            continue
-        errors[rows] = [
-            np.square(found - true).mean((1, 2, 3))
-            for found, true in zip(path["mean"], truth[rows], strict=True)
-        ]
-        if directory is not None and not parts:
-            _draw(model, truth[rows], path, directory)
-        parts.append({name: value for name, value in path.items() if name != "mean"})
+    stamps, motion, kinds = simulated.move(options.replace(sequence_length=LENGTH), part)
+    times, context = np.tile(stamps, (len(kinds), 1)), model.config.context_length
+    # The solver takes all the sequences at once. Their frames would fill the memory.
+    predictor = model.predictor.allowing_nan()
+    given = simulated.render(options, motion.positions[:, :context], kinds)
+    belief = predictor.infer(given, times[:, :context])
+    solved = predictor.latents(belief, times)
+    paths = {name: value[0] for name, value in solved.items()}
     mean_image = model.network.scaler.mean.numpy()
-    baseline = float(np.mean([np.square(frames - mean_image).mean() for frames in truth]))
+    errors, plain_errors = np.empty((2, *times.shape))
+    for start in range(0, len(kinds), _SEQUENCES_AT_ONCE):
+        rows = slice(start, start + _SEQUENCES_AT_ONCE)
+        truth = simulated.render(options, motion.positions[rows], kinds[rows])
+        forecast = predictor.frames(belief, solved, times, rows)[0]
+        errors[rows] = np.square(forecast - truth).mean((2, 3, 4))
+        plain_errors[rows] = np.square(mean_image - truth).mean((2, 3, 4))
+        if directory is not None and not start and np.isfinite(errors[:_NUM_SHOWN]).all():
+            _draw(model, truth, paths | {"mean": forecast}, directory)
+    baseline = float(plain_errors.mean())
     result: dict[str, Any] = {
         "valid_frames": valid_frames(errors, baseline),
         "mse_of_mean_image": baseline,
     }
-    if np.isinf(errors).any():
+    if not np.isfinite(errors).all():  # The solver gave up on some path.
         return result
-    paths = {name: np.concatenate([one[name] for one in parts]) for name in parts[0]}
     constant = simulated.SIMULATORS[options.dataset].constant
     if constant and "static" in paths:
         result["static_r2"] = latents.r_squared(paths["static"][:, None], constant(motion)[:, None])

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -139,17 +140,21 @@ class Predictor:
         It solves for all of them at once, which is far faster, and decodes a few at a time.
         """
         length = self.network.config.context_length
-        belief = self.infer(truth[:, :length], times[:, :length]).tensors
-        path = self.graphs.follow(belief, times, (), (np.int32(num_samples), key), described=False)
+        belief = self.infer(truth[:, :length], times[:, :length])
+        sampling = np.int32(num_samples), key
+        path = self.graphs.follow(belief.tensors, times, (), sampling, described=False)
         errors = np.empty((num_samples, *times.shape))
         for rows in _spans(len(truth), max(1, _CACHED_VALUES // (num_samples * truth[0].size))):
-            latents = (path[name][:, rows] for name in ("latents", "content"))
-            given = {"given": times[rows, :length]}
-            frames = self.graphs.decode(given, times[rows], *latents)["mean"]
-            misses = np.asarray(frames) - self.network.spec.centred(truth[rows])
+            misses = self.frames(belief, path, times, rows) - truth[rows]
             misses = misses.reshape(*misses.shape[:3], -1)
             errors[:, rows] = np.einsum("...i,...i", misses, misses) / misses.shape[-1]
         return errors
+
+    def frames(self, belief: Belief, path: Mapping[str, Any], times: Array, rows: slice) -> Array:
+        """Decodes some of a path's sequences, in the usual light: `[sample, row, time, *event]`."""
+        latents = (path[name][:, rows] for name in ("latents", "content"))
+        found = self.graphs.decode({"given": belief.tensors["given"][rows]}, times[rows], *latents)
+        return self._restored(found["mean"].numpy(), belief.context[rows])
 
     def _decoded(
         self, belief: Belief, path: Arrays, times: Array, span: slice = slice(None)

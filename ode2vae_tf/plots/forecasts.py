@@ -82,13 +82,14 @@ def animation(
 ) -> None:
     """Writes a GIF with a row for each of `rows` and a column for each sequence."""
     clips = _as_rgb(rows, peak)
+    if next(iter(rows.values())).shape[-1] != 3:
+        clips = clips[..., 0]  # Grey levels need no search for a palette.
     zoom = max(1, _GIF_SIDE // max(clips.shape[3:5]))
     clips = clips.repeat(zoom, 3).repeat(zoom, 4)
-    clips = np.pad(clips, [(0, 0)] * 3 + [(1, 1)] * 2 + [(0, 0)], constant_values=128)
-    _, count, length, height, width, _ = clips.shape
-    tiled = clips.transpose(2, 0, 3, 1, 4, 5).reshape(length, len(rows) * height, count * width, 3)
-    if next(iter(rows.values())).shape[-1] != 3:
-        tiled = tiled[..., 0]  # Grey levels need no search for a palette.
+    _, count, length, height, width, *colour = clips.shape
+    borders = [(0, 0)] * 3 + [(1, 1)] * 2 + [(0, 0)] * len(colour)
+    clips = np.moveaxis(np.pad(clips, borders, constant_values=128), (2, 0, 3), (0, 1, 2))
+    tiled = clips.reshape(length, len(rows) * (height + 2), count * (width + 2), *colour)
     with files.replacing(path) as file:
         iio.imwrite(file, tiled, extension=".gif", duration=milliseconds, loop=0)
 

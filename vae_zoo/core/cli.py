@@ -53,7 +53,7 @@ def run(
             _plain_notices(),
             environment.keras_on_tensorflow(),
             environment.around_import("tensorflow", quiet.hiding(quiet.ONEDNN)),
-            environment.around_import("keras", environment.without(*_KERAS_EXTRAS)),
+            environment.around_import("keras", _lean_import()),
         ):
             given = parse(argv, *option_classes)
             with compile_cache.enabled():
@@ -165,6 +165,14 @@ def _help(description: str | None, option_classes: Sequence[type[options.Options
             suffix = "" if default in ("", None) else f" Default: {default}."
             lines += [f"  {usage}", flags.text_wrap(rule.help + suffix, 96, " " * 6)]
     return "\n".join([*lines, "  --flagfile=...", "      Read flags from a file, one a line."])
+
+
+@contextlib.contextmanager
+def _lean_import() -> Iterator[None]:
+    """What an import makes lasts, so no collection need visit it."""
+    with environment.without(*_KERAS_EXTRAS):
+        yield
+    gc.freeze()
 
 
 @contextlib.contextmanager

@@ -1,7 +1,6 @@
 """The simulated datasets of Koyuncu (2021). docs/datasets.md lists what we had to assume."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from vae_zoo.core.errors import InputError
 
 MAX_BYTES = 8 * 2**30
 _TRAIN_PER_HELD_OUT = 20
-_SEQUENCES_AT_ONCE = 256
+_SEQUENCES_AT_ONCE = 32
 _CONSTANTS: dict[object, Callable[[Motion], np.ndarray]] = {pendulum.simulate: pendulum.rod_length}
 
 
@@ -96,29 +95,43 @@ SIMULATORS = {
 
 def simulate(options: DataOptions, part: str) -> Simulation:
     """Returns the "train", "validation" or "test" part, each from its own random stream."""
-    simulator = SIMULATORS[options.dataset]
-    count = options.num_sequences or simulator.num_sequences
-    if part != "train":
-        count = max(1, count // _TRAIN_PER_HELD_OUT)
-    shape = (count, options.sequence_length, options.resolution, options.resolution, 1)
-    size = 4 * math.prod(shape)
+    size = 4 * _count(options, part) * options.sequence_length * options.resolution**2
     if size > MAX_BYTES:
         raise InputError(
             f"These frames would take {size / 2**30:.0f} GiB, and the limit is "
             f"{MAX_BYTES // 2**30} GiB. Lower --num_sequences, --sequence_length or --resolution."
         )
+    times, motion, kinds = move(options, part)
+    return Simulation(Sequences(render(options, motion.positions, kinds), times), motion, kinds)
+
+
+def move(options: DataOptions, part: str) -> tuple[np.ndarray, Motion, np.ndarray]:
+    """Returns the times, the motion and the kinds of a part, without its frames."""
+    simulator, rng = SIMULATORS[options.dataset], seeds.generator(options.data_seed, part)
     times = simulator.frame_gap * np.arange(options.sequence_length)
-    rng = seeds.generator(options.data_seed, part)
-    kinds = np.arange(count) % len(simulator.kinds)
-    frames = np.empty(shape, np.float32)
-    motions = []
-    for index, kind in enumerate(simulator.kinds):
-        motions.append(kind.move(int(np.sum(kinds == index)), times, rng))
-        own = frames[index :: len(simulator.kinds)]
+    kinds = np.arange(_count(options, part)) % len(simulator.kinds)
+    motions = [
+        kind.move(int(np.sum(kinds == index)), times, rng)
+        for index, kind in enumerate(simulator.kinds)
+    ]
+    return times, _interleave(motions, kinds), kinds
+
+
+def render(options: DataOptions, positions: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Draws `[sequence, time, object, 2]`."""
+    frames = np.empty((*positions.shape[:2], options.resolution, options.resolution, 1), np.float32)
+    for index, kind in enumerate(SIMULATORS[options.dataset].kinds):
+        own = np.flatnonzero(kinds == index)
         for start in range(0, len(own), _SEQUENCES_AT_ONCE):
-            rows = slice(start, start + _SEQUENCES_AT_ONCE)
-            own[rows] = kind.look.draw(motions[-1].positions[rows], options.resolution)
-    return Simulation(Sequences(frames, times), _interleave(motions, kinds), kinds)
+            rows = own[start : start + _SEQUENCES_AT_ONCE]
+            centres = positions[rows, :, : kind.num_objects]
+            frames[rows] = kind.look.draw(centres, options.resolution)
+    return frames
+
+
+def _count(options: DataOptions, part: str) -> int:
+    count = options.num_sequences or SIMULATORS[options.dataset].num_sequences
+    return count if part == "train" else max(1, count // _TRAIN_PER_HELD_OUT)
 
 
 def load(options: DataOptions) -> Splits:
