@@ -9,7 +9,6 @@ from ode2vae_tf.analysis import kinds, latents
 from ode2vae_tf.config import DataOptions
 from ode2vae_tf.data.sequences import Sequences
 from ode2vae_tf.data.simulators import simulated
-from ode2vae_tf.data.simulators.motion import Motion
 from ode2vae_tf.inference.forecaster import Forecaster
 from ode2vae_tf.plots import analysis as plots
 from ode2vae_tf.scoring import metrics
@@ -25,15 +24,12 @@ def analyse(model: Forecaster, options: DataOptions, directory: Path, seed: int)
     """Returns the "analysis" section of metrics.json, and draws its figures in `directory`."""
     simulator = simulated.SIMULATORS[options.dataset]
     length = options.sequence_length
-    longer, motion, labels = simulated.simulate(
-        options.replace(sequence_length=HORIZON_FACTOR * length), "test"
-    )
-    data = longer[:, :length]
-    motion = Motion(*(part[:, :length] for part in motion))
+    further = options.replace(sequence_length=HORIZON_FACTOR * length)
+    beyond = _errors_over_time(model, simulated.simulate(further, "test").sequences, seed)
+    data, motion, labels = simulated.simulate(options, "test")
     paths = _paths(model, data, seed)
     events = latents.widen(motion.events, simulator.event_window)
     norms = latents.norms(paths["sampled_velocity"], paths["sampled_acceleration"])
-    beyond = _errors_over_time(model, longer, seed)
     result = {
         "event": simulator.event,
         "norms": {name: latents.by_event(values, events) for name, values in norms.items()},
@@ -76,12 +72,14 @@ def _paths(model: Forecaster, data: Sequences, seed: int) -> dict[str, np.ndarra
         belief = model.predictor.infer(part.observations[:, :context], part.times[:, :context])
         means.append(model.predictor.mean_path(belief, part.times))
         own_seed = int(seeds.stateless(seed, "analysis", start)[0])
-        draw = model.predictor.sample(belief, part.times, NUM_SAMPLES, own_seed)
+        draw = model.predictor.latents(belief, part.times, NUM_SAMPLES, own_seed, described=True)
+        last = draw | {"latents": draw["latents"][:, :, -1:]}
+        frames = model.predictor.frames(belief, last, part.times[:, -1:], slice(None))
         draws.append(
             {
                 "sampled_velocity": draw["velocity"],
                 "sampled_acceleration": draw["acceleration"],
-                "sampled_last_frame": draw["mean"][:, :, -1].copy(),
+                "sampled_last_frame": frames[:, :, 0],
             }
         )
     return {name: np.concatenate([part[name] for part in means]) for name in means[0]} | {

@@ -67,7 +67,10 @@ def places_within(sizes: np.ndarray) -> np.ndarray:
 
 def observed(frames: np.ndarray) -> np.ndarray:
     """Returns which of `[frame, *event]` hold any value."""
-    return np.asarray(~np.isnan(frames).reshape(len(frames), -1).all(-1))
+    # The first value settles nearly every frame, which spares a video's other pixels.
+    seen = ~np.isnan(frames[(slice(None), *[0] * (frames.ndim - 1))])
+    seen[~seen] = ~np.isnan(frames[~seen]).all(tuple(range(1, frames.ndim)))
+    return np.asarray(seen)
 
 
 def observed_lengths(frames: np.ndarray, sizes: np.ndarray) -> np.ndarray:

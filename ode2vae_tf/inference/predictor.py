@@ -14,7 +14,7 @@ from vae_zoo.core.errors import DivergenceError, notice
 from vae_zoo.core.io.arrays import Arrays
 
 _SAMPLED_VALUES_AT_ONCE = 2**24
-_CACHED_VALUES = 2**21
+_CACHED_VALUES = 2**20
 # A frame of few values still takes the decoder's width in memory, and a step the solver's.
 _DECODER_WIDTH = 256
 _SOLVER_WIDTH = 32

@@ -13,7 +13,7 @@ _MEMORY = 0.99
 _EPSILON = 1e-8
 _OBSERVE_EVERY = 4
 _COVARIANCE_MEMORY = 0.98
-_REBASE_EVERY = 40
+_REBASE_EVERY = 10 * _OBSERVE_EVERY
 # A longer side keeps its own axes: rotating it would cost more than the step it saves.
 _MAX_SIDE = 256
 _MAX_ELEMENTS = 2**19
@@ -75,6 +75,10 @@ class Soap(checkpoints.KeyedSlots):
         """
         if not self._refreshes_itself:
             self._refresh(gradients)
+
+    def is_due(self) -> bool:
+        """Whether `refresh` would do anything now."""
+        return int(self.iterations.value.numpy()) % _OBSERVE_EVERY == 0
 
     def _refresh(self, gradients: list[tf.Tensor]) -> None:
         tf.cond(

@@ -73,7 +73,7 @@ class TrainingStep:
             result = self._call_trace(self._descent, batch, seed, rate)
         values = result[0].numpy().tolist()
         applied = all(map(math.isfinite, values))
-        if applied and isinstance(self.optimizer, Soap):
+        if applied and isinstance(self.optimizer, Soap) and self.optimizer.is_due():
             self._call_trace(self._refresh, *result[1])
         return applied, dict(zip(self._names, values, strict=True))
 
