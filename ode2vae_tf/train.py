@@ -9,7 +9,7 @@ import dataclasses
 import sys
 
 from ode2vae_tf.config import Config
-from ode2vae_tf.jobs import compiling, run_data
+from ode2vae_tf.jobs import run_data, small_runs
 from ode2vae_tf.jobs.from_flags import from_flags
 from ode2vae_tf.original.flags import OriginalFlags
 from ode2vae_tf.store import runs
@@ -25,7 +25,7 @@ class Flags(Options):
 def _train(flags: cli.Given, given: cli.Given, original: cli.Given) -> None:
     config, run_dir = from_flags(given, original, Flags(**flags).run_dir)
     loaded = run_data.to_train_on(config, runs.at(run_dir))  # Fails before TensorFlow loads.
-    compiling.hasten(config)
+    small_runs.hasten(config)
     from ode2vae_tf.jobs.fit import fit
 
     fit(None, config, run_dir, loaded=loaded)

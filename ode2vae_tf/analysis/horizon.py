@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ode2vae_tf.analysis import landscape, latents
+from ode2vae_tf.analysis.replay import Replay, frame_mse
 from ode2vae_tf.config import DataOptions
 from ode2vae_tf.data.simulators import simulated
 from ode2vae_tf.inference.forecaster import Forecaster
@@ -13,7 +14,6 @@ from ode2vae_tf.plots import forecasts as plots
 from vae_zoo.core.io.arrays import Arrays
 
 LENGTH = 100
-_SEQUENCES_AT_ONCE = 10
 _NUM_SHOWN = 4
 
 
@@ -21,24 +21,18 @@ def follow(
     model: Forecaster, options: DataOptions, directory: Path | None, part: str = "test"
 ) -> dict[str, Any]:
     """Returns the "long" section of metrics.json, and draws its figures in `directory`."""
-    stamps, motion, kinds = simulated.move(options.replace(sequence_length=LENGTH), part)
-    times, context = np.tile(stamps, (len(kinds), 1)), model.config.context_length
-    # The solver takes all the sequences at once. Their frames would fill the memory.
-    predictor = model.predictor.allowing_nan()
-    given = simulated.render(options, motion.positions[:, :context], kinds)
-    belief = predictor.infer(given, times[:, :context])
-    solved = predictor.latents(belief, times)
+    replay = Replay(model.predictor.allowing_nan(), options.replace(sequence_length=LENGTH), part)
+    solved, mean_image = replay.solve(), model.network.scaler.mean.numpy()
     paths = {name: value[0] for name, value in solved.items()}
-    mean_image = model.network.scaler.mean.numpy()
-    errors, plain_errors = np.empty((2, *times.shape))
-    for start in range(0, len(kinds), _SEQUENCES_AT_ONCE):
-        rows = slice(start, start + _SEQUENCES_AT_ONCE)
-        truth = simulated.render(options, motion.positions[rows], kinds[rows])
-        forecast = predictor.frames(belief, solved, times, rows)[0]
-        errors[rows] = np.square(forecast - truth).mean((2, 3, 4))
-        plain_errors[rows] = np.square(mean_image - truth).mean((2, 3, 4))
-        if directory is not None and not start and np.isfinite(errors[:_NUM_SHOWN]).all():
-            _draw(model, truth, paths | {"mean": forecast}, directory)
+    errors, plain_errors = np.empty((2, *replay.times.shape))
+    for rows in replay.batches(LENGTH):
+        truth = replay.truth(rows)
+        errors[rows] = frame_mse(replay.forecast(solved, rows)[0], truth)
+        plain_errors[rows] = frame_mse(mean_image, truth)
+    shown = slice(_NUM_SHOWN)
+    if directory is not None and np.isfinite(errors[shown]).all():
+        forecast = replay.forecast(solved, shown)[0]
+        _draw(model, replay.truth(shown), paths | {"mean": forecast}, directory)
     baseline = float(plain_errors.mean())
     result: dict[str, Any] = {
         "valid_frames": valid_frames(errors, baseline),
@@ -48,7 +42,9 @@ def follow(
         return result
     constant = simulated.SIMULATORS[options.dataset].constant
     if constant and "static" in paths:
-        result["static_r2"] = latents.r_squared(paths["static"][:, None], constant(motion)[:, None])
+        result["static_r2"] = latents.r_squared(
+            paths["static"][:, None], constant(replay.motion)[:, None]
+        )
     return result | _summary(errors, paths)
 
 
@@ -73,7 +69,7 @@ def _summary(errors: np.ndarray, paths: Arrays) -> dict[str, Any]:
 
 
 def _draw(model: Forecaster, truth: np.ndarray, path: Arrays, directory: Path) -> None:
-    rows = {"truth": truth[:_NUM_SHOWN], "forecast": path["mean"][:_NUM_SHOWN]}
+    rows = {"truth": truth, "forecast": path["mean"]}
     peak = model.network.spec.peak
     plots.animation(directory / "long_forecast.gif", rows, peak, milliseconds=60)
     plots.frames(directory / "long_forecast.png", rows, model.config.context_length, peak)

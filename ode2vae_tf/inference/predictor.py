@@ -2,7 +2,6 @@
 
 import copy
 import math
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from vae_zoo.core.errors import DivergenceError, notice
 from vae_zoo.core.io.arrays import Arrays
 
 _SAMPLED_VALUES_AT_ONCE = 2**24
-_CACHED_VALUES = 2**20
 # A frame of few values still takes the decoder's width in memory, and a step the solver's.
 _DECODER_WIDTH = 256
 _SOLVER_WIDTH = 32
@@ -134,26 +132,11 @@ class Predictor:
                 bands[:, rows, span] = mean["mean"][0], *interval(draws)
         return list(bands), misfit
 
-    def frame_errors(self, truth: Array, times: Array, num_samples: int, key: Array) -> Array:
-        """Returns the MSE of complete sequences from their first frames, `[sample, batch, time]`.
-
-        It solves for all of them at once, which is far faster, and decodes a few at a time.
-        """
-        length = self.network.config.context_length
-        belief = self.infer(truth[:, :length], times[:, :length])
-        sampling = np.int32(num_samples), key
-        path = self.graphs.follow(belief.tensors, times, (), sampling, described=False)
-        errors = np.empty((num_samples, *times.shape))
-        for rows in _spans(len(truth), max(1, _CACHED_VALUES // (num_samples * truth[0].size))):
-            misses = self.frames(belief, path, times, rows) - truth[rows]
-            misses = misses.reshape(*misses.shape[:3], -1)
-            errors[:, rows] = np.einsum("...i,...i", misses, misses) / misses.shape[-1]
-        return errors
-
-    def frames(self, belief: Belief, path: Mapping[str, Any], times: Array, rows: slice) -> Array:
-        """Decodes some of a path's sequences, in the usual light: `[sample, row, time, *event]`."""
-        latents = (path[name][:, rows] for name in ("latents", "content"))
-        found = self.graphs.decode({"given": belief.tensors["given"][rows]}, times[rows], *latents)
+    def frames(self, belief: Belief, path: Arrays, times: Array, rows: Any, span: slice) -> Array:
+        """Decodes some sequences of a path, in the usual light: `[sample, row, time, *event]`."""
+        latents = path["latents"][:, rows, span], path["content"][:, rows]
+        given = {"given": np.asarray(belief.tensors["given"])[rows]}
+        found = self.graphs.decode(given, times[rows, span], *latents)
         return self._restored(found["mean"].numpy(), belief.context[rows])
 
     def _decoded(
@@ -210,8 +193,9 @@ def interval(draws: Arrays) -> list[np.ndarray]:
     return [np.where(draws["noise_scale"][0] == 0, means[0], end) for end in ends]
 
 
-def _sampling(num_samples: int, seed: int) -> tuple[np.int32, np.ndarray]:
-    return np.int32(num_samples), np.array([seed, 0], np.int32)
+def _sampling(num_samples: int, seed: int | Array) -> tuple[np.int32, Array]:
+    """Takes a number, or a whole stateless seed."""
+    return np.int32(num_samples), np.array(seed if np.ndim(seed) else [seed, 0], np.int32)
 
 
 def _spans(count: int, size: int) -> list[slice]:

@@ -181,6 +181,5 @@ def _as_rgb(rows: dict[str, np.ndarray], peak: float) -> np.ndarray:
     """Stacks the rows as uint8 RGB, all on the scale of the first."""
     values = np.nan_to_num(np.stack(list(rows.values()), dtype=np.float32))
     floor = max(min(0.0, values[0].min()), values[0].max() - peak)
-    if values.shape[-1] != 3:
-        values = values[..., :1].repeat(3, -1)
-    return np.asarray(255 * np.clip((values - floor) / peak, 0, 1)).round().astype(np.uint8)
+    levels = np.asarray(255 * np.clip((values - floor) / peak, 0, 1)).round().astype(np.uint8)
+    return levels if levels.shape[-1] == 3 else levels[..., :1].repeat(3, -1)

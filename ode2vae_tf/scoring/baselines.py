@@ -69,7 +69,9 @@ def _score(truth: np.ndarray, forecasts: dict[str, np.ndarray], later: np.ndarra
     scores = {}
     for name, forecast in forecasts.items():
         if np.isfinite(forecast).all():
-            error = np.nansum(np.square(truth - forecast).reshape(len(truth), -1), -1, float)
+            squares = (truth - forecast).reshape(len(truth), -1)
+            squares *= squares
+            error = squares.sum(-1, float, where=~np.isnan(squares))
             scores[name] = {
                 "mse": metrics.pooled(error, counts),
                 "mse_forecast": metrics.pooled(error[later], counts[later]),

@@ -17,7 +17,7 @@ from vae_zoo.core import seeds
 
 NUM_SAMPLES = 10
 _SAMPLES_AT_ONCE = 10
-_ELEMENTS_AT_ONCE = 2**22
+_ELEMENTS_AT_ONCE = 2**21
 # A frame of fewer values still takes the networks' width in memory.
 _LEAST_FRAME_SIZE = 16
 _MAX_PSNR = 100.0

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ode2vae_tf import presets
 from ode2vae_tf.config import Config
 from ode2vae_tf.data.simulators.simulated import SIMULATORS
-from ode2vae_tf.jobs import compiling
+from ode2vae_tf.jobs import small_runs
 from ode2vae_tf.jobs.from_flags import from_flags
 from ode2vae_tf.store import runs
 from vae_zoo.core import cli
@@ -79,7 +79,7 @@ def train(experiment: Experiment) -> None:
 
 
 def _fit(experiment: Experiment) -> None:
-    compiling.hasten(experiment.config)
+    small_runs.hasten(experiment.config)
     from ode2vae_tf.jobs.fit import fit
 
     fit(None, experiment.config, experiment.run_dir)

@@ -21,8 +21,8 @@ Given = dict[str, Any]
 # A GPU's memory is taken as it is needed. The CPU's is pooled, or every large activation would be
 # mapped and paged in again at each step.
 _ALLOCATORS = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "TF_CPU_ALLOCATOR_USE_BFC": "true"}
-# Keras spends over a second loading these, for its audio files and its image galleries.
-_KERAS_EXTRAS = ("scipy.signal", "matplotlib.pyplot")
+# The two Keras packages spend two seconds loading these, for features that no binary uses.
+_UNUSED_EXTRAS = {"keras": ("scipy.signal", "matplotlib.pyplot"), "tf_keras": ("pandas",)}
 
 
 def run(
@@ -49,12 +49,9 @@ def run(
         print(_help(description, option_classes))
         return 0
     try:
-        with (
-            _plain_notices(),
-            environment.keras_on_tensorflow(),
-            environment.around_import("tensorflow", quiet.hiding(quiet.ONEDNN)),
-            environment.around_import("keras", _lean_import()),
-        ):
+        imports = {name: _lean_import(extras) for name, extras in _UNUSED_EXTRAS.items()}
+        imports["tensorflow"] = quiet.hiding(quiet.ONEDNN)
+        with _plain_notices(), environment.keras_on_tensorflow(), environment.around(imports):
             given = parse(argv, *option_classes)
             with compile_cache.enabled():
                 return main(*given) or 0
@@ -168,9 +165,9 @@ def _help(description: str | None, option_classes: Sequence[type[options.Options
 
 
 @contextlib.contextmanager
-def _lean_import() -> Iterator[None]:
+def _lean_import(extras: Sequence[str]) -> Iterator[None]:
     """What an import makes lasts, so no collection need visit it."""
-    with environment.without(*_KERAS_EXTRAS):
+    with environment.without(*extras):
         yield
     gc.freeze()
 

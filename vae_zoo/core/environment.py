@@ -6,7 +6,7 @@ import importlib.machinery
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 
@@ -30,15 +30,15 @@ def keras_on_tensorflow() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def around_import(package: str, surroundings: contextlib.ContextDecorator) -> Iterator[None]:
-    """Waits for the import, so that a binary that fails early need never load the package."""
+def around(imports: Mapping[str, contextlib.ContextDecorator]) -> Iterator[None]:
+    """Loads each package within its context, if it comes to that. A binary may fail before."""
 
     class Finder(importlib.abc.MetaPathFinder):
         def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
-            spec: Any = name == package and importlib.machinery.PathFinder.find_spec(name, path)
+            spec: Any = name in imports and importlib.machinery.PathFinder.find_spec(name, path)
             if not spec:
                 return None
-            spec.loader.exec_module = surroundings(spec.loader.exec_module)
+            spec.loader.exec_module = imports[name](spec.loader.exec_module)
             return spec
 
     sys.meta_path.insert(0, finder := Finder())
