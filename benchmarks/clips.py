@@ -121,7 +121,7 @@ def _constant(law: Law, name: str, order: np.ndarray) -> float:
         inverse = law.values.get(f"mass ratio m{other}/m{own}", np.inf)
         return law.values.get(f"mass ratio m{own}/m{other}", 1 / inverse)
     if kind == "restitution":
-        return law.values.get(f"restitution at the ceiling of y{own}", 0.0)
+        return law.values.get(f"restitution at the upper limit of y{own}", 0.0)
     position = "theta" + (own if len(order) > 1 else "") if kind == "pull" else f"y{own}"
     if position not in law.positions:
         return 0.0

@@ -10,7 +10,7 @@ import ode2vae_tf
 import vae_zoo
 from benchmarks import contender
 from ode2vae_tf.jobs import task as training
-from ode2vae_tf.scoring.metrics import Evaluator
+from ode2vae_tf.scoring.evaluator import Evaluator
 from ode2vae_tf.store import runs, weights
 from vae_zoo.core import seeds
 from vae_zoo.core.training.loop import Task

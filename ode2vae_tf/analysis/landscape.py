@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.plots import energy as energy_plots
+
+if TYPE_CHECKING:
+    from ode2vae_tf.models.ode2vae import ODE2VAE
 
 _POINTS = 61
 _MARGIN = 0.1
@@ -22,7 +24,7 @@ class Slice(NamedTuple):
     potential: np.ndarray
 
 
-def slices(model: ODE2VAE, position: np.ndarray, content: Any) -> list[Slice]:
+def slices(model: "ODE2VAE", position: np.ndarray, content: Any) -> list[Slice]:
     """Moves the first two units, or the only one, and holds the others where they started.
 
     Args:
@@ -44,7 +46,7 @@ def slices(model: ODE2VAE, position: np.ndarray, content: Any) -> list[Slice]:
     return found
 
 
-def draw_figures(model: ODE2VAE, path: Mapping[str, Any], directory: Path) -> None:
+def draw_figures(model: "ODE2VAE", path: Mapping[str, Any], directory: Path) -> None:
     """Draws energy.png and potential.png for the outputs of `Forecaster.mean_path`."""
     position, velocity, energy = (
         path[name][:_NUM_SHOWN] for name in ("position", "velocity", "energy")

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ode2vae_tf.equations import latex, naming
 from ode2vae_tf.equations.expressions import (
@@ -73,9 +72,10 @@ class Description:
     def __repr__(self) -> str:
         shown, rows = self._shown(), self._rows()
         width = max((len(name) for name, _ in rows), default=0)
+        table = [f"  {name:{width}}  {' +/- '.join(numbers)}" for name, numbers in rows]
         blocks = [
             [one.written(text) for one in shown],
-            [f"  {name:{width}}  {' +/- '.join(numbers)}" for name, numbers in rows],
+            ["Parameters, with their standard errors:", *table] if table else [],
             list(self._notes()),
         ]
         return "\n\n".join("\n".join(block) for block in blocks if block)
@@ -192,7 +192,13 @@ def describe(law: Law, num_members: int = 1) -> Description:
     return Description(law, num_members)
 
 
-def _table(law: Law) -> pd.DataFrame:
+def with_error(value: float, std: float) -> str:
+    return " +/- ".join(_rounded(value, std, 2))
+
+
+def _table(law: Law) -> Any:
+    import pandas as pd  # A run of networks has no other use for it.
+
     variances = (
         np.full(len(law.free), np.inf) if law.covariance is None else law.covariance.diagonal()
     )

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import keras
 import tensorflow as tf
-from tensorflow_probability import distributions as tfd
 
 # A number starts a variance for each weight. A variable is shared by all of them. None makes the
 # weights deterministic.
@@ -28,17 +27,17 @@ class _Gaussian(keras.Layer):
     weights. Zero noise gives the means.
     """
 
-    def posteriors(self) -> list[tfd.Distribution]:
+    def posteriors(self) -> list[Any]:
         """Returns q of each array, elementwise; nothing for deterministic weights."""
         return [
-            tfd.Normal(tf.convert_to_tensor(mean), tf.exp(0.5 * log_variance))
+            _normal(tf.convert_to_tensor(mean), tf.exp(0.5 * log_variance))
             for mean, log_variance in self._moments()
             if log_variance is not None
         ]
 
     def kl_divergence(self) -> tf.Tensor:
-        prior = tfd.Normal(0.0, 1.0)
-        parts = [tf.reduce_sum(tfd.kl_divergence(q, prior)) for q in self.posteriors()]
+        prior = _normal(0.0, 1.0)
+        parts = [tf.reduce_sum(q.kl_divergence(prior)) for q in self.posteriors()]
         return sum(parts, tf.zeros([]))
 
     @property
@@ -110,3 +109,10 @@ class BayesianDense(_Gaussian):
 def positive_definite(factor: tf.Tensor) -> tf.Tensor:
     """Returns F F' and a little more, so that every draw of F gives a positive definite matrix."""
     return tf.matmul(factor, factor, transpose_b=True) + 1e-6 * tf.eye(factor.shape[-1])
+
+
+def _normal(mean: Any, scale: Any) -> Any:
+    # A law without a user's field never gets here, and saves the second that TFP takes to load.
+    from tensorflow_probability import distributions as tfd
+
+    return tfd.Normal(mean, scale)

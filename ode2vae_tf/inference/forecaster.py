@@ -25,7 +25,7 @@ from ode2vae_tf.inference.rows import PredictedRows
 from ode2vae_tf.inference.signatures import signatures
 from ode2vae_tf.posteriors.filtered import TOLERATED
 from ode2vae_tf.scoring import calibration, verdict
-from ode2vae_tf.scoring.metrics import NUM_SAMPLES, Evaluator
+from ode2vae_tf.scoring.metrics import NUM_SAMPLES
 from ode2vae_tf.store import seen
 from vae_zoo.core import waiting
 from vae_zoo.core.errors import InputError, located, notice
@@ -85,7 +85,9 @@ class Forecaster:
         return printing.describe(finding.law, len(finding.members)) if finding else None
 
     @functools.cached_property
-    def evaluator(self) -> Evaluator:
+    def evaluator(self) -> Any:
+        from ode2vae_tf.scoring.evaluator import Evaluator  # A law needs no TFP.
+
         return Evaluator(self.network)
 
     @property

@@ -6,7 +6,7 @@ from ode2vae_tf.data import splitting
 from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.jobs.task import make_task
 from ode2vae_tf.models.ode2vae import ODE2VAE
-from ode2vae_tf.scoring.metrics import Evaluator
+from ode2vae_tf.scoring.evaluator import Evaluator
 from ode2vae_tf.store import runs
 from vae_zoo.core.training import job as jobs
 from vae_zoo.core.training.fingerprints import Fingerprint

@@ -14,7 +14,7 @@ from ode2vae_tf.models import modes, objective
 from ode2vae_tf.models.noise import sample_at_once
 from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.original import curriculum as original_curriculum
-from ode2vae_tf.scoring.metrics import Evaluator
+from ode2vae_tf.scoring.evaluator import Evaluator
 from vae_zoo.core.training.loop import Task
 from vae_zoo.core.training.options import kl_weight_at, ramp, steps_per_epoch
 

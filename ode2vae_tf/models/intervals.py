@@ -96,8 +96,8 @@ def score(
     weights: Any = 1.0,
 ) -> float:
     """It is least at the errors' own quantile, so an outlier counts as any other miss."""
-    widened = noise * np.hypot(calibration.factor, calibration.growth * frames)
-    scale = np.hypot(spreads, np.minimum(widened, np.maximum(noise, WIDEST_NOISE)))
+    widened = noise * np.sqrt(calibration.factor**2 + np.square(calibration.growth * frames))
+    scale = np.sqrt(spreads**2 + np.minimum(widened, np.maximum(noise, WIDEST_NOISE)) ** 2)
     half_width = scipy.special.ndtri(LEVELS[1]) * scale
     misses = np.maximum(0, np.abs(errors) - half_width)
     return float(np.mean(weights * (half_width + misses / (2 * LEVELS[0]))))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from rich.console import Console
@@ -11,14 +11,17 @@ from rich.console import Console
 from ode2vae_tf.data import selection
 from ode2vae_tf.data.spec import DataSpec
 from ode2vae_tf.data.splits import Splits
+from ode2vae_tf.equations import printing
 from ode2vae_tf.models import modes
 from ode2vae_tf.models.intervals import Calibration
-from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.search import Candidate
 from ode2vae_tf.sensors.signals import Signals
 from vae_zoo.core import display
 from vae_zoo.core.options import as_flags
 from vae_zoo.core.training.job import Job
+
+if TYPE_CHECKING:
+    from ode2vae_tf.models.ode2vae import ODE2VAE
 
 _COLUMNS = {
     "mse": ("MSE", ".3g"),
@@ -28,6 +31,11 @@ _COLUMNS = {
 }
 _MOST_ROWS = 30
 _INTERVAL_COLUMNS = {"coverage": ("90% coverage", ".1%"), "crps": ("CRPS", ".3g")}
+_LEGEND = (
+    "The rows below this run's are simple baselines. MSE is the mean squared error, in the data's "
+    "units squared. CRPS, in the data's units, also judges the error bars, as does NLL, the "
+    "negative log-likelihood in nats. Lower is better."
+)
 
 
 def print_figures(
@@ -38,7 +46,7 @@ def print_figures(
     if "analysis" in figures:
         print_analysis(console, figures["analysis"])
     if "valid_frames" in figures:
-        console.print(f"Valid frames of 100: {figures['valid_frames']:g}")
+        console.print(f"A forecast of 100 frames stays accurate for {figures['valid_frames']:g}.")
     if "imputed_frame" in figures:
         title += f", frame {figures['imputed_frame']}"
     rows = {
@@ -48,7 +56,7 @@ def print_figures(
             "mse_forecast": figures["mse_mean_path_forecast"],
         },
         **published,
-        **{_label(name): row for name, row in figures["baselines"].items()},
+        **{_label(name, figures): row for name, row in figures["baselines"].items()},
     }
 
     columns = _COLUMNS
@@ -64,18 +72,23 @@ def print_figures(
     header = [title, *(label for label, _ in columns.values())]
     display.print_table(console, header, ([name, *cells(row)] for name, row in rows.items()))
     if "backtest" in figures and "crps" in figures:
-        console.print("MSE is in the data's units squared, CRPS in its units, and NLL in nats.")
+        console.print(_LEGEND)
     if published:
         console.print("Published rows come from their authors' own data, which ours follows.")
 
 
 def _print_free_run(console: Console, title: str, figures: dict[str, Any]) -> None:
     rows = [["This run", f"{figures['rmse']:.4g}", f"{figures['coverage']:.1%}"]]
-    rows += [[_label(name), f"{row['rmse']:.4g}", ""] for name, row in figures["baselines"].items()]
+    for name, row in figures["baselines"].items():
+        rows.append([_label(name, figures), f"{row['rmse']:.4g}", ""])
     display.print_table(console, [title, "RMS error of a simulation", "90% coverage"], rows)
 
 
-def _label(baseline: str) -> str:
+def _label(baseline: str, figures: Mapping[str, Any]) -> str:
+    if "crps" in figures:  # The verdict's names for them.
+        baseline = {"training_mean": "mean", "last_context_frame": "last_value"}.get(
+            baseline, baseline
+        )
     return (
         baseline.replace("_", " ")
         .capitalize()
@@ -103,12 +116,13 @@ def print_analysis(console: Console, analysis: dict[str, Any]) -> None:
     probe, units = analysis["probe_r2"], analysis["units"]
     errors = ", ".join(f"{mse:.3g}" for mse in analysis["extrapolation"]["mse_by_horizon"])
     console.print(
-        "Linear probe, R^2: " + ", ".join(f"{k} {text(v, '.3f')}" for k, v in probe.items())
+        "R^2 of a linear fit from the latent state to the true "
+        + ", ".join(f"{k} {text(v, '.3f')}" for k, v in probe.items())
     )
     console.print(
         "Latent units: " + ", ".join(f"{len(units[k])} {k}" for k in ("moving", "static", "unused"))
     )
-    console.print(f"MSE over 1, 2 and 3 training horizons: {errors}")
+    console.print(f"MSE on the training length, and on the next two such spans: {errors}")
     if "static_feature_kept" in analysis:
         shares = (
             f"{k.replace('_', ' ')} {v:.1%}" for k, v in analysis["static_feature_kept"].items()
@@ -127,7 +141,7 @@ def print_written(console: Console, metrics: Path, figures: Path) -> None:
     console.print(f"Wrote {metrics} and the figures in {figures}")
 
 
-def introduce(job: Job, network: ODE2VAE, splits: Splits, chosen: Mapping[str, Any]) -> None:
+def introduce(job: Job, network: "ODE2VAE", splits: Splits, chosen: Mapping[str, Any]) -> None:
     config = network.config
     compiled = "the whole step" if modes.compiles_whole_step(config) else "the solver"
     compiled = "nothing" if config.compile == "none" else compiled
@@ -147,19 +161,29 @@ def introduce(job: Job, network: ODE2VAE, splits: Splits, chosen: Mapping[str, A
 def describe_data(console: Console, spec: DataSpec, splits: Splits) -> None:
     train, labels, say = splits.train, splits.train.labels, console.print
     parts = (splits.stream or train, splits.validation, splits.test)
-    lengths = dict.fromkeys(str(part.length) for part in (train, splits.validation, splits.test))
+    noun = "frames" if spec.is_image else "rows"
+    pace = f"{spec.frame_gap:g} {'s' if labels.dates else 'units of time'} apart"
+    if splits.recording is None:
+        counts, unit = [len(part) for part in parts], "sequences"
+        pace = f"with up to {max(part.length for part in parts):,} {noun}, {pace}"
+    else:
+        counts, unit = [part.sizes.sum() for part in parts], noun
     say(
-        f"Data: {' / '.join(str(len(part)) for part in parts)} sequences of {' / '.join(lengths)} "
-        f"frames {list(train.event_shape)}, {spec.frame_gap:g}{' s' * labels.dates} apart"
-        f"{', streamed' * bool(splits.stream)}."
+        f"Data: {counts[0]:,} {unit} for training, {counts[1]:,} for validation and {counts[2]:,} "
+        f"for the test, {pace}."
     )
+    if splits.stream:
+        say("The training part is streamed from the disk.")
     if labels.columns:
-        say(
-            f"Columns: time {labels.time_column or 'none'}; sequence "
-            f"{labels.sequence_column or 'none'}; values {', '.join(labels.columns)}"
-            + f"; controls {', '.join(labels.control_columns)}" * bool(spec.controls)
-            + "."
-        )
+        roles = {
+            "Time column": labels.time_column or "none",
+            "Sequence column": labels.sequence_column,
+            "Measured": ", ".join(labels.columns),
+            "Controls": ", ".join(labels.control_columns),
+        }
+        say(" ".join(f"{role}: {names}." for role, names in roles.items() if names))
+    else:
+        say(f"A {noun[:-1]} has {' x '.join(map(str, train.event_shape))} values.")
     if constants := [train.feature_names[index] for index, _ in spec.constants]:
         say(f"Constant, so held and not scored: {selection.listed(constants)}.")
 
@@ -183,7 +207,7 @@ def print_candidates(console: Console, found: Sequence[Candidate], chosen: Candi
 
 def print_own_parameters(console: Console, table: Mapping[str, Mapping[str, Any]]) -> None:
     rows = [
-        [name, *("{value:.5g} +- {std:.2g}".format(**one) for one in own.values())]
+        [name, *(printing.with_error(one["value"], one["std"]) for one in own.values())]
         for name, own in table.items()
     ]
     display.print_table(console, ["Sequence", *next(iter(table.values()))], rows[:_MOST_ROWS])
@@ -203,11 +227,12 @@ def print_motion(console: Console, motion: Mapping[str, Any]) -> None:
     if motion["period"] is None:
         console.print("No period is given, since no steady oscillation was found.")
         return
+    period, damping = (
+        printing.with_error(motion[name], motion[f"{name}_std"]) for name in ("period", "damping")
+    )
     console.print(
-        "At the end of the data, the period is {period:.5g} +- {period_std:.2g}, and the amplitude "
-        "decays as exp(-damping t), with a damping of {damping:.3g} +- {damping_std:.2g}.".format(
-            **motion
-        )
+        f"At the end of the data, the period is {period} units of time. The amplitude decays as "
+        f"exp(-damping t), with a damping of {damping} per unit of time."
     )
 
 
@@ -216,7 +241,7 @@ def print_verdict(console: Console, figures: Mapping[str, Any]) -> None:
         console.print(verdict, soft_wrap=True)
 
 
-def _describe_scaling(network: ODE2VAE) -> str:
+def _describe_scaling(network: "ODE2VAE") -> str:
     def listed(frame: np.ndarray) -> str:
         values = frame.ravel()
         few = len(values) <= 8

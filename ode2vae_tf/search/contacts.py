@@ -159,7 +159,7 @@ def yielding(fit: Fit) -> Iterator[Fit]:
     """A faster body goes further into a bumper."""
     for at, wall in enumerate(fit.law.walls):
         if wall.place.kind == "symbol" and "noise of contact" in fit.law.noises:
-            name = f"give of the {wall.place.leaf}"
+            name = f"yield per unit of speed at the {wall.place.leaf}"
             give = Parameter(0.0, 5 * fit.series.gap, optional=True)
             place = wall.place - wall.side * symbol(name) * call("abs", wall.rate)
             changed = (*fit.law.walls[:at], wall._replace(place=place), *fit.law.walls[at + 1 :])

@@ -42,7 +42,7 @@ def sharpness(times: np.ndarray, values: np.ndarray, found: list[bounces.Corner]
 
 
 def with_wall(fit: Fit, position: str, side: float, found: list[bounces.Corner]) -> Fit:
-    name = f"{'floor' if side > 0 else 'ceiling'} of {position}"
+    name = f"{'lower' if side > 0 else 'upper'} limit of {position}"
     place = float(np.median([corner.place for corner in found]))
     ratio = float(np.median([-corner.speeds[1] / corner.speeds[0] for corner in found]))
     parameters = {

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 
@@ -14,12 +14,14 @@ from ode2vae_tf.fields.base import Field
 from ode2vae_tf.models import lawful
 from ode2vae_tf.models.base import Model
 from ode2vae_tf.models.intervals import Calibration
-from ode2vae_tf.models.ode2vae import ODE2VAE
 from ode2vae_tf.networks import custom
 from ode2vae_tf.store import findings, runs
 from vae_zoo.core.errors import InputError
 from vae_zoo.core.training import checkpoints
 from vae_zoo.core.training.run_dir import RunDirectory
+
+if TYPE_CHECKING:
+    from ode2vae_tf.models.ode2vae import ODE2VAE
 
 # These leave the meaning of the weights alone, but for a content code, which is checked apart.
 _FREE_TO_CHANGE = ("model", "noise_scale")
@@ -48,7 +50,7 @@ def best_of(run: RunDirectory, config: Config | None = None, frame_gap: float | 
             finding = finding.faster(record.spec.frame_gap / own_spec.frame_gap)
         network = lawful.build(config, own_spec, finding)
     else:
-        network = ODE2VAE(config, own_spec, record.networks)
+        network = _with_networks(config, own_spec, record.networks)
         network.calibration = runs.read_calibration(run)
     network.baseline = runs.read_baseline(run)
     files.assign(files.best, stored, checkpoints.by_path(network.variables))
@@ -76,7 +78,7 @@ def initial(
     run: RunDirectory,
     layers: Mapping[str, keras.Layer] | None = None,
     field: type[Field] | None = None,
-) -> ODE2VAE:
+) -> "ODE2VAE":
     """Returns the model from which `run` starts. `layers` and `field` are the user's own."""
     spec.require_usable(train, config.context_length, "training data")
     networks = custom.blueprints(layers or {}) | (
@@ -93,10 +95,10 @@ def initial(
             raise source.refusal("a run with another encoder or decoder, or another field")
         networks = dict(runs.read(source).networks)
     if run.can_resume():
-        return ODE2VAE(config, runs.read(run).spec, networks)
+        return _with_networks(config, runs.read(run).spec, networks)
     if not config.init_from:
         described = runs.read(run).spec if run.exists() else spec.describe(train, config)
-        network = ODE2VAE(config, described, networks)
+        network = _with_networks(config, described, networks)
         custom.copy_weights(layers or {}, network.custom_networks)
         network.adapt(spec.measure(train, network.spec, config.scaling))
         return network
@@ -112,3 +114,9 @@ def initial(
     network.calibration = Calibration()
     network.scaler.mean.assign(spec.measure(train, network.spec, "none").mean)
     return network
+
+
+def _with_networks(config: Config, data: spec.DataSpec, networks: custom.Blueprints) -> "ODE2VAE":
+    from ode2vae_tf.models.ode2vae import ODE2VAE  # A law needs no TFP.
+
+    return ODE2VAE(config, data, networks)

@@ -44,7 +44,7 @@ def test_train_mends_a_damaged_refit(untested, monkeypatch, capsys):
         Path(path, "saved_model.pb").touch()
 
     monkeypatch.setattr(Forecaster, "export", export)
-    monkeypatch.setattr("ode2vae_tf.jobs.fit._calibrate", lambda *_: None)
+    monkeypatch.setattr("ode2vae_tf.jobs.fit_networks._calibrate", lambda *_: None)
     assert train.main(["--run_dir=run"]) == 0
     sound, best = weights.final_of(runs.at(run)).get_weights(), run / "refit/checkpoints/best.npz"
     best.write_bytes(best.read_bytes()[:-200])

@@ -18,7 +18,7 @@ from ode2vae_tf.data import timelines
 from ode2vae_tf.data.sequences import Labels
 from ode2vae_tf.inference import backtest
 from ode2vae_tf.models.intervals import Calibration
-from tests.helpers import without_xla
+from tests.helpers import run_python, without_xla
 from tests.released.answers import Spring
 from vae_zoo.core.errors import Notice
 
@@ -221,3 +221,23 @@ def test_options_for_networks_bring_networks_which_are_refitted_too(tmp_path):
     np.testing.assert_array_equal(short, long)
     motion = json.loads((tmp_path / "metrics.json").read_text())["motion"]
     assert (motion["period"], motion["damping"]) == pytest.approx((8, DAMPING / 10), rel=1e-3)
+
+
+def test_the_run_says_in_plain_words_what_it_read(run):
+    sizes = [round(share * ROWS) for share in (0.7, 0.15)]
+    assert f"Data: {sizes[0]} rows for training, {sizes[1]} for validation" in run[3]
+    assert "Time column: time. Measured: x, g." in run[3]
+
+
+def test_a_forecast_loads_only_what_a_law_needs_and_hides_nothing_for_good(run):
+    program = (
+        "import sys\n"
+        "from ode2vae_tf import forecast\n"
+        "assert forecast.main(['--run_dir=run', '--horizon=5', '--output=lean.csv']) == 0\n"
+        "spared = {'tensorflow_probability', 'scipy.signal', 'matplotlib.pyplot'}\n"
+        "assert 'keras' in sys.modules and not spared & set(sys.modules)\n"
+        "import matplotlib.pyplot, scipy.signal"
+    )
+    result = run_python("-c", program, cwd=run[0])
+    assert result.returncode == 0, result.stderr
+    assert len(pd.read_csv(run[0] / "lean.csv")) == 5

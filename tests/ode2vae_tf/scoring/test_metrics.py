@@ -6,7 +6,7 @@ import tensorflow as tf
 from ode2vae_tf import Sequences
 from ode2vae_tf.data.spec import Statistics
 from ode2vae_tf.scoring import baselines
-from ode2vae_tf.scoring.metrics import Evaluator
+from ode2vae_tf.scoring.evaluator import Evaluator
 from tests.helpers import oscillators, small_model
 
 LENGTH, NOISE, GAIN, UNIT = 4, 0.7, 1.3, 5.0

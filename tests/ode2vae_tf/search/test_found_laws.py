@@ -67,7 +67,11 @@ def test_a_ball_gets_gravity_and_a_floor():
         since = times - start
         heights = np.where(since > 0, 0.5 + speed * since - 9.81 * since**2 / 2, heights)
         start, speed = start + 2 * speed / 9.81, 0.93 * speed
-    expected = {"x'': 1": -9.81, "floor of x": 0.5, "restitution at the floor of x": 0.93}
+    expected = {
+        "x'': 1": -9.81,
+        "lower limit of x": 0.5,
+        "restitution at the lower limit of x": 0.93,
+    }
     assert terms(found(times, noisy(heights, 0.01))) == pytest.approx(expected, rel=0.01)
 
 

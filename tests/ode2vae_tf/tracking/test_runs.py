@@ -47,8 +47,10 @@ def test_the_tracks_are_in_the_users_unit_from_the_files_corner(folder):
 def test_the_law_is_gravity_and_a_wall(folder):
     metrics = json.loads((folder / "run" / "metrics.json").read_text())
     values = {name: one["value"] for name, one in metrics["law"]["parameters"].items()}
-    expected = {"y'': 1": 300 / UNIT, "ceiling of y": 125 / UNIT}
-    assert values == pytest.approx(expected | {"restitution at the ceiling of y": 0.9}, rel=0.01)
+    expected = {"y'': 1": 300 / UNIT, "upper limit of y": 125 / UNIT}
+    assert values == pytest.approx(
+        expected | {"restitution at the upper limit of y": 0.9}, rel=0.01
+    )
     (ball,) = metrics["objects"]
     assert ball["coordinates"] == ["x", "y"] and ball["forecast_rmse"] < 1 / UNIT
 
