@@ -22,7 +22,7 @@ def follow(
 ) -> dict[str, Any]:
     """Returns the "long" section of metrics.json, and draws its figures in `directory`."""
     replay = Replay(model.predictor.allowing_nan(), options.replace(sequence_length=LENGTH), part)
-    solved, mean_image = replay.solve(), model.network.scaler.mean.numpy()
+    solved, mean_image = replay.mean_paths(), model.network.scaler.mean.numpy()
     paths = {name: value[0] for name, value in solved.items()}
     errors, plain_errors = np.empty((2, *replay.times.shape))
     for rows in replay.batches(LENGTH):

@@ -30,8 +30,8 @@ def analyse(model: Forecaster, options: DataOptions, directory: Path, seed: int)
     longer = options.replace(sequence_length=HORIZON_FACTOR * length)
     beyond = _errors_over_time(model, longer, seed)
     replay = Replay(model.predictor, options)
-    motion, mean = replay.motion, replay.solve()
-    sampled = replay.solve(_NUM_DRAWS, seeds.stateless(seed, "analysis"), described=True)
+    motion, mean = replay.motion, replay.mean_paths()
+    sampled = replay.sampled_paths(_NUM_DRAWS, seeds.stateless(seed, "analysis"), described=True)
     position, velocity = mean["position"][0], mean["velocity"][0]
     events = latents.widen(motion.events, simulator.event_window)
     norms = latents.norms(sampled["velocity"], sampled["acceleration"])
@@ -63,9 +63,9 @@ def analyse(model: Forecaster, options: DataOptions, directory: Path, seed: int)
 
 
 def _errors_over_time(model: Forecaster, options: DataOptions, seed: int) -> dict[str, Any]:
-    """Returns that part of `model.evaluate`, from the same samples, without the likelihoods."""
+    """Returns that part of `model.evaluate`, without the likelihoods."""
     replay, length = Replay(model.predictor, options), options.sequence_length
-    paths = replay.solve(NUM_SAMPLES, metrics.noise_key(seed))
+    paths = replay.sampled_paths(NUM_SAMPLES, metrics.noise_key(seed), described=False)
     errors = [
         frame_mse(replay.forecast(paths, rows), replay.truth(rows))
         for rows in replay.batches(NUM_SAMPLES * length)
@@ -86,14 +86,18 @@ def _kept(
         found = kinds.classify(frames.reshape(-1, *frames.shape[-3:]), simulator.kinds)
         return float(np.mean(found.reshape(-1, len(labels)) == expected))
 
+    def last_frames(paths: Arrays) -> np.ndarray:
+        parts = [replay.forecast(paths, rows, last) for rows in replay.batches(NUM_SAMPLES)]
+        return np.concatenate(parts, 1)
+
     result = {
-        "samples": share(replay.forecast(sampled, every, last)),
-        "mean_path": share(replay.forecast(mean, every, last)),
+        "samples": share(last_frames(sampled)),
+        "mean_path": share(last_frames(mean)),
         "true_frames": share(replay.truth(every, last)),
     }
     if model.config.content_size:
-        context, given = replay.belief.context, replay.times[:, : model.config.context_length]
-        donors = model.predictor.infer(np.roll(context, 1, 0), given)
-        swapped = model.predictor.swap(replay.belief, donors, replay.times[:, last])
+        contexts = replay.context, np.roll(replay.context, 1, 0)
+        own, donors = (model.predictor.infer(one, replay.given) for one in contexts)
+        swapped = model.predictor.swap(own, donors, replay.times[:, last])
         result["after_content_swap"] = share(swapped, np.roll(labels, 1))
     return result

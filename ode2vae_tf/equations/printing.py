@@ -216,7 +216,7 @@ def _rounded(value: float, std: float, digits: int) -> Sequence[str]:
     """Writes both to the last of the deviation's `digits`. A constant has no deviation."""
     if not std:
         return [f"{value:.{_DIGITS}g}"]
-    if not math.isfinite(std):
+    if not math.isfinite(std + value):
         return [f"{value:.2g}", "?"]
     last = int(f"{std:.{digits - 1}e}".partition("e")[2]) - digits + 1
 

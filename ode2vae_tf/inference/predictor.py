@@ -132,12 +132,10 @@ class Predictor:
                 bands[:, rows, span] = mean["mean"][0], *interval(draws)
         return list(bands), misfit
 
-    def frames(self, belief: Belief, path: Arrays, times: Array, rows: Any, span: slice) -> Array:
-        """Decodes some sequences of a path, in the usual light: `[sample, row, time, *event]`."""
-        latents = path["latents"][:, rows, span], path["content"][:, rows]
-        given = {"given": np.asarray(belief.tensors["given"])[rows]}
-        found = self.graphs.decode(given, times[rows, span], *latents)
-        return self._restored(found["mean"].numpy(), belief.context[rows])
+    def frames(self, context: Array, given: Array, times: Array, *latents: Array) -> Array:
+        """Decodes a path's "latents" and "content", in the usual light."""
+        found = self.graphs.decode({"given": given}, times, *latents)
+        return self._restored(found["mean"].numpy(), context)
 
     def _decoded(
         self, belief: Belief, path: Arrays, times: Array, span: slice = slice(None)

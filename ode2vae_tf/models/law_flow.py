@@ -145,8 +145,9 @@ class LawFlow:
     def _solver(self, compiled: bool, drive: Drive | None) -> Any:
         """Open shapes let one graph serve every forecast. Each further one would take a second."""
         if compiled not in self._solvers:
-            controls = tf.TensorSpec([None, None, drive and drive.controls.shape[-1]])
-            drive = drive and drive._replace(controls=controls, times=TIMES)
+            if drive:
+                controls = tf.TensorSpec([None, None, drive.controls.shape[-1]])
+                drive = drive._replace(controls=controls, times=TIMES)
             specs = self._start_specs, TIMES, drive, SAMPLING, tf.TensorSpec([], tf.bool)
             solve = tf.function(lambda *given: self._solved(*given, compiled), autograph=False)
             self._solvers[compiled] = solve.get_concrete_function(*specs)

@@ -163,6 +163,8 @@ def describe_data(console: Console, spec: DataSpec, splits: Splits) -> None:
     parts = (splits.stream or train, splits.validation, splits.test)
     noun = "frames" if spec.is_image else "rows"
     pace = f"{spec.frame_gap:g} {'s' if labels.dates else 'units of time'} apart"
+    if train.is_irregular:
+        pace = f"typically {pace}"
     if splits.recording is None:
         counts, unit = [len(part) for part in parts], "sequences"
         pace = f"with up to {max(part.length for part in parts):,} {noun}, {pace}"

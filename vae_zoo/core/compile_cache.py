@@ -41,6 +41,14 @@ def enabled() -> Iterator[None]:
         ) from error
 
 
+def default_xla_flags(flags: str) -> None:
+    """Sets the compiler's flags, unless the user has. Its programs are then kept apart."""
+    before = _compiler_key()
+    os.environ.setdefault("XLA_FLAGS", flags)
+    if own := os.environ.get("TF_XLA_FLAGS"):
+        os.environ["TF_XLA_FLAGS"] = own.replace(before, _compiler_key())
+
+
 def _usable_folder() -> Path | None:
     """XLA fails the whole step if it cannot write, so in any doubt there is no cache."""
     with contextlib.suppress(OSError, RuntimeError):

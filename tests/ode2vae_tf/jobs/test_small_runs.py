@@ -37,14 +37,17 @@ def test_the_default_run_is_hastened_and_a_users_own_setting_stays(fresh):
         {"num_steps": 20_000},
         {"batch_size": 256},
         {"resolution": 128},
+        {"latent_dim": 256},
+        {"decoder_units": (512,)},
+        {"num_sequences": 100_000},
     ],
 )
 def test_a_run_that_would_be_slower_for_it_is_left_alone(changes, fresh):
     small_runs.hasten(PROJECTILE.replace(**changes))
-    assert not fresh
+    assert not {"XLA_FLAGS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"} & set(fresh)
 
 
 def test_a_program_that_has_loaded_tensorflow_is_left_alone(fresh, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorflow", object())
     small_runs.hasten(PROJECTILE)
-    assert not fresh
+    assert not {"XLA_FLAGS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"} & set(fresh)

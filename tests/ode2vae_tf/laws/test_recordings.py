@@ -225,7 +225,7 @@ def test_options_for_networks_bring_networks_which_are_refitted_too(tmp_path):
 
 def test_the_run_says_in_plain_words_what_it_read(run):
     sizes = [round(share * ROWS) for share in (0.7, 0.15)]
-    assert f"Data: {sizes[0]} rows for training, {sizes[1]} for validation" in run[3]
+    assert f"Data: {sizes[0]:,} rows for training, {sizes[1]} for validation" in run[3]
     assert "Time column: time. Measured: x, g." in run[3]
 
 

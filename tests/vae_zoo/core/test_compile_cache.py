@@ -65,3 +65,12 @@ def test_xla_writes_to_a_folder_with_a_backslash_or_a_quote(tmp_path):
     assert result.returncode == 0, result.stderr
     assert list(tmp_path.iterdir()) == [home]
     assert list((home / ".cache" / "vae_zoo" / "xla").iterdir())
+
+
+def test_flags_that_a_command_chooses_later_do_not_share_programs_either(folder, monkeypatch):
+    monkeypatch.delenv("XLA_FLAGS")
+    first = flags()
+    compile_cache.default_xla_flags("--quick")
+    assert os.environ["XLA_FLAGS"] == "--quick" and os.environ["TF_XLA_FLAGS"] != first
+    compile_cache.default_xla_flags("--other")
+    assert os.environ["XLA_FLAGS"] == "--quick"
