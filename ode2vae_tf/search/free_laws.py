@@ -1,5 +1,6 @@
 """The order in which laws are grown for a recording that has no controls."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 
@@ -45,6 +46,9 @@ def grown(train: Series, grower: Grower) -> list[Fit]:
         forms = [next(noise.proportional(fit, sure=True), fit) for fit in forms]
     found = _raced(forms, grower)
     best = min([still, *found], key=criterion)
+    # At a steady amplitude any odd power can keep time, and no swap of terms leads back from it.
+    for spring in _best_of(itertools.islice(starts.modal(second), 1), grower, criterion(best)):
+        found.append(best := _completed(spring, grower))
     found += _additions(best, grower)
     grower.budget = max(grower.budget, 0) + reserve
     # Free terms can mimic a chain of links, one swing seen in several ways, or a sum of modes.

@@ -65,7 +65,7 @@ class Grower:
             better = (one for one in fits if criterion(one) < criterion(fit) - _LEAST_GAIN)
             if (found := next(better, None)) is None:
                 return
-            self.progress(f"Fitted {len(found.law.free)} parameters: {titles.of(found.law)}")
+            self.progress(titles.progress(found.law))
             yield (fit := found)
 
 

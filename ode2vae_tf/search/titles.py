@@ -33,3 +33,8 @@ def of(law: Law) -> str:
             *(name for name, has in features.items() if has),
         ]
     )
+
+
+def progress(law: Law) -> str:
+    count = len(law.free)
+    return f"Tried {count} parameter{'' if count == 1 else 's'}: {of(law)}"

@@ -77,7 +77,7 @@ def _raced(begun: Sequence[Fit], request: Request) -> list[Fit]:
         race = sorted(race, key=criterion)[:count]
         if race[0] not in leaders:
             leaders.append(race[0])
-            request.progress(f"Fitted {len(race[0].law.free)} parameters: {titles.of(race[0].law)}")
+            request.progress(titles.progress(race[0].law))
         if count == 1 and race[0] in tried:
             if (better := _bettered(race[0], [hidden], grower)) is None:
                 break

@@ -33,6 +33,16 @@ def test_a_duffing_oscillator_gets_exactly_its_terms():
     assert terms(found(*duffing())) == pytest.approx(expected, rel=0.02)
 
 
+@pytest.mark.parametrize("seed", [0, 2])
+def test_a_swing_that_hardly_decays_gets_a_spring_and_no_odd_power(seed):
+    times = np.arange(20_000) / 20
+    values = np.exp(-times / 1000) * np.cos(2 * np.pi * times)
+    values += np.random.default_rng(seed).normal(0, 0.05, len(times))
+    law = terms(found(times[11_000:14_750], values[11_000:14_750]))
+    assert law["x'': x"] == pytest.approx(-4 * np.pi**2, rel=1e-3)
+    assert set(law) <= {"x'': x", "x'': x'"}
+
+
 def test_other_units_and_a_shifted_time_give_the_same_law():
     times, values = duffing()
     expected = {"x'': x": 1e6, "x'': x**3": -1e6 / 250**2, "x'': x'": -50}
