@@ -68,7 +68,8 @@ def places_within(sizes: np.ndarray) -> np.ndarray:
 def observed(frames: np.ndarray) -> np.ndarray:
     """Returns which of `[frame, *event]` hold any value."""
     # The first value settles nearly every frame, which spares a video's other pixels.
-    seen = ~np.isnan(frames[(slice(None), *[0] * (frames.ndim - 1))])
+    first = (slice(None),) + (0,) * (frames.ndim - 1)
+    seen = ~np.isnan(frames[first])
     seen[~seen] = ~np.isnan(frames[~seen]).all(tuple(range(1, frames.ndim)))
     return np.asarray(seen)
 

@@ -179,12 +179,12 @@ class Description:
             "Sensor noise": {name: signal.variance for name, signal in law.signals.items()},
         }
         for kind, variances in kinds.items():
-            if parts := [f"{text(self._brief(v), 2)} in {k}" for k, v in variances.items()]:
-                yield f"{kind}: {_listed(parts[:_ROOM])}."
+            if parts := [f"{text(self._brief(v), 2)} for {k}" for k, v in variances.items()]:
+                yield f"{kind}, as a standard deviation: {_listed(parts[:_ROOM])}."
         every = [one.diffusion for one in law.states.values()]
         every += [one.variance for one in law.signals.values()]
         if any(self._brief(one) is not self._deviation(one) for one in every):
-            yield "The noise is that at rest, and grows with the motion. metrics.json says how."
+            yield "This noise level holds at rest. It grows with the motion: see metrics.json."
 
 
 def describe(law: Law, num_members: int = 1) -> Description:

@@ -44,7 +44,7 @@ def reopened(job: jobs.Job, config: Config) -> Forecaster:
     console.print_figures(job.console, "Test", figures, published.for_config(config))
     model = opening.final_model(job.run)
     if model.law:
-        job.console.print(str(model.law))
+        console.print_law(job.console, model.law)
     console.print_verdict(job.console, figures)
     return model
 
@@ -52,7 +52,7 @@ def reopened(job: jobs.Job, config: Config) -> Forecaster:
 def _describe_law(job: jobs.Job, model: Forecaster, splits: Splits) -> None:
     own = own_parameters.of(model, timelines.of_splits(splits, model.network.spec))
     job.run.update_metrics({"law": model.law.to_dict() | ({"per_sequence": own} if own else {})})
-    job.console.print(str(model.law))
+    console.print_law(job.console, model.law)
     if own:
         console.print_own_parameters(job.console, own)
         own_parameters.write(job.run.path / "per_sequence.csv", own)

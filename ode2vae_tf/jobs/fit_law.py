@@ -83,7 +83,10 @@ def fit(
         if film:
             run.update_metrics({"objects": objects.write(film, model, run.path, run.figures)})
     if config.refit and splits.recording is not None:
-        job.console.print("The law is fitted to the whole recording. --norefit skips this.")
+        job.console.print(
+            "The final equation is fitted to the whole recording; --norefit skips this. Scores "
+            "and forecast figures are from the fit that did not see the test part."
+        )
         series = study.series(timelines.all_fitted(whole))
         found = searched("refit", functools.partial(search.refitted, found, series))
         tested, model, refit = model, study.model(search.choose(found), whole), runs.refit_of(run)

@@ -86,7 +86,7 @@ def _obstacle_to_a_law(splits: Splits, config: Config) -> str:
 def _for_data(splits: Splits) -> Recipe:
     count, length = len(splits.train), splits.train.lengths.mean()
     if splits.recording is not None:
-        return Recipe("law", "the data is a recording that is split in time")
+        return Recipe("law", "the data is a long recording, whose end is held out for the test")
     if spec.is_image(splits.train.event_shape):
         return Recipe("networks", "the frames are the images of several clips")
     size = f"{count:,} training sequence{'s' if count > 1 else ''} of about {length:,.0f} rows"

@@ -149,18 +149,18 @@ class LawFlow:
                 controls = tf.TensorSpec([None, None, drive.controls.shape[-1]])
                 drive = drive._replace(controls=controls, times=TIMES)
             specs = self._start_specs, TIMES, drive, SAMPLING, tf.TensorSpec([], tf.bool)
-            solve = tf.function(lambda *given: self._solved(*given, compiled), autograph=False)
+            solve = tf.function(lambda *given: self._solved(compiled, *given), autograph=False)
             self._solvers[compiled] = solve.get_concrete_function(*specs)
         return self._solvers[compiled]
 
     def _solved(
         self,
+        compiled: bool,
         belief: Tensors,
         times: tf.Tensor,
         drive: Drive | None,
         sampling: Sampling,
         is_fixed: tf.Tensor,
-        compiled: bool,
     ) -> _Paths:
         field, start = self.field, belief["times"][:, -1:]
         reachable = tf.abs(times - start) <= self._reach

@@ -1,4 +1,4 @@
-"""A backtest's forecasts and its error against lead time, and a recording's phase portrait."""
+"""A backtest's forecasts and its error against the time ahead, and a recording's phase portrait."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,7 +22,7 @@ def error_by_lead(
         style: dict[str, Any] = {"color": "k", "linewidth": 2.2} if name == "model" else {}
         ax.plot(backtest["leads"], np.maximum(errors, 1e-12), ".-", label=labels[name], **style)
     title = f"Forecasts from {backtest['num_starts']} starts in the test part"
-    ax.set(xlabel="lead time", ylabel=f"mean squared error{unit}", title=title)
+    ax.set(xlabel="time ahead", ylabel=f"mean squared error{unit}", title=title)
     ax.set(xscale="log", yscale="log")
     figure.legend(loc="outside right center")
     figures.save(figure, path)

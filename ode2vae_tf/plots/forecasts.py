@@ -132,7 +132,7 @@ def fan_chart(
         ax.plot(*history, "k.", markersize=3 if len(history[0]) < 500 else 0.8, label="data")
         if context_ends is not None:
             ax.axvline(
-                clock(context_ends)[column], color="grey", linestyle=":", label="end of context"
+                clock(context_ends)[column], color="grey", linestyle=":", label="forecast begins"
             )
         ax.set_ylabel(data.feature_names[features[row]] if column == 0 else "", parse_math=False)
         ax.set_title(
@@ -171,7 +171,7 @@ def latent_paths(path: Path, forecast: "Forecast") -> None:
     axes = figure.subplots(len(names), len(units), squeeze=False, sharex=True, sharey="row")
     for (row, column), ax in np.ndenumerate(axes):
         ax.plot(elapsed.T, getattr(forecast, names[row])[..., units[column]].T)
-        ax.set_title(f"unit {units[column]}" if row == 0 else "")
+        ax.set_title(f"coordinate {units[column]}" if row == 0 else "")
         ax.set_ylabel(names[row] if column == 0 else "")
     figure.supxlabel("time since the first frame")
     figures.save(figure, path)

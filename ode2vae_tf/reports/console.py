@@ -14,6 +14,7 @@ from ode2vae_tf.data.splits import Splits
 from ode2vae_tf.equations import printing
 from ode2vae_tf.models import modes
 from ode2vae_tf.models.intervals import Calibration
+from ode2vae_tf.scoring import verdict as verdicts
 from ode2vae_tf.search import Candidate
 from ode2vae_tf.sensors.signals import Signals
 from vae_zoo.core import display
@@ -35,6 +36,11 @@ _LEGEND = (
     "The rows below this run's are simple baselines. MSE is the mean squared error, in the data's "
     "units squared. CRPS, in the data's units, also judges the error bars, as does NLL, the "
     "negative log-likelihood in nats. Lower is better."
+)
+_LEGEND_OF_IMAGES = (
+    "The rows below this run's are simple baselines. MSE is the mean squared error of a pixel's "
+    "brightness, which in a video runs from 0 to 255. PSNR is the same in dB, where higher is "
+    "better. NLL is the negative log-likelihood in nats."
 )
 
 
@@ -71,8 +77,8 @@ def print_figures(
 
     header = [title, *(label for label, _ in columns.values())]
     display.print_table(console, header, ([name, *cells(row)] for name, row in rows.items()))
-    if "backtest" in figures and "crps" in figures:
-        console.print(_LEGEND)
+    if "backtest" in figures:
+        console.print(_LEGEND if "crps" in figures else _LEGEND_OF_IMAGES)
     if published:
         console.print("Published rows come from their authors' own data, which ours follows.")
 
@@ -85,10 +91,8 @@ def _print_free_run(console: Console, title: str, figures: dict[str, Any]) -> No
 
 
 def _label(baseline: str, figures: Mapping[str, Any]) -> str:
-    if "crps" in figures:  # The verdict's names for them.
-        baseline = {"training_mean": "mean", "last_context_frame": "last_value"}.get(
-            baseline, baseline
-        )
+    if "crps" in figures or "backtest" in figures:
+        baseline = verdicts.label(baseline, is_image="crps" not in figures)
     return (
         baseline.replace("_", " ")
         .capitalize()
@@ -207,6 +211,10 @@ def print_candidates(console: Console, found: Sequence[Candidate], chosen: Candi
     display.print_table(console, ["Candidate", "Parameters", "Validation MSE / variance"], rows)
 
 
+def print_law(console: Console, law: printing.Description) -> None:
+    console.print(f"\nThe equation of motion, with primes for time derivatives:\n\n{law}\n")
+
+
 def print_own_parameters(console: Console, table: Mapping[str, Mapping[str, Any]]) -> None:
     rows = [
         [name, *(printing.with_error(one["value"], one["std"]) for one in own.values())]
@@ -225,7 +233,8 @@ def print_motion(console: Console, motion: Mapping[str, Any]) -> None:
         )
         return
     if "kind" in motion:
-        console.print(f"The motion is {motion['kind']}.")
+        gloss = ": neither chaotic nor driven by noise" if motion["kind"] == "regular" else ""
+        console.print(f"The motion is {motion['kind']}{gloss}.")
     if motion["period"] is None:
         console.print("No period is given, since no steady oscillation was found.")
         return
@@ -233,7 +242,7 @@ def print_motion(console: Console, motion: Mapping[str, Any]) -> None:
         printing.with_error(motion[name], motion[f"{name}_std"]) for name in ("period", "damping")
     )
     console.print(
-        f"At the end of the data, the period is {period} units of time. The amplitude decays as "
+        f"At the end of the data, the period is {period} units of time. The amplitude goes as "
         f"exp(-damping t), with a damping of {damping} per unit of time."
     )
 

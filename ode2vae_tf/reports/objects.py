@@ -21,7 +21,10 @@ _SIDE, _MOST_SHOWN, _TRAIL, _NUM_DRAWS = 480, 180, 12, 32
 
 def describe(console: Console, film: Film, pixels_per_unit: float | None) -> None:
     unit = f"units of {pixels_per_unit:g} " if pixels_per_unit else ""
-    console.print(f"Lengths are in {unit}pixels of the file.")
+    hint = "" if pixels_per_unit else " --pixels_per_unit sets another unit."
+    console.print(
+        f"Lengths are in {unit}pixels of the original frames, and a video's times in seconds.{hint}"
+    )
     for at, one in enumerate(_summaries(film), 1):
         arm = f" on an arm of {one['arm']:.4g}" if one["arm"] else ""
         console.print(

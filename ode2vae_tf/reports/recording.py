@@ -29,7 +29,7 @@ _FORECAST_SHARE = 0.15
 
 def draw_errors(model: Forecaster, backtest: Mapping[str, Any], directory: Path) -> None:
     spec = model.network.spec
-    labels = {name: verdict.label(name, spec) for name in backtest["errors"]}
+    labels = {name: verdict.label(name, spec.is_image) for name in backtest["errors"]}
     unit = "" if spec.is_image else " / variance"
     backtests.error_by_lead(directory / "backtest.png", backtest, labels, unit)
 
@@ -115,7 +115,7 @@ def write_kinematics(
         widest = path["position"][0, 0].std(0).argmax()
         position, rate = (path[name][0, 0][:, [widest]] for name in ("position", "velocity"))
         backtests.phase_portrait(
-            directory / "phase_portrait.png", position, rate, len(settled), ["latent position"]
+            directory / "phase_portrait.png", position, rate, len(settled), ["main coordinate"]
         )
         return
     source = Sequences(timeline.frames[None], timeline.times).labelled(spec.labels)

@@ -21,10 +21,10 @@ _COLUMNS_ADVICE = (
 _IMAGE_ADVICE = "--crop around what moves, a steadier camera, or a longer clip"
 
 
-def label(name: str, spec: DataSpec) -> str:
+def label(name: str, is_image: bool) -> str:
     renamed = {
-        "training_mean": "mean image" if spec.is_image else "mean",
-        "last_context_frame": "last frame" if spec.is_image else "last value",
+        "training_mean": "mean image" if is_image else "mean",
+        "last_context_frame": "last frame" if is_image else "last value",
     }
     return renamed.get(name, name.replace("_", " "))
 
@@ -57,11 +57,11 @@ def judge(
     wins = np.flatnonzero(enough & (ratio < _BETTER) & learned)
     ties = np.flatnonzero(enough & (ratio < _WORSE) & (ratio[-1] < _FAR_WORSE))
     at = wins[-1] if len(wins) else ties[-1] if len(ties) else -1
-    best = f"the {label(names[rivals[:, at].argmin()], spec)}"
+    best = f"the {label(names[rivals[:, at].argmin()], spec.is_image)}"
     advice = _COLUMNS_ADVICE if spec.is_scored.sum() > 1 else _ADVICE
     advice, reach = _IMAGE_ADVICE if spec.is_image else advice, duration(leads[at], spec)
     if not learned:
-        trivial = " or ".join(f"the {label(name, spec)}" for name in TRIVIAL)
+        trivial = " or ".join(f"the {label(name, spec.is_image)}" for name in TRIVIAL)
         sentence = f"Nothing was learned: the forecast does not beat {trivial}, so try {advice}."
     elif len(wins):
         further = "as far as the test reaches" if at == len(leads) - 1 else "and no further"
@@ -99,7 +99,8 @@ def _of_valid_time(times: Mapping[str, float], reach: float, spec: DataSpec) -> 
     rival = max((name for name in times if name != "model"), key=times.__getitem__)
     return [
         f"It stays within {VALID_ERROR} standard deviations for {duration(times['model'], spec)} "
-        f"on average, and the {label(rival, spec)} for {times[rival] / spec.frame_gap:,.0f} rows."
+        f"on average, and the {label(rival, spec.is_image)} "
+        f"for {times[rival] / spec.frame_gap:,.0f} rows."
     ]
 
 

@@ -66,7 +66,8 @@ def test_walls_noise_and_slow_states():
 
 def test_a_long_formula_of_noise_is_left_to_the_metrics():
     law = describe(oscillator(signals={"x": Signal(x, 0.04 + 3 * x**2 + (2 * v) ** 2 + x**4)}))
-    assert "Sensor noise: 0.2 in x." in str(law) and "grows with the motion" in str(law)
+    assert "Sensor noise, as a standard deviation: 0.2 for x." in str(law)
+    assert "grows with the motion" in str(law)
     assert "3*x**2" in law.to_dict()["sensor_noise"]["x"]
 
 
