@@ -16,7 +16,8 @@ from vae_zoo.core.errors import notice
 # fitted to all.
 _SEARCHED_FRAMES, _MEMORIES, _MOST_VALUES = 3000, 200, 40_000
 _BUDGET, _REFIT_BUDGET = 1.6e9, 2.5e8
-_FAR_BETTER = 2.0
+_FAR_BETTER, _RUINED = 2.0, 10.0
+_NOT_REFITTED = "The law could not be fitted to the later rows, so it keeps its earlier values."
 # A short series gets a part of the budget.
 _FULL_VALUES, _LEAST_SHARE = 1000, 0.4
 _RECENT, _LEAST_RECENT = 0.4, 200
@@ -104,10 +105,16 @@ def _grown(old: Candidate, judge: Judge, request: Request) -> list[Candidate]:
     grower = Grower(_budget(_REFIT_BUDGET, part), request.max_steps)
     fit = grower.fitted(finishing.moved(old, part))
     if not math.isfinite(fit.loss):
-        notice("The law could not be fitted to the later rows, so it keeps its earlier values.")
+        notice(_NOT_REFITTED)
         return [old]
     fits = [fit, free_laws.continued(fit, grower)[-1]]
     found = finishing.candidates(list(dict.fromkeys(fits)), judge, request)
+    # A fit that has lost its way can still have a finite loss. Its forecasts give it away.
+    if choose(found).error > _RUINED * old.error:
+        old = old._replace(error=finishing.judged(finishing.moved(old, judge.series), judge).error)
+        if choose(found).error > _RUINED * old.error:
+            notice(_NOT_REFITTED)
+            return [old]
     is_diffusive = len(part) < len(judge.series)
     if fit.process_freedom > free_laws.NEARLY_EXACT and part.first.sum() == 1 and not is_diffusive:
         # Where a law holds only roughly, the strong early motion of a decay would rule its fit.

@@ -7,10 +7,12 @@ from ode2vae_tf.equations.expressions import call, symbol
 from ode2vae_tf.equations.programs import Program
 from ode2vae_tf.fitting import gauss_newton, smoothing
 from ode2vae_tf.search import autoregression, editing, starts
+from ode2vae_tf.search.growth import Grower
 from ode2vae_tf.search.judging import Judge
 from ode2vae_tf.search.moves import slow_states
 from ode2vae_tf.search.selection import Quadratic
 from tests.simulated import noisy, series_of, solution
+from vae_zoo.core.errors import Notice
 
 
 def found(times, values, names="x", **more):
@@ -31,6 +33,24 @@ def duffing():
 def test_a_duffing_oscillator_gets_exactly_its_terms():
     expected = {"x'': x": 1, "x'': x**3": -1, "x'': x'": -0.05}
     assert terms(found(*duffing())) == pytest.approx(expected, rel=0.02)
+
+
+def test_a_refit_that_goes_astray_leaves_the_earlier_law(monkeypatch):
+    before = found(*duffing())
+    fitted = Grower.fitted
+
+    def astray(self, start, *limits):
+        fit = fitted(self, start, *limits)
+        pumped = fit.law.parameters["x'': x'"]._replace(value=1.0)
+        law = fit.law.replace(parameters={**fit.law.parameters, "x'': x'": pumped})
+        return fit.replace(law=law)
+
+    monkeypatch.setattr(Grower, "fitted", astray)
+    monkeypatch.setattr(Grower, "improved", lambda *given: [])
+    monkeypatch.setattr(Grower, "best", lambda *given: None)
+    with pytest.warns(Notice, match="keeps its earlier values"):
+        after = search.refitted([before], series_of(*duffing(), "x"), search.Request())
+    assert terms(search.choose(after)) == terms(before)
 
 
 @pytest.mark.parametrize("seed", [0, 2])
