@@ -81,11 +81,13 @@ def lyapunov_exponents(
     """Follows a neighbour of each start, `[state, run]`, and draws it back after each frame.
 
     The first half of a run only turns the neighbour to where it parts fastest (Benettin 1980).
+    Runs that fade away score zero: what a law does far below the recorded motion was not measured.
     """
     flow, values, count = Flow(law, num_steps), law.values, len(times)
     scale = np.array([[state.scale * (not state.is_slow)] for state in law.states.values()])
     apart = np.random.default_rng(0).normal(size=starts.shape) / len(starts) ** 0.5
     none, growth = np.zeros((0, 2 * count)), np.zeros(count)
+    recorded = starts.var(1)
     for frame in range(_NUM_FRAMES):
         span = Span(np.tile(times + frame * gap, 2), np.full(2 * count, gap), none, none)
         both = np.hstack([starts, starts + _NUDGE * scale * apart])
@@ -94,6 +96,9 @@ def lyapunov_exponents(
         size = np.linalg.norm(apart, axis=0)
         apart /= size
         growth += np.log(size) if 2 * frame >= _NUM_FRAMES else 0
+    kept = np.ma.masked_invalid(starts).var(1) / recorded
+    if np.ma.filled(kept[scale[:, 0] > 0].mean(), 0) < _LIVELY:
+        return np.zeros(count)
     return np.asarray(np.nan_to_num(growth, posinf=0, neginf=0) / (gap * _NUM_FRAMES / 2))
 
 

@@ -23,6 +23,12 @@ def test_lorenz_has_its_known_lyapunov_exponent():
     assert exponents.mean() == pytest.approx(0.906, rel=0.04)
 
 
+def test_a_motion_that_fades_into_a_tiny_attractor_is_not_chaotic():
+    law = law_of(dict(zip("xyz", lorenz(*symbols("x y z")), strict=True)), "x", 0.1)
+    starts = np.random.default_rng(0).normal(0, 100, (3, 64))
+    assert not character.lyapunov_exponents(law, 8, 0.02, np.zeros(64), starts).any()
+
+
 def test_between_two_wells_the_mean_fades_but_a_stated_state_stays():
     (x,) = symbols("x")
     model = model_of(law_of({"x": x - x**3}, "x", 0.01, diffusion=0.5), 0.05, averaged=True)
