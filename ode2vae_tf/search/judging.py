@@ -57,12 +57,17 @@ class Judge:
     @np.errstate(all="ignore")
     def forecasts(self, fit: Fit, averaged: bool = False) -> np.ndarray:
         """Returns the paths with no noise, or the means of `averaged` ones that noise moves."""
-        law, series = fit.law, self.series
-        problem = Problem(law, series.windows(self.pasts), fit.num_steps)
+        problem = Problem(fit.law, self.series.windows(self.pasts), fit.num_steps)
         point, _ = gauss_newton.settled(
-            problem, law.values, fit.path[:, np.concatenate(self.pasts)]
+            problem, fit.law.values, fit.path[:, np.concatenate(self.pasts)]
         )
         ends = (point.path + point.correction)[:, np.cumsum([len(one) for one in self.pasts]) - 1]
+        return self.forecasts_from(ends, fit, averaged)
+
+    @np.errstate(all="ignore")
+    def forecasts_from(self, ends: np.ndarray, fit: Fit, averaged: bool) -> np.ndarray:
+        """`ends` holds the state at the last frame of each past."""
+        law, series = fit.law, self.series
         count = _NUM_PATHS if averaged else 1
         ends, futures = np.tile(ends, count), self.futures * count
         share = averaged * (networks.NOISE_IN_MEAN if law.has_network else 1.0)

@@ -32,12 +32,15 @@ def candidate(series: Series, judge: Judge, to_beat: float, request: Request) ->
     if len(train) < _LEAST_FRAMES or len(train.names) > _MOST_SIGNALS or any(train.turns):
         return None
     count, skip = len(train.names), int(np.clip(_STEP_SHARE * train.memory, 1, _LONGEST_STEP))
-    for members, num_steps in ((1, _TRIAL_STEPS), (min(_NUM_MEMBERS, request.num_members), _STEPS)):
+
+    def trained(members: int, num_steps: int) -> Candidate:
         weights = Weights.initial(count, _NUM_STATES + count - 1, skip, members, request.seed)
-        found = _trained(weights, Scale.of(train), train, judge, request, num_steps, True)
-        if not _PROMISING * found.error < to_beat:
-            break
-    return found
+        return _trained(weights, Scale.of(train), train, judge, request, num_steps, True)
+
+    trial = trained(1, _TRIAL_STEPS)
+    if not _PROMISING * min(trial.error, _error_from_encoder(trial, train, judge)) < to_beat:
+        return trial
+    return trained(min(_NUM_MEMBERS, request.num_members), _STEPS)
 
 
 def refitted(old: Candidate, series: Series, judge: Judge, request: Request) -> Candidate:
@@ -81,6 +84,17 @@ def _trained(
         averaged=True,
         training=_packed(weights, scale),
     )
+
+
+def _error_from_encoder(trial: Candidate, train: Series, judge: Judge) -> float:
+    """The filter often loses a briefly trained network that forecasts well from its own encoder."""
+    weights, scale = _unpacked(trial.training)
+    own, judged = (
+        Descent(weights, one, scale.standard(one), 0).path() for one in (train, judge.series)
+    )
+    (fit,) = network_laws.Form(weights, own, train, scale).fits(judged, judge.series)
+    ends = fit.path[:, [past[-1] for past in judge.pasts]]
+    return judge.error_of(judge.forecasts_from(ends, fit, averaged=True))
 
 
 def _with_noise(start: Fit) -> Fit:

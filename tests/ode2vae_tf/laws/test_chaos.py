@@ -8,8 +8,10 @@ import tensorflow as tf
 
 import ode2vae_tf
 from ode2vae_tf.analysis import character
+from ode2vae_tf.search import Request, learning
+from ode2vae_tf.search.judging import Judge
 from tests.ode2vae_tf.laws.making import law_of, model_of, symbols
-from tests.simulated import noisy, solution
+from tests.simulated import noisy, series_of, solution
 
 
 def lorenz(x, y, z):
@@ -27,6 +29,21 @@ def test_a_motion_that_fades_into_a_tiny_attractor_is_not_chaotic():
     law = law_of(dict(zip("xyz", lorenz(*symbols("x y z")), strict=True)), "x", 0.1)
     starts = np.random.default_rng(0).normal(0, 100, (3, 64))
     assert not character.lyapunov_exponents(law, 8, 0.02, np.zeros(64), starts).any()
+
+
+@pytest.mark.parametrize("is_chaos", [True, False])
+def test_a_trial_that_the_filter_loses_is_judged_from_its_encoder(monkeypatch, is_chaos):
+    times = 0.04 * np.arange(1700)
+    values = noisy(is_chaos * solution(lorenz, [-6, -9, 20], times)[:, 0], 0.08)
+    series, trained = series_of(times, values, "x", held_out=0.2), learning._trained
+
+    def lost(*given):
+        is_trial = given[5] == learning._TRIAL_STEPS
+        return trained(*given)._replace(error=1.0) if is_trial else "trained in full"
+
+    monkeypatch.setattr(learning, "_trained", lost)
+    found = learning.candidate(series, Judge(series), 0.5, Request())
+    assert (found == "trained in full") == is_chaos
 
 
 def test_between_two_wells_the_mean_fades_but_a_stated_state_stays():
