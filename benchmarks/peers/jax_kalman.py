@@ -15,7 +15,7 @@ import scipy
 
 jax.config.update("jax_enable_x64", True)
 # Process noise is lowered in stages. Without any, the filter loses a wrong start's phase.
-_PROCESS_NOISES = (1e-2, 1e-4, 1e-6, 0.0)
+_PROCESS_NOISES = (1e-2, 1e-5, 1e-8, 0.0)
 
 
 def _loss(weights: Any, process_noise: Any, gap: float, values: Any) -> Any:

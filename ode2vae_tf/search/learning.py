@@ -1,7 +1,7 @@
 """Trains a network law where a brief trial shows that it forecasts better than any formula."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -32,39 +32,48 @@ def candidate(series: Series, judge: Judge, to_beat: float, request: Request) ->
     if len(train) < _LEAST_FRAMES or len(train.names) > _MOST_SIGNALS or any(train.turns):
         return None
     count, skip = len(train.names), int(np.clip(_STEP_SHARE * train.memory, 1, _LONGEST_STEP))
+    scale = Scale.of(train)
 
-    def trained(members: int, num_steps: int) -> Candidate:
-        weights = Weights.initial(count, _NUM_STATES + count - 1, skip, members, request.seed)
-        return _trained(weights, Scale.of(train), train, judge, request, num_steps, True)
+    def descended(members: int, num_steps: int, seed: int) -> Descent:
+        weights = Weights.initial(count, _NUM_STATES + count - 1, skip, members, seed)
+        descent = Descent(weights, train, scale.standard(train), seed)
+        return _descended(descent, len(train), request, num_steps, True)
 
-    trial = trained(1, _TRIAL_STEPS)
-    if not _PROMISING * min(trial.error, _error_from_encoder(trial, train, judge)) < to_beat:
+    def trial_errors() -> Iterator[float]:
+        yield trial.error
+        yield _error_from_encoder(first, scale, train, judge)
+        # A brief descent may also stall by chance.
+        yield _error_from_encoder(descended(1, _TRIAL_STEPS, request.seed + 1), scale, train, judge)
+
+    first = descended(1, _TRIAL_STEPS, request.seed)
+    trial = _judged(first, scale, train, judge)
+    if not any(_PROMISING * error < to_beat for error in trial_errors()):
         return trial
-    return trained(min(_NUM_MEMBERS, request.num_members), _STEPS)
+    members = min(_NUM_MEMBERS, request.num_members)
+    return _judged(descended(members, _STEPS, request.seed), scale, train, judge)
 
 
 def refitted(old: Candidate, series: Series, judge: Judge, request: Request) -> Candidate:
     weights, scale = _unpacked(old.training)
     train = parts.latest(series, _MOST_FRAMES)
-    return _trained(weights, scale, train, judge, request, _REFIT_STEPS, False)
-
-
-def _trained(
-    weights: Weights,
-    scale: Scale,
-    train: Series,
-    judge: Judge,
-    request: Request,
-    num_steps: int,
-    is_new: bool,
-) -> Candidate:
-    """A short series, or a low limit on the steps of a fit, gets a part of `num_steps`."""
-    share = min(len(train) / _FULL_FRAMES, 1) ** 0.5 * request.max_steps / gauss_newton.MAX_STEPS
-    num_steps = math.ceil(share * num_steps)
     descent = Descent(weights, train, scale.standard(train), request.seed)
+    descent = _descended(descent, len(train), request, _REFIT_STEPS, False)
+    return _judged(descent, scale, train, judge)
+
+
+def _descended(
+    descent: Descent, num_frames: int, request: Request, num_steps: int, is_new: bool
+) -> Descent:
+    """A short series, or a low limit on the steps of a fit, gets a part of `num_steps`."""
+    share = min(num_frames / _FULL_FRAMES, 1) ** 0.5 * request.max_steps / gauss_newton.MAX_STEPS
+    num_steps = math.ceil(share * num_steps)
     for step in descent.steps(num_steps, is_new):
         if step % _TRIAL_STEPS == 0:
             request.progress(f"Training a network: step {step:,} of {num_steps:,}")
+    return descent
+
+
+def _judged(descent: Descent, scale: Scale, train: Series, judge: Judge) -> Candidate:
     weights = descent.weights
     judged = Descent(weights, judge.series, scale.standard(judge.series), 0).path()
     starts = network_laws.Form(weights, descent.path(), train, scale)
@@ -86,13 +95,11 @@ def _trained(
     )
 
 
-def _error_from_encoder(trial: Candidate, train: Series, judge: Judge) -> float:
+def _error_from_encoder(descent: Descent, scale: Scale, train: Series, judge: Judge) -> float:
     """The filter often loses a briefly trained network that forecasts well from its own encoder."""
-    weights, scale = _unpacked(trial.training)
-    own, judged = (
-        Descent(weights, one, scale.standard(one), 0).path() for one in (train, judge.series)
-    )
-    (fit,) = network_laws.Form(weights, own, train, scale).fits(judged, judge.series)
+    judged = Descent(descent.weights, judge.series, scale.standard(judge.series), 0).path()
+    form = network_laws.Form(descent.weights, descent.path(), train, scale)
+    (fit,) = form.fits(judged, judge.series)
     ends = fit.path[:, [past[-1] for past in judge.pasts]]
     return judge.error_of(judge.forecasts_from(ends, fit, averaged=True))
 

@@ -1,6 +1,7 @@
 """Chaos and noise: the exponent, the mean of many paths, and a network's law in a whole run."""
 
 import json
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -35,15 +36,11 @@ def test_a_motion_that_fades_into_a_tiny_attractor_is_not_chaotic():
 def test_a_trial_that_the_filter_loses_is_judged_from_its_encoder(monkeypatch, is_chaos):
     times = 0.04 * np.arange(1700)
     values = noisy(is_chaos * solution(lorenz, [-6, -9, 20], times)[:, 0], 0.08)
-    series, trained = series_of(times, values, "x", held_out=0.2), learning._trained
-
-    def lost(*given):
-        is_trial = given[5] == learning._TRIAL_STEPS
-        return trained(*given)._replace(error=1.0) if is_trial else "trained in full"
-
-    monkeypatch.setattr(learning, "_trained", lost)
-    found = learning.candidate(series, Judge(series), 0.5, Request())
-    assert (found == "trained in full") == is_chaos
+    series = series_of(times, values, "x", held_out=0.2)
+    lost, full = (mock.Mock(error=error) for error in (1.0, 0.1))
+    monkeypatch.setattr(learning, "_judged", mock.Mock(side_effect=[lost, full]))
+    monkeypatch.setattr(learning, "_STEPS", 1)
+    assert learning.candidate(series, Judge(series), 0.5, Request()) is (full if is_chaos else lost)
 
 
 def test_between_two_wells_the_mean_fades_but_a_stated_state_stays():
