@@ -60,7 +60,7 @@ def test_walls_noise_and_slow_states():
     law = describe(law)
     assert law.equations == ["x'' = drift - k*x", "drift' = 0", "if x < 440.1: x' = -0.1*x'"]
     assert law.parameters.loc["k"].tolist() == [12, 3] and law.to_dict()["per_sequence"] == ["k"]
-    for part in ("drift' = 0.2*noise(t)", "Drifting: drift", "its own k", "0.1 in x"):
+    for part in ("drift' = 0.2*noise(t)", "Drifting: drift", "its own k", "0.1 for x"):
         assert part in str(law)
 
 
